@@ -1,0 +1,1 @@
+//! Turns key records into a keyward report.

@@ -1,0 +1,1 @@
+//! A streaming reader of Redis and Valkey dumps, with a memory model.

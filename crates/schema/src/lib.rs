@@ -1,0 +1,1 @@
+//! The keyward schema language: patterns, kinds, policies and the matcher.

@@ -1,0 +1,1 @@
+//! Real servers and workloads for keyward's tests and benchmark.
