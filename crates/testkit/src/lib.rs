@@ -1,1 +1,24 @@
 //! Real servers and workloads for keyward's tests and benchmark.
+//!
+//! ```
+//! use keyward_testkit::{Binary, Server};
+//!
+//! for binary in Binary::all() {
+//!     let server = Server::builder().binary(binary).config("databases", "2").start();
+//!     server.run(&["SET", "greeting", "hello"]);
+//!     assert_eq!(server.query::<u64>(&["DBSIZE"]), 1);
+//!     assert!(server.save().is_file());
+//! }
+//! ```
+//!
+//! Whatever goes wrong here panics with its cause. Dropping a value ends its processes and deletes its files, so
+//! never keep one in a `static`.
+
+mod binary;
+mod port;
+mod server;
+mod wait;
+
+pub use binary::{Binary, Product};
+pub use server::{Server, ServerBuilder};
+pub use wait::wait_until;
