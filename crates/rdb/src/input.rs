@@ -1,0 +1,223 @@
+//! Buffered, checksummed input.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use crc_fast::{CrcAlgorithm, Digest};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// Small enough that reading, parsing and checksumming all work in the processor's cache.
+pub(crate) const CAPACITY: usize = 128 << 10;
+
+/// Asks its source for more only when a byte that is needed is missing, so it never waits on a socket
+/// for what comes after the dump.
+pub(crate) struct Input<R> {
+    source: R,
+    /// Unread bytes always reach the end of the buffer, so one comparison with a constant guards a read.
+    buffer: Box<[u8; CAPACITY]>,
+    position: usize,
+    received: u64,
+    checksum: Digest,
+    /// Bytes from here to `position` are read but not yet in the checksum.
+    unsummed: usize,
+    /// Where the current key's name lies in the buffer. When empty, the name is in `name_copy`.
+    name: Range<usize>,
+    name_copy: Vec<u8>,
+}
+
+impl<R: Read> Input<R> {
+    pub fn new(source: R) -> Self {
+        Self {
+            source,
+            buffer: vec![0; CAPACITY].try_into().expect("the lengths are equal"),
+            position: CAPACITY,
+            received: 0,
+            checksum: Digest::new(CrcAlgorithm::Crc64Redis),
+            unsummed: CAPACITY,
+            name: 0..0,
+            name_copy: Vec::new(),
+        }
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.received - self.buffered().len() as u64
+    }
+
+    #[cold]
+    pub fn error(&self, kind: ErrorKind) -> Error {
+        Error::new(kind, self.offset())
+    }
+
+    /// An error about the byte just read.
+    #[cold]
+    pub fn error_in_last_byte(&self, kind: ErrorKind) -> Error {
+        Error::new(kind, self.offset() - 1)
+    }
+
+    #[cold]
+    pub fn damaged(&self, what: &'static str) -> Error {
+        self.error(ErrorKind::Damaged(what))
+    }
+
+    /// The checksum of what was read since the last call.
+    pub fn take_checksum(&mut self) -> u64 {
+        self.checksum.update(&self.buffer[self.unsummed..self.position]);
+        self.unsummed = self.position;
+        self.checksum.finalize_reset()
+    }
+
+    /// The unread bytes that have already arrived.
+    #[inline(always)]
+    pub fn buffered(&self) -> &[u8] {
+        &self.buffer[self.position..]
+    }
+
+    /// The next `len` bytes, left unread; fewer only at the end of the input.
+    pub fn peek_up_to(&mut self, len: usize) -> Result<&[u8]> {
+        while self.buffered().len() < len && self.refill()? {}
+        Ok(&self.buffered()[..len.min(self.buffered().len())])
+    }
+
+    /// Returns false at the end of the input.
+    fn refill(&mut self) -> Result<bool> {
+        if !self.name.is_empty() {
+            self.name_copy.clear();
+            self.name_copy.extend_from_slice(&self.buffer[std::mem::take(&mut self.name)]);
+        }
+        self.checksum.update(&self.buffer[self.unsummed..self.position]);
+        let kept = self.buffered().len();
+        self.buffer.copy_within(self.position.., 0);
+        let outcome = loop {
+            match self.source.read(&mut self.buffer[kept..]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                outcome => break outcome,
+            }
+        };
+        let added = *outcome.as_ref().unwrap_or(&0);
+        self.received += added as u64;
+        self.position = CAPACITY - kept - added;
+        self.unsummed = self.position;
+        if self.position > 0 {
+            self.buffer.copy_within(..kept + added, self.position);
+        }
+        match outcome {
+            Ok(added) => Ok(added > 0),
+            // This is how decompressors report a file that is cut off.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(self.truncated()),
+            Err(error) => Err(Error::new(ErrorKind::Io(error), self.received)),
+        }
+    }
+
+    pub fn truncated(&self) -> Error {
+        Error::new(ErrorKind::Truncated, self.received)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn require(&mut self, len: usize) -> Result<()> {
+        if self.peek_up_to(len)?.len() < len { Err(self.truncated()) } else { Ok(()) }
+    }
+
+    /// The next `len` bytes, at most [`CAPACITY`].
+    #[inline(always)]
+    pub fn take(&mut self, len: usize) -> Result<&[u8]> {
+        loop {
+            let start = self.position;
+            if start <= CAPACITY - len {
+                self.position = start + len;
+                return Ok(&self.buffer[start..start + len]);
+            }
+            self.require(len)?;
+        }
+    }
+
+    #[inline(always)]
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        Ok(self.take(N)?.try_into().expect("N bytes were taken"))
+    }
+
+    #[inline(always)]
+    pub fn byte(&mut self) -> Result<u8> {
+        Ok(self.take(1)?[0])
+    }
+
+    #[inline(always)]
+    pub fn skip(&mut self, len: u64) -> Result<()> {
+        if len > (CAPACITY - self.position) as u64 {
+            return self.skip_past_buffer(len);
+        }
+        self.position += len as usize;
+        Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn skip_past_buffer(&mut self, mut len: u64) -> Result<()> {
+        while len > 0 {
+            self.require(1)?;
+            let step = len.min(self.buffered().len() as u64);
+            self.position += step as usize;
+            len -= step;
+        }
+        Ok(())
+    }
+
+    /// Unix time in milliseconds.
+    #[inline(always)]
+    pub fn time(&mut self) -> Result<i64> {
+        self.array().map(i64::from_le_bytes)
+    }
+
+    /// A length, or any other unsigned number.
+    #[inline(always)]
+    pub fn length(&mut self) -> Result<u64> {
+        let first = self.byte()?;
+        self.length_from(first)
+    }
+
+    #[inline(always)]
+    pub fn length_from(&mut self, first: u8) -> Result<u64> {
+        match first {
+            0..0x40 => Ok(first.into()),
+            0x40..0x80 => Ok(u64::from(first & 0x3f) << 8 | u64::from(self.byte()?)),
+            _ => self.long_length(first),
+        }
+    }
+
+    #[inline(never)]
+    fn long_length(&mut self, first: u8) -> Result<u64> {
+        match first {
+            0x80 => Ok(u32::from_be_bytes(self.array()?).into()),
+            0x81 => Ok(u64::from_be_bytes(self.array()?)),
+            _ => Err(self.error_in_last_byte(ErrorKind::Damaged("a length has an unknown form"))),
+        }
+    }
+
+    pub fn skip_lengths(&mut self, count: u64) -> Result<()> {
+        (0..count).try_for_each(|_| self.length().map(drop))
+    }
+
+    /// Reads the next `len` bytes as the key's name, without copying them unless the buffer moves on.
+    #[inline(always)]
+    pub fn hold_name(&mut self, len: usize) -> Result<()> {
+        self.take(len)?;
+        self.name = self.position - len..self.position;
+        Ok(())
+    }
+
+    /// Has `decode` write the key's name into an empty vector.
+    pub fn decode_name(&mut self, decode: impl FnOnce(&mut Self, &mut Vec<u8>) -> Result<()>) -> Result<()> {
+        self.name = 0..0;
+        let mut name = std::mem::take(&mut self.name_copy);
+        name.clear();
+        decode(self, &mut name)?;
+        self.name_copy = name;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn name(&self) -> &[u8] {
+        if self.name.is_empty() { &self.name_copy } else { &self.buffer[self.name.clone()] }
+    }
+}

@@ -1,0 +1,101 @@
+//! Streams, which keep their nodes and pending entries in radix trees.
+
+use super::MemoryModel::{self, *};
+use super::alloc::class;
+
+const ID_LEN: usize = 16;
+
+impl MemoryModel {
+    /// Newer servers count a tree's allocations; older ones guess from the number of nodes.
+    fn measures_trees(self) -> bool {
+        matches!(self, Redis84 | Redis86 | Valkey81 | Valkey90 | Valkey91)
+    }
+
+    pub(crate) fn stream(self) -> u64 {
+        match self {
+            Redis6 => 40,
+            Redis86 => 160,
+            _ => 80,
+        }
+    }
+
+    pub(crate) fn stream_node(self, bytes: u64) -> u64 {
+        self.blob(bytes)
+    }
+
+    pub(crate) fn consumer_group(self, pending: u64) -> u64 {
+        match self {
+            Redis6 => 32 + 24 * pending,
+            Redis86 => 160 + 64 * pending,
+            _ => 40 + 24 * pending,
+        }
+    }
+
+    pub(crate) fn consumer(self, name_len: u64) -> u64 {
+        name_len + if matches!(self, Redis6 | Redis70) { 24 } else { 32 }
+    }
+
+    pub(crate) fn idempotency_record(self, message_id_len: u64) -> u64 {
+        48 + class(32 + message_id_len)
+    }
+
+    pub(crate) fn id_tree(self, mut tree: IdTree) -> u64 {
+        tree.finish();
+        if self.measures_trees() { 32 + tree.bytes } else { 16 * tree.ids + 244 * tree.nodes }
+    }
+}
+
+/// The shape of a radix tree, worked out from its ids in ascending order without keeping them.
+#[derive(Default)]
+pub(crate) struct IdTree {
+    previous: u128,
+    /// For each depth on the path to the previous id, how many finished children its branch has.
+    children: [u64; ID_LEN],
+    ids: u64,
+    nodes: u64,
+    bytes: u64,
+}
+
+impl IdTree {
+    pub fn add(&mut self, id: [u8; ID_LEN]) {
+        let id = u128::from_be_bytes(id);
+        if self.ids > 0 {
+            let shared = ((id ^ self.previous) | 1).leading_zeros() as usize / 8;
+            self.close_from(shared + 1);
+            self.children[shared] += 1;
+        }
+        self.previous = id;
+        self.ids += 1;
+    }
+
+    fn finish(&mut self) {
+        if self.ids == 0 { self.count_node(0, 0) } else { self.close_from(0) }
+    }
+
+    /// Counts the nodes on the path to the previous id that no later id can change: those from `top` down.
+    fn close_from(&mut self, top: usize) {
+        self.count_node(0, 1);
+        let mut below = ID_LEN;
+        for depth in (top..ID_LEN).rev() {
+            let children = std::mem::take(&mut self.children[depth]);
+            if children > 0 {
+                self.count_run(below - depth - 1);
+                self.count_node(children + 1, children + 1);
+                below = depth;
+            }
+        }
+        self.count_run(below - top);
+    }
+
+    /// Bytes without a branch share one node.
+    fn count_run(&mut self, len: usize) {
+        if len > 0 {
+            self.count_node(len as u64, 1);
+        }
+    }
+
+    fn count_node(&mut self, id_bytes: u64, pointers: u64) {
+        self.nodes += 1;
+        self.bytes += class((4 + id_bytes).next_multiple_of(8) + 8 * pointers);
+    }
+}
