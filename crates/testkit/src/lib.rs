@@ -15,10 +15,23 @@
 //! never keep one in a `static`.
 
 mod binary;
+mod cluster;
+mod loader;
 mod port;
+mod proxy;
+mod replica;
+mod sentinel;
 mod server;
+mod shop;
+mod tls;
 mod wait;
 
 pub use binary::{Binary, Product};
+pub use cluster::{Cluster, slot};
+pub use loader::{Loader, Target};
+pub use proxy::Proxy;
+pub use sentinel::Sentinel;
 pub use server::{Server, ServerBuilder};
+pub use shop::{Shop, Truth};
+pub use tls::Tls;
 pub use wait::wait_until;

@@ -1,7 +1,7 @@
 use std::net::{Ipv4Addr, UdpSocket};
 
 /// How far a Cluster node's bus port lies above its client port.
-pub(crate) const BUS_OFFSET: u16 = 10_000;
+const BUS_OFFSET: u16 = 10_000;
 
 /// A TCP port number that no other test will pick while this value lives, even when its server is down.
 ///

@@ -11,9 +11,9 @@ use nix::unistd::Pid;
 use redis::{Client, Connection, ErrorKind, FromRedisValue, RedisResult, ServerErrorKind, Value};
 use tempfile::TempDir;
 
-use crate::Binary;
 use crate::port::Port;
 use crate::wait::{PATIENCE, holds_in_time};
+use crate::{Binary, Tls};
 
 const CONFIG: &str = "server.conf";
 const DUMP: &str = "dump.rdb";
@@ -26,7 +26,9 @@ pub struct ServerBuilder {
     binary: Option<Binary>,
     config: String,
     dump: Option<PathBuf>,
-    password: Option<String>,
+    pub(crate) password: Option<String>,
+    tls: Option<Tls>,
+    sentinel: bool,
 }
 
 impl ServerBuilder {
@@ -54,26 +56,42 @@ impl ServerBuilder {
         self.config("requirepass", format!("{password:?}")).config("masterauth", format!("{password:?}"))
     }
 
+    /// Speaks only TLS on its port, and asks for a client certificate unless `tls-auth-clients` is set to `no`.
+    pub fn tls(mut self, tls: &Tls) -> Self {
+        self.tls = Some(tls.clone());
+        self
+    }
+
+    /// The same settings, without the data.
+    pub(crate) fn empty(&self) -> Self {
+        Self { dump: None, ..self.clone() }
+    }
+
+    /// A Sentinel that can talk to servers with these settings.
+    pub(crate) fn watcher(&self) -> Self {
+        Self { binary: self.binary.clone(), tls: self.tls.clone(), sentinel: true, ..Self::default() }
+    }
+
+    pub(crate) fn program(&self) -> &Binary {
+        self.binary.as_ref().unwrap_or_else(|| Binary::newest())
+    }
+
     /// Starts the server and waits until it has loaded its data.
     pub fn start(&self) -> Server {
         let mut attempts = 1..10;
         loop {
             let mut server = self.prepare();
-            match server.spawn() {
-                Ok(()) => {
-                    server.wait_until_loaded();
-                    return server;
-                }
+            match server.spawn().and_then(|()| server.loaded()) {
+                Ok(()) => return server,
                 // Only a program that is not a test can hold a claimed port.
                 Err(log) if log.contains("Address already in use") && attempts.next().is_some() => {}
-                Err(log) => panic!("{} did not start:\n{log}", server.binary),
+                Err(log) => panic!("{} did not start:\n{log}", server.binary()),
             }
         }
     }
 
     fn prepare(&self) -> Server {
         let server = Server {
-            binary: self.binary.clone().unwrap_or_else(|| Binary::newest().clone()),
             settings: self.clone(),
             dir: TempDir::with_prefix("keyward-").expect("a temporary folder"),
             port: Port::claim(),
@@ -84,8 +102,11 @@ impl ServerBuilder {
         }
         let mut config = format!("bind 127.0.0.1\nport {}\nunixsocket {:?}\n", server.port(), server.socket_path());
         config += "save \"\"\nrepl-diskless-sync-delay 0\n";
-        if server.binary.has_redis(7, 0) {
+        if server.binary().has_redis(7, 0) {
             config += "enable-debug-command yes\n";
+        }
+        if let Some(tls) = &self.tls {
+            config += &tls.server_config(server.port());
         }
         fs::write(server.dir().join(CONFIG), config + &self.config).expect("writing the configuration");
         server
@@ -95,8 +116,7 @@ impl ServerBuilder {
 /// A real server on a free loopback port and a unix socket, with DEBUG enabled and no automatic saving.
 #[derive(Debug)]
 pub struct Server {
-    binary: Binary,
-    settings: ServerBuilder,
+    pub(crate) settings: ServerBuilder,
     dir: TempDir,
     port: Port,
     child: Option<Child>,
@@ -121,7 +141,7 @@ impl Server {
     }
 
     pub fn binary(&self) -> &Binary {
-        &self.binary
+        self.settings.program()
     }
 
     pub fn port(&self) -> u16 {
@@ -133,9 +153,10 @@ impl Server {
         format!("127.0.0.1:{}", self.port())
     }
 
-    /// `redis://127.0.0.1:PORT`
+    /// `redis://127.0.0.1:PORT`, or `rediss://` with TLS.
     pub fn url(&self) -> String {
-        format!("redis://{}", self.address())
+        let scheme = if self.settings.tls.is_some() { "rediss" } else { "redis" };
+        format!("{scheme}://{}", self.address())
     }
 
     pub fn socket_path(&self) -> PathBuf {
@@ -166,7 +187,7 @@ impl Server {
     pub fn connection(&self) -> Connection {
         match self.try_connection() {
             Ok(connection) => connection,
-            Err(error) => panic!("cannot connect to {}: {error}\n{}", self.binary, self.log()),
+            Err(error) => panic!("cannot connect to {}: {error}\n{}", self.binary(), self.log()),
         }
     }
 
@@ -193,7 +214,7 @@ impl Server {
     pub fn query<T: FromRedisValue>(&self, command: &[impl AsRef<[u8]>]) -> T {
         match self.try_query(command) {
             Ok(reply) => reply,
-            Err(error) => panic!("{} on {}: {error}", command[0].as_ref().escape_ascii(), self.binary),
+            Err(error) => panic!("{} on {}: {error}", command[0].as_ref().escape_ascii(), self.binary()),
         }
     }
 
@@ -242,17 +263,25 @@ impl Server {
     pub fn begin_restart(&mut self) {
         self.kill();
         if let Err(log) = self.spawn() {
-            panic!("{} did not restart:\n{log}", self.binary);
+            panic!("{} did not restart:\n{log}", self.binary());
         }
     }
 
     pub fn wait_until_loaded(&self) {
+        if let Err(log) = self.loaded() {
+            panic!("{} did not load its data:\n{log}", self.binary());
+        }
+    }
+
+    /// Waits until the server takes commands. The error is its log.
+    fn loaded(&self) -> Result<(), String> {
         let loading = ErrorKind::Server(ServerErrorKind::BusyLoading);
-        let loaded = holds_in_time(|| match self.try_query::<Value>(&["PING"]) {
-            Err(error) if error.is_io_error() => panic!("{} did not start: {error}\n{}", self.binary, self.log()),
-            reply => !reply.is_err_and(|error| error.kind() == loading),
+        let mut failure = None;
+        let settled = holds_in_time(|| {
+            failure = self.try_query::<Value>(&["PING"]).err();
+            failure.as_ref().is_none_or(|error| error.kind() != loading)
         });
-        assert!(loaded, "{} is still loading:\n{}", self.binary, self.log());
+        if settled && !failure.is_some_and(|error| error.is_io_error()) { Ok(()) } else { Err(self.log()) }
     }
 
     /// Freezes the process: connections are still accepted, and nothing is answered until [`Self::resume`].
@@ -274,12 +303,13 @@ impl Server {
     /// Starts the process and waits until it listens. The error is its log.
     fn spawn(&mut self) -> Result<(), String> {
         let log = File::create(self.dir().join(LOG)).expect("creating the log");
-        let mut command = Command::new(&self.binary.path);
+        let mut command = Command::new(&self.binary().path);
         command.arg(self.dir().join(CONFIG)).current_dir(self.dir());
+        command.args(self.settings.sentinel.then_some("--sentinel"));
         command.stdin(Stdio::null()).stderr(log.try_clone().expect("sharing the log")).stdout(log);
         let socket = self.socket_path();
         let child = self.child.insert(command.spawn().map_err(|error| error.to_string())?);
-        // The socket, unlike the port, can only be this server's, and it opens after the port.
+        // The socket, unlike the port, can only be this server's.
         let mut listening = false;
         holds_in_time(|| {
             listening = UnixStream::connect(&socket).is_ok();
