@@ -1,0 +1,76 @@
+# shellcheck shell=bash
+# Shared by scripts/ and .ci/. Source it from the root of the checkout.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/keyward-dev
+
+say() { printf '%s\n' "$*" >&2; }
+die() { say "error: $*"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+# project_files PATHSPEC...: tracked and new files, NUL-separated.
+project_files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+# install_once DIR COMMAND...: has COMMAND fill DIR, unless it has done so before.
+install_once() {
+  local dir=$1
+  shift
+  [[ -f $dir/.installed && $(<"$dir/.installed") == "$*" ]] && return
+  say "Installing ${dir##*/} in ${dir%/*}"
+  rm -rf "$dir"
+  mkdir -p "${dir%/*}"
+  "$@" >&2 && printf '%s\n' "$*" >"$dir/.installed"
+}
+
+# conda_install DIR SPEC...: conda-forge packages, with their programs in DIR/bin.
+conda_install() {
+  install_once "$1" micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+}
+
+# system_install PACKAGE...: the packages go by their Debian names.
+system_install() {
+  say "Installing $* with the system's package manager"
+  if have apt-get; then
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"
+  elif have dnf; then
+    as_root dnf install --assumeyes "$@"
+  elif have brew; then
+    brew install "$@"
+  else
+    die "install $* or micromamba, then run this again"
+  fi >&2
+}
+
+# need PROGRAM CONDA_SPEC DEBIAN_PACKAGE: puts PROGRAM on PATH. With CONDA_SPEC "-", only the system provides it.
+need() {
+  have "$1" && return
+  if [[ $2 != - ]] && have micromamba; then
+    conda_install "$cache/tools/$1" "$2"
+    PATH+=:$cache/tools/$1/bin
+  else
+    system_install "$3"
+  fi
+  have "$1" || die "$1 is still missing"
+}
+
+# Sources every script in scripts/setup. Each is quick when there is nothing left to install.
+set_up() {
+  local script
+  for script in scripts/setup/*.sh; do
+    # shellcheck source=/dev/null
+    source "$script"
+  done
+}
+
+# Builds the release binary and prints its path.
+release_binary() {
+  cargo build --release --package keyward >&2 && echo "${CARGO_TARGET_DIR:-$PWD/target}/release/keyward"
+}
+
+# Ends a check that needs the material kept beside the checkout, and says so, when that is absent.
+need_shared() {
+  [[ -d ../shared ]] && return
+  say "Not checked: $1, because ../shared is absent."
+  exit 0
+}
