@@ -1,0 +1,180 @@
+//! Reading dumps, beside `rdb` (`cargo install rdb`), which only parses, and `redis-check-rdb`, which only checks.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use flate2::{Compression, write::GzEncoder};
+use keyward_testkit::{Server, Shop, Target};
+
+use super::{Bench, Case};
+use crate::measure::{Entrant, Trial};
+use crate::shapes::{self, Fill};
+use crate::table;
+
+const RDB: &str = "rdb -f nil";
+const CHECK_RDB: &str = "redis-check-rdb";
+
+pub const CASES: &[Case] = &[
+    Case { name: "shop", about: "The shop workload", prepare: |bench| shop(bench, &[bench.inputs.shop_dump()?]) },
+    Case {
+        name: "small-strings",
+        about: "Short names and values",
+        prepare: |bench| shape(bench, "small-strings", shapes::small_strings),
+    },
+    Case {
+        name: "collections",
+        about: "Keys of 10,000 elements",
+        prepare: |bench| shape(bench, "collections", shapes::collections),
+    },
+    Case {
+        name: "long-names",
+        about: "Names of 200 bytes",
+        prepare: |bench| shape(bench, "long-names", shapes::long_names),
+    },
+    Case {
+        name: "random-names",
+        about: "Names with nothing in common",
+        prepare: |bench| shape(bench, "random-names", shapes::random_names),
+    },
+    Case { name: "many-families", about: "The shop, with a schema of 2,000 families", prepare: many_families },
+    Case { name: "gzip", about: "The shop, compressed; the peer reads from gzip -dc", prepare: gzip },
+    Case { name: "zstd", about: "The shop, compressed; the peer reads from zstd -dc", prepare: zstd },
+    Case { name: "shards", about: "The shop in 100 dumps", prepare: shards },
+    Case {
+        name: "giant-string",
+        about: "One string of 1 GiB",
+        prepare: |bench| shape(bench, "giant-string", shapes::giant_string),
+    },
+    Case {
+        name: "giant-hash",
+        about: "One hash of 1 GiB",
+        prepare: |bench| shape(bench, "giant-hash", shapes::giant_hash),
+    },
+    Case { name: "tiny", about: "100 keys, for start-up time", prepare: tiny },
+    Case { name: "tenfold", about: "The shop's dump ten times over, for peak memory", prepare: tenfold },
+];
+
+fn shop(bench: &Bench, dumps: &[PathBuf]) -> Result<Trial> {
+    trial(bench, dumps, &bench.inputs.shop_schema()?, peers(bench, dumps))
+}
+
+fn shape(bench: &Bench, name: &str, fill: Fill) -> Result<Trial> {
+    let dumps = [bench.inputs.dump(name, |server| fill(server, bench.inputs.keys))?];
+    trial(bench, &dumps, &bench.inputs.schema("shapes", shapes::SCHEMA)?, peers(bench, &dumps))
+}
+
+fn tiny(bench: &Bench) -> Result<Trial> {
+    shape(bench, "tiny", |server, _| shapes::small_strings(server, 100))
+}
+
+/// Peers are left out: they would take ten times as long to say nothing new.
+fn tenfold(bench: &Bench) -> Result<Trial> {
+    trial(bench, &vec![bench.inputs.shop_dump()?; 10], &bench.inputs.shop_schema()?, Vec::new())
+}
+
+fn many_families(bench: &Bench) -> Result<Trial> {
+    let dumps = [bench.inputs.shop_dump()?];
+    let schema = bench.inputs.schema("many-families", &shapes::crowded_schema(2000))?;
+    let mut entrants = peers(bench, &dumps);
+    entrants.extend([
+        audit(bench, "audit (11 families)", &dumps, Some(&bench.inputs.shop_schema()?)),
+        audit(bench, "audit (2,000 families)", &dumps, Some(&schema)),
+        keyward(bench, "check (2,000 families)", &["check"], &[], Some(&schema)),
+    ]);
+    Ok(Trial { input: size(&dumps)?, entrants })
+}
+
+fn gzip(bench: &Bench) -> Result<Trial> {
+    compressed(bench, "gzip", "shop.rdb.gz", |mut plain, packed| {
+        let mut encoder = GzEncoder::new(packed, Compression::default());
+        io::copy(&mut plain, &mut encoder)?;
+        encoder.try_finish()
+    })
+}
+
+fn zstd(bench: &Bench) -> Result<Trial> {
+    compressed(bench, "zstd", "shop.rdb.zst", |plain, packed| zstd::stream::copy_encode(plain, packed, 0))
+}
+
+fn compressed(bench: &Bench, tool: &str, name: &str, pack: fn(File, File) -> io::Result<()>) -> Result<Trial> {
+    let plain = bench.inputs.shop_dump()?;
+    let dump = bench.inputs.cached(name, |path| Ok(pack(File::open(plain)?, File::create(path)?)?))?;
+    let pipeline = bench.find(tool).and_then(|tool| {
+        Ok(shell(r#""$1" -dc "$2" | "$3" -f nil /dev/stdin"#, [tool, dump.clone().into(), bench.find("rdb")?]))
+    });
+    trial(bench, &[dump], &bench.inputs.shop_schema()?, vec![Entrant::peer(RDB, pipeline)])
+}
+
+/// Plain servers that split the slots between them, which are far quicker to start than a Cluster of that size.
+struct Shards(Vec<Server>);
+
+impl Target for Shards {
+    fn shards(&self) -> Vec<(Range<usize>, &Server)> {
+        let edge = |index| index * 16_384 / self.0.len();
+        self.0.iter().enumerate().map(|(index, server)| (edge(index)..edge(index + 1), server)).collect()
+    }
+}
+
+fn shards(bench: &Bench) -> Result<Trial> {
+    let files = |dir: &Path| (0..100).map(|index| dir.join(format!("shard-{index:02}.rdb"))).collect::<Vec<_>>();
+    let dir = bench.inputs.cached("shards", |dir| {
+        fs::create_dir(dir)?;
+        let shards = Shards(files(dir).iter().map(|_| bench.inputs.settings().start()).collect());
+        Shop::new(bench.inputs.keys).load(&shards);
+        for (server, file) in shards.0.iter().zip(files(dir)) {
+            fs::copy(server.save(), file)?;
+        }
+        Ok(())
+    })?;
+    shop(bench, &files(&dir))
+}
+
+fn trial(bench: &Bench, dumps: &[PathBuf], schema: &Path, mut entrants: Vec<Entrant>) -> Result<Trial> {
+    entrants.extend([
+        audit(bench, "audit", dumps, Some(schema)),
+        audit(bench, "audit --no-schema", dumps, None),
+        keyward(bench, "keys --format jsonl", &["keys", "--format", "jsonl"], dumps, Some(schema)),
+    ]);
+    Ok(Trial { input: size(dumps)?, entrants })
+}
+
+fn audit(bench: &Bench, label: &str, dumps: &[PathBuf], schema: Option<&Path>) -> Entrant {
+    keyward(bench, label, &["audit", "--fail-on", "never"], dumps, schema)
+}
+
+fn keyward(bench: &Bench, label: &str, words: &[&str], dumps: &[PathBuf], schema: Option<&Path>) -> Entrant {
+    let mut command = vec![OsString::from(&bench.keyward)];
+    command.extend(words.iter().map(OsString::from).chain(dumps.iter().map(OsString::from)));
+    command.extend(schema.map_or(vec!["--no-schema".into()], |schema| vec!["-s".into(), schema.into()]));
+    Entrant::keyward(&format!("keyward {label}"), command)
+}
+
+/// Each peer takes one dump at a time, so several go through a loop.
+fn peers(bench: &Bench, dumps: &[PathBuf]) -> Vec<Entrant> {
+    let peer = |label: &str| {
+        let mut words = label.split(' ');
+        let command = bench.find(words.next().unwrap_or_default()).map(|program| match dumps {
+            [dump] => [program].into_iter().chain(words.map(OsString::from)).chain([dump.into()]).collect(),
+            _ => {
+                let options = words.collect::<Vec<_>>().join(" ");
+                let script = format!(r#"peer=$1; shift; for dump; do "$peer" {options} "$dump" || exit; done"#);
+                shell(&script, [program].into_iter().chain(dumps.iter().map(OsString::from)))
+            }
+        });
+        Entrant::peer(label, command)
+    };
+    vec![peer(RDB), peer(CHECK_RDB)]
+}
+
+fn shell(script: &str, arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    ["sh", "-c", script, "sh"].map(OsString::from).into_iter().chain(arguments).collect()
+}
+
+fn size(dumps: &[PathBuf]) -> Result<String> {
+    let total: u64 = dumps.iter().map(|dump| Ok(dump.metadata()?.len())).sum::<io::Result<_>>()?;
+    Ok(table::bytes(total as f64))
+}
