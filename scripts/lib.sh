@@ -9,7 +9,12 @@ have() { command -v "$1" >/dev/null; }
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
 # project_files PATHSPEC...: tracked and new files, NUL-separated.
-project_files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+project_files() {
+  local file
+  git ls-files -z --cached --others --exclude-standard -- "$@" | while IFS= read -r -d '' file; do
+    [[ ! -f $file ]] || printf '%s\0' "$file"
+  done
+}
 
 # install_once DIR COMMAND...: has COMMAND fill DIR, unless it has done so before.
 install_once() {
