@@ -10,6 +10,7 @@ const MARK_LEN: usize = 40;
 const FIRST_VERSION_WITH_CHECKSUM: u16 = 5;
 /// Longer than any line that a server sends before a dump.
 const MAX_LINE_LEN: usize = 256;
+const FULL_RESYNC: &[u8] = b"+FULLRESYNC";
 const NO_HEADER: &str = "it does not start with REDIS or VALKEY and a version";
 
 /// The two projects give some type bytes and opcodes different meanings.
@@ -121,8 +122,7 @@ fn identify(start: &[u8]) -> ErrorKind {
 /// Reads what a primary sends between `PSYNC` or `SYNC` and the dump, if that is there.
 fn read_framing(input: &mut Input<impl Read>) -> Result<Framing> {
     skip_keep_alives(input)?;
-    let is_resync = input.peek_up_to(HEADER_LEN)? == b"+FULLRESY";
-    if is_resync {
+    if input.peek_up_to(FULL_RESYNC.len())? == FULL_RESYNC {
         read_line(input)?;
         skip_keep_alives(input)?;
     }

@@ -113,9 +113,15 @@ impl<R: Read> Input<R> {
         Error::new(ErrorKind::Truncated, self.received)
     }
 
+    /// Makes sure that `len` bytes are buffered.
+    #[inline(always)]
+    pub fn require(&mut self, len: usize) -> Result<()> {
+        if self.buffered().len() < len { self.wait_for(len) } else { Ok(()) }
+    }
+
     #[cold]
     #[inline(never)]
-    fn require(&mut self, len: usize) -> Result<()> {
+    fn wait_for(&mut self, len: usize) -> Result<()> {
         if self.peek_up_to(len)?.len() < len { Err(self.truncated()) } else { Ok(()) }
     }
 
@@ -128,7 +134,7 @@ impl<R: Read> Input<R> {
                 self.position = start + len;
                 return Ok(&self.buffer[start..start + len]);
             }
-            self.require(len)?;
+            self.wait_for(len)?;
         }
     }
 

@@ -20,6 +20,7 @@ mod entry;
 mod error;
 mod info;
 mod input;
+mod lzf;
 mod memory;
 mod packed;
 mod reader;

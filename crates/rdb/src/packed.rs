@@ -95,9 +95,7 @@ fn head_in_buffer(header: Header, buffered: &[u8], len: usize) -> Option<&[u8]> 
 #[inline(never)]
 fn decode_and_count(mut contents: Contents<impl Read>, layout: Layout, bytes: u64) -> Result<u64> {
     let mut head = [0; 10];
-    for byte in &mut head[..layout.head_len()] {
-        *byte = contents.byte()?;
-    }
+    head[..layout.head_len()].copy_from_slice(contents.take(layout.head_len())?);
     let entries = match layout.count(&head, bytes) {
         Count::Given(entries) => entries,
         Count::Overflowed => walk(&mut contents, layout)?,

@@ -110,7 +110,12 @@ impl<R: Read> Reader<R> {
     fn next_key(&mut self) -> Result<Option<Entry<'_>>> {
         let mut prefix = Prefix::default();
         let mut byte = self.input.byte()?;
-        while !value::is_type(byte) {
+        // By far the commonest prefix; taking it here spares a jump that is hard to predict.
+        if byte == EXPIRY_MS {
+            prefix.expire_at_ms = Some(self.input.time()?);
+            byte = self.input.byte()?;
+        }
+        while !value::is_type(byte, self.container.dialect) {
             match byte {
                 EXPIRY_MS => prefix.expire_at_ms = Some(self.input.time()?),
                 IDLE => prefix.idle_seconds = Some(self.input.length()?.try_into().unwrap_or(u32::MAX)),
@@ -121,9 +126,6 @@ impl<R: Read> Reader<R> {
                 _ => self.read_standalone(byte)?,
             }
             byte = self.input.byte()?;
-        }
-        if byte > 22 && self.container.dialect == Dialect::Valkey {
-            return Err(self.input.error_in_last_byte(ErrorKind::UnknownType(byte)));
         }
 
         let name_len = self.read_name()?;

@@ -4,13 +4,10 @@ use std::io::Read;
 
 use crate::error::Result;
 use crate::input::Input;
+use crate::lzf;
 
 /// The longest text of an `i64`. Servers compress only strings that are longer.
 const MAX_INTEGER_LEN: u64 = 20;
-/// How far back LZF can refer.
-const LZF_WINDOW: usize = 8 << 10;
-/// At best, three bytes of LZF stand for 264.
-const LZF_MAX_RATIO: u64 = 88;
 
 /// The start of a string, up to its contents.
 #[derive(Clone, Copy)]
@@ -38,7 +35,7 @@ impl Header {
         Ok(match first {
             0xc3 => {
                 let (stored, len) = (input.length()?, input.length()?);
-                if len / LZF_MAX_RATIO > stored {
+                if len / lzf::MAX_RATIO > stored {
                     return Err(input.damaged("a compressed string claims an impossible size"));
                 }
                 Self::Lzf { stored, len }
@@ -72,7 +69,7 @@ impl Header {
     pub fn decode(self, input: &mut Input<impl Read>, out: &mut Vec<u8>) -> Result<()> {
         let mut contents = Contents::new(self, input, out);
         while contents.stored > 0 && contents.decoded.len() as u64 <= self.len() {
-            contents.decode_more()?;
+            contents.decode_towards(self.len() as usize + 1)?;
         }
         if out.len() as u64 != self.len() {
             return Err(input.damaged("a compressed string does not have the size it claims"));
@@ -120,10 +117,17 @@ pub(crate) fn decimal_len(number: i64) -> u64 {
 /// Servers treat text as a number only if printing the number gives the text back: not `007`, `+5` or `-0`.
 #[inline(always)]
 fn canonical_integer(text: &[u8]) -> Option<i64> {
-    if !matches!(text, [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] | [b'0']) {
+    let (negative, digits) = match text {
+        [b'1'..=b'9', ..] | [b'0'] => (false, text),
+        [b'-', b'1'..=b'9', ..] => (true, &text[1..]),
+        _ => return None,
+    };
+    if digits.len() >= MAX_INTEGER_LEN as usize {
         return None;
     }
-    str::from_utf8(text).ok()?.parse().ok()
+    let magnitude =
+        digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + u64::from(digit - b'0')))?;
+    if negative { 0i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
 }
 
 /// A string's text, decoded piece by piece in constant memory.
@@ -151,15 +155,19 @@ impl<'a, R: Read> Contents<'a, R> {
         self.input.damaged(what)
     }
 
+    /// The next few bytes.
+    #[inline]
+    pub fn take(&mut self, len: usize) -> Result<&[u8]> {
+        while self.decoded.len() - self.position < len {
+            self.slide(len as u64)?;
+        }
+        self.position += len;
+        Ok(&self.decoded[self.position - len..self.position])
+    }
+
     #[inline]
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        loop {
-            if let Some(&bytes) = self.decoded[self.position..].first_chunk() {
-                self.position += N;
-                return Ok(bytes);
-            }
-            self.slide()?;
-        }
+        Ok(self.take(N)?.try_into().expect("N bytes were taken"))
     }
 
     #[inline]
@@ -176,7 +184,7 @@ impl<'a, R: Read> Contents<'a, R> {
             if len == 0 {
                 return Ok(());
             }
-            self.slide()?;
+            self.slide(len)?;
         }
     }
 
@@ -185,59 +193,34 @@ impl<'a, R: Read> Contents<'a, R> {
         self.input.skip(self.stored)
     }
 
-    /// Decodes more, after dropping what LZF can no longer refer to.
-    fn slide(&mut self) -> Result<()> {
-        if self.position > 8 * LZF_WINDOW {
-            self.decoded.drain(..self.position - LZF_WINDOW);
-            self.position = LZF_WINDOW;
+    /// Decodes towards the next `len` bytes, after dropping what LZF can no longer refer to.
+    fn slide(&mut self, len: u64) -> Result<()> {
+        if self.position > 8 * lzf::WINDOW {
+            self.decoded.drain(..self.position - lzf::WINDOW);
+            self.position = lzf::WINDOW;
         }
-        self.decode_more()
+        // Heads need little; a walk that has come far will go on.
+        self.decode_towards(self.position + len.max(self.position as u64).min(lzf::WINDOW as u64) as usize)
     }
 
-    /// Appends at least one byte to `decoded`.
-    #[inline(always)]
-    fn decode_more(&mut self) -> Result<()> {
-        if !self.compressed {
-            return self.copy(self.stored.clamp(1, 4096) as usize);
-        }
-        let control = self.stored_byte()?;
-        if control < 32 {
-            return self.copy(control + 1);
-        }
-        let mut len = (control >> 5) + 2;
-        if len == 9 {
-            len += self.stored_byte()?;
-        }
-        let distance = ((control & 31) << 8) + self.stored_byte()? + 1;
-        let Some(start) = self.decoded.len().checked_sub(distance) else {
-            return Err(self.damaged("a compressed string refers to bytes before its start"));
+    /// Appends at least one byte to `decoded`, and stops once it holds `wanted`, or soon after.
+    #[inline]
+    fn decode_towards(&mut self, wanted: usize) -> Result<()> {
+        self.input.require(self.stored.min(lzf::MAX_STEP as u64) as usize)?;
+        let buffered = self.input.buffered();
+        let limit = self.stored.min(buffered.len() as u64) as usize;
+        let used = if self.compressed {
+            lzf::inflate(buffered, limit, self.decoded, wanted)
+                .ok_or_else(|| self.input.damaged("a compressed string refers to bytes before its start"))?
+        } else {
+            let used = limit.min(wanted - self.decoded.len());
+            self.decoded.extend_from_slice(&buffered[..used]);
+            used
         };
-        // A copy may overlap what it writes; the repeated stretch then doubles in each round.
-        while len > 0 {
-            let step = len.min(self.decoded.len() - start);
-            self.decoded.extend_from_within(start..start + step);
-            len -= step;
+        if used == 0 {
+            return Err(self.damaged("the contents of a string run past its end"));
         }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn copy(&mut self, len: usize) -> Result<()> {
-        self.count_off(len)?;
-        self.decoded.extend_from_slice(self.input.take(len)?);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn stored_byte(&mut self) -> Result<usize> {
-        self.count_off(1)?;
-        self.input.byte().map(usize::from)
-    }
-
-    #[inline(always)]
-    fn count_off(&mut self, len: usize) -> Result<()> {
-        let left = self.stored.checked_sub(len as u64);
-        self.stored = left.ok_or_else(|| self.damaged("the contents of a string run past its end"))?;
-        Ok(())
+        self.stored -= used as u64;
+        self.input.skip(used as u64)
     }
 }

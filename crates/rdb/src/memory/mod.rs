@@ -11,6 +11,7 @@ mod table;
 pub(crate) use array::ArraySize;
 pub(crate) use packed::Repacked;
 pub(crate) use stream::IdTree;
+pub(crate) use table::FieldExpiries;
 
 use crate::Encoding;
 use crate::string::Measured;
@@ -22,10 +23,12 @@ pub enum MemoryModel {
     /// Also all earlier releases.
     Redis6,
     Redis70,
-    /// Also Valkey 7.2.
+    /// Also Redis 7.4 and 8.0, and Valkey 7.2.
     #[default]
     Redis72,
+    /// Not checked against a server.
     Redis82,
+    /// Not checked against a server.
     Redis84,
     Redis86,
     Valkey80,
@@ -94,7 +97,7 @@ impl MemoryModel {
     pub(crate) fn key_overhead(self, key: Key) -> u64 {
         match self {
             Redis6 | Redis70 | Redis72 => 40 + class(sds(key.name_len)),
-            Valkey80 => 16 + class(25 + sds(key.name_len)),
+            Valkey80 => 16 + class(17 + sds(key.name_len)),
             _ => class(17 + sds(key.name_len) + key.metadata),
         }
     }

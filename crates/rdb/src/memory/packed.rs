@@ -14,7 +14,7 @@ const MAX_PACKED_ELEMENT: u64 = 64;
 impl MemoryModel {
     /// Some servers count a packed collection's length, others its allocation.
     #[inline(always)]
-    pub(super) fn blob(self, bytes: u64) -> u64 {
+    pub(crate) fn blob(self, bytes: u64) -> u64 {
         match self {
             Redis6 | Redis84 | Redis86 => bytes,
             _ => class(bytes),
@@ -112,13 +112,20 @@ impl Repacked {
         });
     }
 
+    /// A field's TTL is packed as a Unix time in milliseconds, or as zero.
+    pub fn add_field_ttl(&mut self, expires: bool) {
+        self.add(Measured { len: 0, integer: Some(if expires { i64::MAX } else { 0 }) });
+    }
+
     /// Scores are packed as text, or as integers where they are whole.
     pub fn add_score(&mut self, score: f64) {
         let integer = Some(score as i64).filter(|&whole| whole as f64 == score);
         let len = match integer {
             Some(_) => 0,
             // These print 17 digits, unless a short binary fraction ends the number sooner.
-            None if matches!(self.model, Redis6 | Redis70) && (score * 1024.0).fract() != 0.0 => 18,
+            None if matches!(self.model, Redis6 | Redis70) && (score * 1024.0).fract() != 0.0 => {
+                18 + u64::from(score < 1.0)
+            }
             None => format!("{score:?}").len() as u64,
         };
         self.add(Measured { len, integer });

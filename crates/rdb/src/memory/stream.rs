@@ -19,24 +19,27 @@ impl MemoryModel {
         }
     }
 
-    pub(crate) fn stream_node(self, bytes: u64) -> u64 {
-        self.blob(bytes)
-    }
-
-    pub(crate) fn consumer_group(self, pending: u64) -> u64 {
+    pub(crate) fn consumer_group(self, pending: IdTree) -> u64 {
+        let (entries, tree) = (pending.ids, self.id_tree(pending));
         match self {
-            Redis6 => 32 + 24 * pending,
-            Redis86 => 160 + 64 * pending,
-            _ => 40 + 24 * pending,
+            Redis6 => 32 + 24 * entries + tree,
+            // A second tree leads from each pending id back to its groups.
+            Redis86 => 120 + 64 * entries + 2 * tree,
+            _ => 40 + 24 * entries + tree,
         }
     }
 
     pub(crate) fn consumer(self, name_len: u64) -> u64 {
-        name_len + if matches!(self, Redis6 | Redis70) { 24 } else { 32 }
+        match self {
+            Redis6 | Redis70 => name_len + 24,
+            Redis86 => name_len + 66,
+            _ => name_len + 32,
+        }
     }
 
-    pub(crate) fn idempotency_record(self, message_id_len: u64) -> u64 {
-        48 + class(32 + message_id_len)
+    /// A producer whose records, kept to spot duplicate messages, have ids of `id_bytes` in all.
+    pub(crate) fn idempotent_producer(self, records: u64, id_bytes: u64) -> u64 {
+        48 + 38 * records + id_bytes
     }
 
     pub(crate) fn id_tree(self, mut tree: IdTree) -> u64 {

@@ -23,8 +23,7 @@ impl MemoryModel {
         if self.has_buckets() {
             return 80 + bucket_bytes(len);
         }
-        let slots = len.max(4).next_power_of_two();
-        (if self == Redis6 { 96 } else { 56 }) + 8 * slots + 24 * len
+        (if self == Redis6 { 96 } else { 56 }) + 8 * slots(len) + 24 * len
     }
 
     #[inline(always)]
@@ -33,7 +32,14 @@ impl MemoryModel {
     }
 
     pub(crate) fn set_table(self, len: u64, members: u64) -> (Encoding, u64) {
-        (Encoding::Hashtable, self.table(len) + members)
+        let mut table = self.table(len);
+        if self == Valkey80 {
+            // Only a member that finds its slot taken has an entry, and a smaller one.
+            let slots = slots(len) as f64;
+            let taken = slots * -(-(len as f64) / slots).exp_m1();
+            table -= 8 * len + 16 * taken.round() as u64;
+        }
+        (Encoding::Hashtable, table + members)
     }
 
     #[inline(always)]
@@ -54,11 +60,10 @@ impl MemoryModel {
     }
 
     /// A hash whose fields and values take `fields` bytes.
-    pub(crate) fn hash_table(self, len: u64, fields: u64, expiring: u64) -> (Encoding, u64) {
-        let ttl_index = match (self, expiring) {
-            (Valkey90 | Valkey91, ..2) => 8,
-            (Valkey90 | Valkey91, ..128) => 8 + class(8 + 8 * expiring),
-            (Valkey90 | Valkey91, _) => 8 + 45 * expiring,
+    pub(crate) fn hash_table(self, len: u64, fields: u64, expiries: &FieldExpiries) -> (Encoding, u64) {
+        let ttl_index = match self {
+            Valkey90 => expiries.index_bytes(),
+            Valkey91 => 8 + expiries.index_bytes(),
             _ => 0,
         };
         (Encoding::Hashtable, self.table(len) + fields + ttl_index)
@@ -76,12 +81,16 @@ impl MemoryModel {
 
     pub(crate) fn skiplist(self, len: u64, members: u64) -> (Encoding, u64) {
         let head = match self {
-            Redis86 => 760,
+            Redis86 => 700,
             Valkey91 => 544,
             _ => 688,
         };
         (Encoding::Skiplist, self.table(len) + head + members / FRACTION)
     }
+}
+
+fn slots(len: u64) -> u64 {
+    len.max(4).next_power_of_two()
 }
 
 /// Valkey's tables have buckets of seven entries, and chain another to each that overflows.
@@ -101,4 +110,34 @@ fn bucket_bytes(len: u64) -> u64 {
         chained += chance * f64::from(entries.saturating_sub(2) / 6);
     }
     BUCKET * buckets + ((BUCKET * buckets) as f64 * chained) as u64
+}
+
+/// When the fields of one hash expire, in milliseconds from any origin.
+#[derive(Default)]
+pub(crate) struct FieldExpiries {
+    count: u64,
+    range: Option<(u64, u64)>,
+}
+
+impl FieldExpiries {
+    pub fn add(&mut self, time: u64) {
+        let (earliest, latest) = self.range.unwrap_or((time, time));
+        self.range = Some((earliest.min(time), latest.max(time)));
+        self.count += 1;
+    }
+
+    pub fn any(&self) -> bool {
+        self.count > 0
+    }
+
+    /// Valkey keeps a few fields in one vector, and more in a tree of time windows.
+    fn index_bytes(&self) -> u64 {
+        const WINDOW_MS: u64 = 8192;
+        let windows = self.range.map_or(0, |(earliest, latest)| (latest - earliest) / WINDOW_MS + 1);
+        match self.count {
+            ..2 => 0,
+            count @ ..128 => class(8 + 8 * count),
+            count => (9 * count + 52 * windows).min(45 * count),
+        }
+    }
 }

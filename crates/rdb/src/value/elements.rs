@@ -7,8 +7,8 @@ use std::io::Read;
 use super::{Value, Values};
 use crate::ValueType;
 use crate::error::Result;
-use crate::memory::Repacked;
-use crate::string::{self, Measured};
+use crate::memory::{FieldExpiries, Repacked};
+use crate::string;
 
 // A dump does not record its writer's limits. These are the defaults.
 const MAX_PACKED_FIELDS: u64 = 512;
@@ -100,24 +100,28 @@ impl<R: Read> Values<'_, R> {
         let len = self.input.length()?;
         // Valkey has no packed form for field TTLs.
         let mut repacked = Repacked::new(self.model, len <= MAX_PACKED_FIELDS && ttls != FieldTtls::AfterValue);
-        let (mut fields, mut expiring) = (0, 0);
+        let mut fields = 0;
+        let mut expiries = FieldExpiries::default();
         for _ in 0..len {
-            let mut expires = ttls == FieldTtls::BeforeField && self.input.length()? != 0;
+            let mut expiry = if ttls == FieldTtls::BeforeField { self.input.length()? } else { 0 };
             let field = self.element(&mut repacked)?;
             let value = self.element(&mut repacked)?;
             match ttls {
                 FieldTtls::None => {}
-                FieldTtls::BeforeField => repacked.add(Measured { len: 0, integer: Some(i64::from(expires) << 40) }),
-                FieldTtls::AfterValue => expires = self.input.time()? != -1,
+                FieldTtls::BeforeField => repacked.add_field_ttl(expiry != 0),
+                // Here it is -1 that stands for none.
+                FieldTtls::AfterValue => expiry = self.input.time()?.wrapping_add(1).cast_unsigned(),
             }
-            fields += self.model.hash_field(field, value, expires);
-            expiring += u64::from(expires);
+            fields += self.model.hash_field(field, value, expiry != 0);
+            if expiry != 0 {
+                expiries.add(expiry);
+            }
         }
         let size = match repacked.as_packed() {
             Some((_, memory)) if ttls != FieldTtls::None => self.model.with_field_ttls(memory),
             Some(packed) => packed,
-            None => self.model.hash_table(len, fields, expiring),
+            None => self.model.hash_table(len, fields, &expiries),
         };
-        Ok(Value { fields_with_ttl: expiring > 0, ..Value::new(ValueType::Hash, len, size) })
+        Ok(Value { fields_with_ttl: expiries.any(), ..Value::new(ValueType::Hash, len, size) })
     }
 }

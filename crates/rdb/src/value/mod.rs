@@ -6,9 +6,9 @@ mod stream;
 use std::io::Read;
 
 use crate::container::Dialect;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::input::Input;
-use crate::memory::Key;
+use crate::memory::{ArraySize, Key};
 use crate::packed::{self, Layout};
 use crate::{Encoding, MemoryModel, ModuleName, ValueType, string};
 use elements::{FieldTtls, Scores};
@@ -21,6 +21,7 @@ const HASH: u8 = 4;
 const ZSET: u8 = 5;
 pub(crate) const PREVIEW_MODULE: u8 = 6;
 const MODULE: u8 = 7;
+const UNUSED: u8 = 8;
 const HASH_ZIPMAP: u8 = 9;
 const LIST_ZIPLIST: u8 = 10;
 const SET_INTSET: u8 = 11;
@@ -45,8 +46,11 @@ const ARRAY: u8 = 28;
 
 /// Whether `byte` is a type that [`Values::read`] knows.
 #[inline(always)]
-pub(crate) fn is_type(byte: u8) -> bool {
-    matches!(byte, STRING..=ZSET | MODULE | HASH_ZIPMAP..=ARRAY)
+pub(crate) fn is_type(byte: u8, dialect: Dialect) -> bool {
+    // A mask, since branches on the type are hard to predict.
+    let last = if dialect == Dialect::Valkey { HASH_FIRST_TTLS } else { ARRAY };
+    let known = ((2u32 << last) - 1) & !(1 << PREVIEW_MODULE | 1 << UNUSED);
+    byte < 32 && known >> byte & 1 == 1
 }
 
 pub(crate) struct Value {
@@ -119,7 +123,7 @@ impl<R: Read> Values<'_, R> {
             STREAM_5 => self.stream(5),
             ARRAY => self.array(),
             MODULE => self.module(),
-            _ => Err(self.input.error(crate::ErrorKind::UnknownType(type_byte))),
+            _ => Err(self.input.error(ErrorKind::UnknownType(type_byte))),
         }
     }
 
@@ -175,7 +179,7 @@ impl<R: Read> Values<'_, R> {
             1 => drop(self.input.length()?),
             _ => return Err(self.input.damaged("an array has an unknown form")),
         }
-        let mut size = crate::memory::ArraySize::default();
+        let mut size = ArraySize::default();
         for _ in 0..len {
             let index = self.input.length()?;
             let allocated = match self.input.length()? {

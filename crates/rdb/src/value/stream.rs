@@ -20,7 +20,7 @@ impl<R: Read> Values<'_, R> {
             node_ids.add(id.map_err(|_| self.input.damaged("a stream id has the wrong size"))?);
             let bytes = string::skip(self.input)?;
             node_bytes += bytes;
-            memory += self.model.stream_node(bytes);
+            memory += self.model.blob(bytes);
         }
         memory += self.model.id_tree(node_ids);
 
@@ -45,14 +45,13 @@ impl<R: Read> Values<'_, R> {
         // The last delivered id; later also the number read.
         self.input.skip_lengths(if revision >= 2 { 3 } else { 2 })?;
 
-        let mut ids = IdTree::default();
-        let pending = self.input.length()?;
-        for _ in 0..pending {
-            ids.add(self.input.array()?);
+        let mut pending = IdTree::default();
+        for _ in 0..self.input.length()? {
+            pending.add(self.input.array()?);
             let _delivered_at = self.input.time()?;
             let _deliveries = self.input.length()?;
         }
-        let mut memory = self.model.consumer_group(pending) + self.model.id_tree(ids);
+        let mut memory = self.model.consumer_group(pending);
 
         for _ in 0..self.input.length()? {
             let name_len = string::skip(self.input)?;
@@ -77,11 +76,13 @@ impl<R: Read> Values<'_, R> {
         self.input.skip_lengths(2)?;
         for _ in 0..self.input.length()? {
             string::skip(self.input)?;
-            for _ in 0..self.input.length()? {
-                let message_id_len = string::skip(self.input)?;
+            let records = self.input.length()?;
+            let mut id_bytes = 0;
+            for _ in 0..records {
+                id_bytes += string::skip(self.input)?;
                 self.input.skip_lengths(2)?;
-                memory += self.model.idempotency_record(message_id_len);
             }
+            memory += self.model.idempotent_producer(records, id_bytes);
         }
         // How many ids were added, and how many duplicates seen.
         self.input.skip_lengths(2)?;
