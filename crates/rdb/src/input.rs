@@ -213,6 +213,7 @@ impl<R: Read> Input<R> {
     }
 
     /// Has `decode` write the key's name into an empty vector.
+    #[inline(always)]
     pub fn decode_name(&mut self, decode: impl FnOnce(&mut Self, &mut Vec<u8>) -> Result<()>) -> Result<()> {
         self.name = 0..0;
         let mut name = std::mem::take(&mut self.name_copy);

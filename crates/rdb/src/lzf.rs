@@ -44,9 +44,11 @@ fn repeat(out: &mut Vec<u8>, distance: usize, len: usize) -> Option<()> {
     let start = out.len().checked_sub(distance)?;
     let end = out.len() + len;
     while out.len() < end {
-        if distance >= PIECE {
-            let from = out.len() - distance;
-            out.extend_from_within(from..from + PIECE);
+        let from = out.len() - distance;
+        if let Some(&piece) = out[from..].first_chunk::<PIECE>() {
+            out.extend_from_slice(&piece);
+        } else if len <= PIECE {
+            out.push(out[from]);
         } else {
             // The copy may overlap what it writes, so the repeated stretch doubles in each round.
             out.extend_from_within(start..);

@@ -94,15 +94,44 @@ fn head_in_buffer(header: Header, buffered: &[u8], len: usize) -> Option<&[u8]> 
 
 #[inline(never)]
 fn decode_and_count(mut contents: Contents<impl Read>, layout: Layout, bytes: u64) -> Result<u64> {
-    let mut head = [0; 10];
-    head[..layout.head_len()].copy_from_slice(contents.take(layout.head_len())?);
-    let entries = match layout.count(&head, bytes) {
-        Count::Given(entries) => entries,
-        Count::Overflowed => walk(&mut contents, layout)?,
-        Count::Wrong => return Err(contents.damaged("the head of a packed collection disagrees with its size")),
+    let entries = match read_head(&mut contents, layout, bytes)? {
+        Some(entries) => entries,
+        None => walk(&mut contents, layout)?,
     };
     contents.finish()?;
     Ok(entries)
+}
+
+/// Skips a listpack of fields, values and TTLs, and says whether any field expires.
+///
+/// Fields without a TTL come last, so the first field tells.
+pub(crate) fn read_with_ttls(input: &mut Input<impl Read>, scratch: &mut Vec<u8>) -> Result<(Packed, bool)> {
+    const NO_TTL: u8 = 0;
+    let header = Header::read(input)?;
+    let mut contents = Contents::new(header, input, scratch);
+    let count = read_head(&mut contents, Layout::Listpack, header.len())?;
+    let mut first_field = [NO_TTL; 3];
+    if count != Some(0) {
+        for first_byte in &mut first_field {
+            *first_byte = contents.byte()?;
+            skip_listpack_entry(&mut contents, *first_byte)?;
+        }
+    }
+    let entries = match count {
+        Some(entries) => entries,
+        None => 3 + walk(&mut contents, Layout::Listpack)?,
+    };
+    contents.finish()?;
+    Ok((Packed { bytes: header.len(), entries }, first_field[2] != NO_TTL))
+}
+
+/// Returns the count, unless it has overflowed.
+fn read_head(contents: &mut Contents<impl Read>, layout: Layout, bytes: u64) -> Result<Option<u64>> {
+    match layout.count(contents.take(layout.head_len())?, bytes) {
+        Count::Given(entries) => Ok(Some(entries)),
+        Count::Overflowed => Ok(None),
+        Count::Wrong => Err(contents.damaged("the head of a packed collection disagrees with its size")),
+    }
 }
 
 fn walk(contents: &mut Contents<impl Read>, layout: Layout) -> Result<u64> {

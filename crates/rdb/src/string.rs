@@ -66,6 +66,7 @@ impl Header {
     }
 
     /// Writes the whole text to `out`, which grows only as bytes really arrive. The caller limits `len`.
+    #[inline(always)]
     pub fn decode(self, input: &mut Input<impl Read>, out: &mut Vec<u8>) -> Result<()> {
         let mut contents = Contents::new(self, input, out);
         while contents.stored > 0 && contents.decoded.len() as u64 <= self.len() {
@@ -204,7 +205,7 @@ impl<'a, R: Read> Contents<'a, R> {
     }
 
     /// Appends at least one byte to `decoded`, and stops once it holds `wanted`, or soon after.
-    #[inline]
+    #[inline(always)]
     fn decode_towards(&mut self, wanted: usize) -> Result<()> {
         self.input.require(self.stored.min(lzf::MAX_STEP as u64) as usize)?;
         let buffered = self.input.buffered();

@@ -102,9 +102,10 @@ impl<R: Read> Values<'_, R> {
             HASH => self.hash(FieldTtls::None),
             HASH_FIRST_TTLS if dialect == Dialect::Valkey => self.hash(FieldTtls::AfterValue),
             HASH_FIRST_TTLS => self.hash(FieldTtls::BeforeField),
+            // The earliest expiry that opens these two is no guide: it outlives HPERSIST.
             HASH_TTLS => self.input.time().and_then(|_earliest| self.hash(FieldTtls::BeforeField)),
-            HASH_LISTPACK_FIRST_TTLS => self.listpack_with_ttls(true),
-            HASH_LISTPACK_TTLS => self.input.time().and_then(|earliest| self.listpack_with_ttls(earliest != 0)),
+            HASH_LISTPACK_TTLS => self.input.time().and_then(|_earliest| self.listpack_with_ttls()),
+            HASH_LISTPACK_FIRST_TTLS => self.listpack_with_ttls(),
             HASH_ZIPMAP => self.packed(ValueType::Hash, Layout::Zipmap, 2),
             HASH_ZIPLIST => self.packed(ValueType::Hash, Layout::Ziplist, 2),
             SET_INTSET => self.packed(ValueType::Set, Layout::Intset, 1),
@@ -131,10 +132,7 @@ impl<R: Read> Values<'_, R> {
     #[inline(always)]
     fn packed(&mut self, value_type: ValueType, layout: Layout, entries_per_element: u64) -> Result<Value> {
         let packed = packed::read(self.input, layout, self.scratch)?;
-        if packed.entries % entries_per_element != 0 {
-            return Err(self.input.damaged("a packed collection ends in the middle of an element"));
-        }
-        let len = packed.entries / entries_per_element;
+        let len = self.whole_elements(packed.entries, entries_per_element)?;
         let size = match layout {
             Layout::Intset => self.model.intset(packed.bytes),
             // It loads as a ziplist, which has a longer head and one byte more for each pair.
@@ -144,10 +142,19 @@ impl<R: Read> Values<'_, R> {
         Ok(Value::new(value_type, len, size))
     }
 
-    fn listpack_with_ttls(&mut self, fields_with_ttl: bool) -> Result<Value> {
-        let hash = self.packed(ValueType::Hash, Layout::Listpack, 3)?;
-        let (encoding, memory) = self.model.with_field_ttls(hash.memory);
-        Ok(Value { encoding, memory, fields_with_ttl, ..hash })
+    fn listpack_with_ttls(&mut self) -> Result<Value> {
+        let (packed, fields_with_ttl) = packed::read_with_ttls(self.input, self.scratch)?;
+        let len = self.whole_elements(packed.entries, 3)?;
+        let size = self.model.with_field_ttls(self.model.blob(packed.bytes));
+        Ok(Value { fields_with_ttl, ..Value::new(ValueType::Hash, len, size) })
+    }
+
+    #[inline(always)]
+    fn whole_elements(&self, entries: u64, entries_per_element: u64) -> Result<u64> {
+        if !entries.is_multiple_of(entries_per_element) {
+            return Err(self.input.damaged("a packed collection ends in the middle of an element"));
+        }
+        Ok(entries / entries_per_element)
     }
 
     #[inline(always)]

@@ -149,7 +149,7 @@ pub fn every_value() -> Vec<(u8, Vec<u8>, &'static str)> {
         (24, bytes![time, [2, 0], a, a, [1], string("b"), long], "hash hashtable 2 with TTLs"),
         (24, bytes![time, [1, 0], a, a], "hash listpackex 1"),
         (25, bytes![time, string(sevens(6))], "hash listpackex 2 with TTLs"),
-        (25, bytes![[0; 8], string(sevens(6))], "hash listpackex 2"),
+        (25, bytes![time, compressed(&listpack(OVERFLOWED, &[7, 1, 7, 1, 0, 1].repeat(2)))], "hash listpackex 2"),
         (26, stream(4), "stream stream 2"),
         (27, stream(5), "stream stream 2"),
         (

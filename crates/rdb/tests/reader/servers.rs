@@ -40,7 +40,13 @@ fn fill(server: &Server) {
         send(format!("HSET hash:{name} {fields}"));
         if binary.has_redis(7, 4) || binary.has_valkey(9, 0) {
             send(format!("HSET expiring:{name} {fields}"));
-            send(format!("HPEXPIREAT expiring:{name} {EXPIRY} FIELDS 2 f0 f1"));
+            send(format!("HPEXPIREAT expiring:{name} {EXPIRY} FIELDS 2 f1 f2"));
+        }
+        // Redis keeps such a hash in the form for TTLs, earliest expiry and all.
+        if binary.has_redis(7, 4) {
+            send(format!("HSET persisted:{name} {fields}"));
+            send(format!("HPEXPIREAT persisted:{name} {EXPIRY} FIELDS 1 f1"));
+            send(format!("HPERSIST persisted:{name} FIELDS 1 f1"));
         }
         if binary.has_redis(8, 8) {
             send(format!("ARMSET array:{name} {}", words(&|n| format!("{} m{n:0len$}", n * len * len))));
@@ -69,6 +75,8 @@ fn compare_after_reload(mut server: Server) {
     server.restart();
     assert_eq!(keys.len(), server.query::<usize>(&["DBSIZE"]));
 
+    // The model is for the servers' own jemalloc. Some distributions link one with coarser size classes.
+    let own_allocator = server.query::<String>(&["MEMORY", "MALLOC-STATS"]).contains("Quantum size: 8");
     let (mut estimated, mut actual) = (0, 0);
     for (name, entry) in keys {
         let name = String::from_utf8(name).unwrap();
@@ -87,6 +95,7 @@ fn compare_after_reload(mut server: Server) {
         let memory = entry.memory.unwrap();
         // Tables and skiplists come out differently on each load.
         let slack = match entry.encoding {
+            _ if !own_allocator => 32 + usage / 4,
             Encoding::Hashtable | Encoding::Skiplist => usage / 6,
             Encoding::Stream | Encoding::SlicedArray => usage / 12,
             _ => 0,
@@ -95,7 +104,10 @@ fn compare_after_reload(mut server: Server) {
         estimated += memory;
         actual += usage;
     }
-    assert!(estimated.abs_diff(actual) < actual / 40, "estimated {estimated} in all, actual {actual}");
+    assert!(
+        estimated.abs_diff(actual) < actual / if own_allocator { 40 } else { 10 },
+        "estimated {estimated} in all, actual {actual}"
+    );
 }
 
 fn length_command(value_type: ValueType) -> &'static str {
