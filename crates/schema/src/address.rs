@@ -1,0 +1,194 @@
+//! Server addresses, as envs and the command line give them.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use percent_encoding::percent_decode_str;
+
+const SCHEMES: &str = "redis://, rediss://, valkey://, valkeys://, redis+sentinel:// or unix://";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    Tcp { host: String, port: u16 },
+    Unix(PathBuf),
+}
+
+/// `Display` and `Debug` leave the credentials out.
+#[derive(Clone)]
+pub struct Address {
+    /// One server, or one or more Sentinels.
+    pub endpoints: Vec<Endpoint>,
+    /// The name under which the Sentinels watch the primary.
+    pub sentinel_service: Option<String>,
+    pub tls: bool,
+    pub db: Option<u32>,
+    pub username: Option<String>,
+    pub password: Option<String>,
+}
+
+/// Never quotes the address, which may hold a password.
+#[derive(Debug, thiserror::Error)]
+#[error("invalid address: {0}")]
+pub struct AddressError(String);
+
+fn invalid<T>(cause: &str) -> Result<T, AddressError> {
+    Err(AddressError(cause.into()))
+}
+
+impl Address {
+    /// Whether the text is meant as an address, valid or not, rather than as a path.
+    pub fn is_meant(text: &str) -> bool {
+        text.contains("://")
+    }
+
+    /// Whether both reach the same keys. An address that names no db covers every db.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        self.shares_server_with(other) && self.db.zip(other.db).is_none_or(|(ours, theirs)| ours == theirs)
+    }
+
+    pub fn shares_server_with(&self, other: &Self) -> bool {
+        let same_host = |a: &str, b: &str| {
+            let is_local = |host: &str| ["localhost", "127.0.0.1", "::1"].contains(&host);
+            a == b || (is_local(a) && is_local(b))
+        };
+        let same = |a: &Endpoint, b: &Endpoint| match (a, b) {
+            (Endpoint::Tcp { host: a, port: p }, Endpoint::Tcp { host: b, port: q }) => p == q && same_host(a, b),
+            _ => a == b,
+        };
+        self.sentinel_service == other.sentinel_service
+            && self.endpoints.iter().any(|ours| other.endpoints.iter().any(|theirs| same(ours, theirs)))
+    }
+}
+
+impl FromStr for Address {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        let (scheme, rest) = text.trim().split_once("://").unwrap_or_default();
+        let scheme = scheme.to_ascii_lowercase().replace("valkey", "redis");
+        let (tls, is_sentinel, is_unix) = match &*scheme {
+            "redis" | "rediss" => (scheme == "rediss", false, false),
+            "redis+sentinel" | "rediss+sentinel" => (scheme.starts_with("rediss"), true, false),
+            "unix" | "redis+unix" => (false, false, true),
+            _ => return invalid(&format!("it must start with {SCHEMES}")),
+        };
+        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let non_empty = |text: &str| (!text.is_empty()).then(|| decode(text));
+        // The last `@` ends the credentials, so a password pasted in with `@`, `/` or `?` unescaped still works.
+        let credentials = rest.rsplit_once('@').filter(|_| !(is_unix && rest.starts_with('/')));
+        let (credentials, rest) = credentials.unwrap_or(("", rest));
+        // Like redis-cli, take a lone word before the `@` for a password.
+        let (username, password) = credentials.split_once(':').unwrap_or(("", credentials));
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let mut address = Self {
+            endpoints: Vec::new(),
+            sentinel_service: None,
+            tls,
+            db: None,
+            username: non_empty(username),
+            password: non_empty(password),
+        };
+        if is_unix {
+            let Some(path) = non_empty(rest) else { return invalid("the socket's path is missing") };
+            address.endpoints.push(Endpoint::Unix(path.into()));
+        } else {
+            let mut pieces = rest.trim_end_matches('/').split('/');
+            for host in pieces.next().unwrap_or_default().split(',') {
+                address.endpoints.push(parse_endpoint(host, if is_sentinel { 26379 } else { 6379 })?);
+            }
+            if is_sentinel {
+                let Some(service) = pieces.next().and_then(non_empty) else {
+                    return invalid("name the primary, as in redis+sentinel://host:26379/mymaster");
+                };
+                address.sentinel_service = Some(service);
+            } else if address.endpoints.len() > 1 {
+                return invalid("give one host; the rest of a Cluster is found from it");
+            }
+            address.db = pieces.next().map(parse_db).transpose()?;
+            if pieces.next().is_some() {
+                return invalid("nothing may follow the database number");
+            }
+        }
+        for option in query.split('&').filter(|option| !option.is_empty()) {
+            match option.split_once('=') {
+                Some(("db", db)) => address.db = Some(parse_db(db)?),
+                Some(("user" | "username", name)) => address.username = non_empty(name),
+                Some(("pass" | "password", password)) => address.password = non_empty(password),
+                _ => return invalid("the options after `?` are db, user and password"),
+            }
+        }
+        Ok(address)
+    }
+}
+
+fn parse_db(text: &str) -> Result<u32, AddressError> {
+    text.parse().or_else(|_| invalid("the database must be a number"))
+}
+
+fn parse_endpoint(text: &str, default_port: u16) -> Result<Endpoint, AddressError> {
+    let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+        Some((host, port)) => (host, port.parse().or_else(|_| invalid("the port must be a number up to 65535"))?),
+        None => (text, default_port),
+    };
+    let host = host.trim_start_matches('[').trim_end_matches(']').to_ascii_lowercase();
+    if host.is_empty() || host.contains(|c: char| c.is_whitespace() || c.is_control()) {
+        return invalid("the host is missing or holds white space");
+    }
+    Ok(Endpoint::Tcp { host, port })
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp { host, port } if host.contains(':') => write!(out, "[{host}]:{port}"),
+            Self::Tcp { host, port } => write!(out, "{host}:{port}"),
+            Self::Unix(path) => path.display().fmt(out),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let endpoints = self.endpoints.iter().map(Endpoint::to_string).collect::<Vec<_>>().join(",");
+        let scheme = if self.tls { "rediss" } else { "redis" };
+        let is_unix = matches!(self.endpoints[..], [Endpoint::Unix(_)]);
+        match &self.sentinel_service {
+            Some(service) => write!(out, "{scheme}+sentinel://{endpoints}/{service}")?,
+            None => write!(out, "{}://{endpoints}", if is_unix { "unix" } else { scheme })?,
+        }
+        self.db.map_or(Ok(()), |db| write!(out, "{}{db}", if is_unix { "?db=" } else { "/" }))
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shows_without_credentials() {
+        for (text, shown, password) in [
+            ("valkeys://Cache.example.com", "rediss://cache.example.com:6379", None),
+            ("redis://app:p@ss/w?d@[::1]:7000/3", "redis://[::1]:7000/3", Some("p@ss/w?d")),
+            ("redis://s%40cret@host/", "redis://host:6379", Some("s@cret")),
+            ("redis+sentinel://a,b:5000/main/2", "redis+sentinel://a:26379,b:5000/main/2", None),
+            ("unix:///run/a@b.sock?db=1&password=x", "unix:///run/a@b.sock?db=1", Some("x")),
+        ] {
+            let address: Address = text.parse().unwrap();
+            assert_eq!((&*address.to_string(), address.password.as_deref()), (shown, password));
+        }
+    }
+
+    #[test]
+    fn errors_never_quote_the_address() {
+        for text in ["http://:hunter2@a", "redis://app:hunter2", "redis://:hunter2@a/x", "redis+sentinel://hunter2@a"] {
+            assert!(!text.parse::<Address>().unwrap_err().to_string().contains("hunter2"));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! `use`: brings in the families of a preset.
+
+use super::family::FIELDS;
+use super::node::Value;
+use super::{Loader, Node};
+use crate::preset::{PRESETS, Preset};
+use crate::{Kind, Kinds};
+
+impl Loader {
+    pub(super) fn read_uses(&mut self, node: &Node) {
+        let choices: Vec<_> = PRESETS.iter().map(|preset| (preset.name, preset)).collect();
+        for item in node.items() {
+            let name = if matches!(item.value, Value::Table(_)) { item.get("preset") } else { Some(item) };
+            let name = self.or_report(&item.span, name.ok_or(r#"name the preset, as in { preset = "celery" }"#));
+            if let Some(preset) = name.and_then(|name| self.choice(name, "preset", &choices)) {
+                self.use_preset(preset, item);
+            }
+        }
+    }
+
+    fn use_preset(&mut self, preset: &Preset, options: &Node) {
+        if matches!(options.value, Value::Table(_)) {
+            let known: Vec<_> =
+                ["preset", "prefix", "owner"].into_iter().chain(preset.list.map(|list| list.option)).collect();
+            self.fields(options, &format!("preset `{}`", preset.name), &known);
+        }
+        let prefix = options.get("prefix").and_then(|node| self.exact_text(node)).unwrap_or(preset.default_prefix);
+        let owner = options.get("owner").and_then(|node| self.text(node));
+        let Some(document) = self.parse(format!("preset {}", preset.name), &preset.text(prefix)) else { return };
+
+        let mut kinds = Kinds::new(b':');
+        if let Some(list) = preset.list {
+            let mut values = self.strings(options.get(list.option));
+            values.extend(list.defaults.iter().map(|value| value.to_string()));
+            let Some(kind) = self.or_report(&options.span, Kind::values(list.kind, values)) else { return };
+            kinds.add(kind);
+        }
+        for entry in document.get("kinds").map(|node| self.entries(node, "[kinds]")).unwrap_or_default() {
+            kinds.add(self.read_kind(entry));
+        }
+        let is_repeat = self.schema.families.iter().any(|family| family.preset.as_deref() == Some(preset.name));
+        let stem = match is_repeat {
+            true => format!("{}.{}", preset.name, prefix.trim_matches(|c: char| !c.is_alphanumeric())),
+            false => preset.name.into(),
+        };
+        let known = [&FIELDS[..], &["needs_type"]].concat();
+        for entry in document.get("keys").map(|node| self.entries(node, "[keys]")).unwrap_or_default() {
+            let fields = self.fields(&entry.node, "a family", &known);
+            let Some(mut family) = self.read_family(entry, &fields, &kinds) else { continue };
+            family.name = format!("{stem}.{}", family.name);
+            family.owner = owner.map(str::to_owned);
+            family.preset = Some(preset.name.into());
+            family.needs_type = fields.get("needs_type").is_some_and(|node| self.flag(node));
+            family.span = options.span.clone();
+            self.schema.families.push(family);
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! A schema once it has been read and checked.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+
+use crate::{Address, BuiltIn, Kinds, Level, Param, Pattern, SourceFile, Span, units};
+
+#[derive(Clone, Debug)]
+pub struct Schema {
+    pub naming: Naming,
+    /// The limits of keys whose family sets none, and of undeclared keys.
+    pub limits: Limits,
+    pub kinds: Kinds,
+    /// In the order of the files.
+    pub families: Vec<Family>,
+    /// Every `pattern`, `was` and `retired`, in order of precedence: the first that matches a key claims it.
+    pub routes: Vec<Route>,
+    pub rule_levels: BTreeMap<String, Level>,
+    pub envs: Vec<Env>,
+    /// What each [`Span`] points into. The first is the root file.
+    pub files: Vec<SourceFile>,
+}
+
+impl Default for Schema {
+    fn default() -> Self {
+        let naming = Naming::default();
+        Self {
+            kinds: Kinds::new(naming.separator),
+            naming,
+            limits: Limits::default(),
+            families: Vec::new(),
+            routes: Vec::new(),
+            rule_levels: BTreeMap::new(),
+            envs: Vec::new(),
+            files: Vec::new(),
+        }
+    }
+}
+
+impl Schema {
+    pub fn family(&self, name: &str) -> Option<&Family> {
+        self.families.iter().find(|family| family.name == name)
+    }
+
+    pub fn env(&self, name: &str) -> Option<&Env> {
+        self.envs.iter().find(|env| env.name == name)
+    }
+
+    /// The envs whose `url` is this address. Several envs may share one, told apart by their prefixes.
+    pub fn envs_at<'s>(&'s self, address: &'s Address) -> impl Iterator<Item = &'s Env> {
+        self.envs.iter().filter(|env| env.url.as_ref().is_some_and(|url| url.is_same_place(address)))
+    }
+
+    pub fn pattern_of(&self, route: &Route) -> &Pattern {
+        let family = &self.families[route.family];
+        family.old_name(route.form).map_or(&family.pattern, |old| &old.pattern)
+    }
+}
+
+/// One way for a key to belong to `Schema::families[family]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub family: usize,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Current,
+    /// An index into `Family::was`.
+    Was(usize),
+    /// An index into `Family::retired`.
+    Retired(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Naming {
+    pub separator: u8,
+    /// Empty if any first segment will do.
+    pub namespaces: Vec<String>,
+    pub max_length: u64,
+}
+
+impl Default for Naming {
+    fn default() -> Self {
+        Self { separator: b':', namespaces: Vec::new(), max_length: 128 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub max_value: u64,
+    pub max_elements: u64,
+    pub max_memory: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_value: 10 << 10, max_elements: 5000, max_memory: 1 << 20 }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Family {
+    pub name: String,
+    pub pattern: Pattern,
+    /// TYPE names. Empty if any type will do.
+    pub types: Vec<String>,
+    pub ttl: TtlPolicy,
+    pub jitter: Duration,
+    pub role: Option<Role>,
+    pub owner: Option<String>,
+    pub description: Option<String>,
+    pub sensitive: Vec<String>,
+    /// Family names.
+    pub together: Vec<String>,
+    pub was: Vec<OldName>,
+    pub retired: Vec<OldName>,
+    pub limits: Limits,
+    /// The preset that it comes from.
+    pub preset: Option<String>,
+    /// A preset's name that any application might use, such as `retry`: it claims keys of its own type only.
+    pub needs_type: bool,
+    /// Of the pattern.
+    pub span: Span,
+}
+
+impl Family {
+    pub fn allows_type(&self, type_name: &str) -> bool {
+        self.types.is_empty() || self.types.iter().any(|allowed| allowed.eq_ignore_ascii_case(type_name))
+    }
+
+    /// Whether a key whose name matches really is one of this family.
+    pub fn claims_type(&self, type_name: &str) -> bool {
+        !self.needs_type || self.allows_type(type_name)
+    }
+
+    /// Whether reports hide this parameter, of the pattern or of an old name.
+    pub fn masks(&self, param: &Param) -> bool {
+        let is_personal = |param: &Param| param.kind.is(BuiltIn::Phone) || param.kind.is(BuiltIn::Email);
+        self.sensitive.contains(&param.name)
+            || is_personal(param)
+            || self.pattern.param(&param.name).is_some_and(is_personal)
+    }
+
+    pub fn old_name(&self, form: Form) -> Option<&OldName> {
+        match form {
+            Form::Current => None,
+            Form::Was(index) => Some(&self.was[index]),
+            Form::Retired(index) => Some(&self.retired[index]),
+        }
+    }
+}
+
+/// An entry of `was` or `retired`.
+#[derive(Clone, Debug)]
+pub struct OldName {
+    pub pattern: Pattern,
+    /// Values for the family's parameters that this name lacks.
+    pub fixed: BTreeMap<String, String>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TtlPolicy {
+    Any,
+    Required,
+    Never,
+    Fixed(Duration),
+    Midnight(TimeZone),
+}
+
+impl TtlPolicy {
+    pub fn wants_ttl(&self) -> bool {
+        !matches!(self, Self::Any | Self::Never)
+    }
+
+    /// When a key written at `now_ms` expires, before jitter. `None` if the policy doesn't say.
+    pub fn deadline_ms(&self, now_ms: i64) -> Option<i64> {
+        match self {
+            Self::Fixed(ttl) => Some(now_ms.saturating_add(ttl.as_millis() as i64)),
+            Self::Midnight(zone) => {
+                let now = jiff::Timestamp::from_millisecond(now_ms).ok()?.to_zoned_datetime(zone.clone());
+                Some(now.tomorrow().ok()?.start_of_day().ok()?.timestamp().as_millisecond())
+            }
+            _ => None,
+        }
+    }
+}
+
+/// As it is written in a schema.
+impl fmt::Display for TtlPolicy {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any => out.write_str("any"),
+            Self::Required => out.write_str("required"),
+            Self::Never => out.write_str("none"),
+            Self::Fixed(ttl) => out.write_str(&units::exact_duration(*ttl)),
+            Self::Midnight(zone) => write!(out, "midnight {}", zone.iana_name().unwrap_or("UTC")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Cache,
+    Counter,
+    Lock,
+    Queue,
+    Data,
+}
+
+impl Role {
+    pub const ALL: [Self; 5] = [Self::Cache, Self::Counter, Self::Lock, Self::Queue, Self::Data];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cache => "cache",
+            Self::Counter => "counter",
+            Self::Lock => "lock",
+            Self::Queue => "queue",
+            Self::Data => "data",
+        }
+    }
+
+    /// Whether losing such a key loses work or data, and not only time.
+    pub fn is_precious(self) -> bool {
+        matches!(self, Self::Lock | Self::Queue | Self::Data)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Env {
+    pub name: String,
+    pub url: Option<Address>,
+    /// Stands before every pattern. May be empty.
+    pub prefix: String,
+    /// For a parameter name, the values that may live here.
+    pub only: BTreeMap<String, Vec<String>>,
+    pub protected: bool,
+}

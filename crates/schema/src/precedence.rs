@@ -1,0 +1,171 @@
+//! Orders patterns so that, of those that match a key, the most specific comes first.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::BinaryHeap;
+
+use crate::{BuiltIn, Kind, Part, Pattern};
+
+/// Reporting more ties than this helps nobody, and finding them all is quadratic.
+const MAX_TIES: usize = 200;
+
+/// Two patterns, by index, that both claim `key` with neither the more specific.
+#[derive(Debug)]
+pub struct Tie {
+    pub first: usize,
+    pub second: usize,
+    pub key: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub struct Ranking {
+    /// Every index once. Tied patterns keep their given order where they can.
+    pub order: Vec<usize>,
+    pub ties: Vec<Tie>,
+}
+
+pub fn rank(patterns: &[&Pattern], separator: u8) -> Ranking {
+    let outlines: Vec<Outline> = patterns.iter().map(|pattern| Outline::new(pattern, separator)).collect();
+    let mut by_prefix: Vec<usize> = (0..patterns.len()).collect();
+    by_prefix.sort_by_key(|&i| patterns[i].literal_prefix());
+
+    let mut ties = Vec::new();
+    let mut beats: Vec<Vec<usize>> = vec![Vec::new(); patterns.len()];
+    for (position, &a) in by_prefix.iter().enumerate() {
+        let extends = |&&b: &&usize| patterns[b].literal_prefix().starts_with(patterns[a].literal_prefix());
+        for &b in by_prefix[position + 1..].iter().take_while(extends) {
+            if ties.len() == MAX_TIES || outlines[a].excludes(&outlines[b]) {
+                continue;
+            }
+            let Some(key) = patterns[a].common_key(patterns[b]) else { continue };
+            match compare(patterns[a], patterns[b], separator) {
+                Ordering::Less => beats[a].push(b),
+                Ordering::Greater => beats[b].push(a),
+                Ordering::Equal => ties.push(Tie { first: a.min(b), second: a.max(b), key }),
+            }
+        }
+    }
+
+    let mut beaten_by = vec![0usize; patterns.len()];
+    beats.iter().flatten().for_each(|&loser| beaten_by[loser] += 1);
+    let mut ready: BinaryHeap<_> = (0..patterns.len()).filter(|&i| beaten_by[i] == 0).map(Reverse).collect();
+    let mut order = Vec::with_capacity(patterns.len());
+    while let Some(Reverse(winner)) = ready.pop() {
+        order.push(winner);
+        for &loser in &beats[winner] {
+            beaten_by[loser] -= 1;
+            if beaten_by[loser] == 0 {
+                ready.push(Reverse(loser));
+            }
+        }
+    }
+    // What is left stands in or behind a circle, where each beats the next. That is a tie too.
+    let stuck: Vec<usize> = (0..patterns.len()).filter(|&i| beaten_by[i] > 0).collect();
+    if let Some((a, b)) = stuck.iter().find_map(|&a| beats[a].first().map(|&b| (a, b))) {
+        let key = patterns[a].common_key(patterns[b]).unwrap_or_default();
+        ties.push(Tie { first: a.min(b), second: a.max(b), key });
+    }
+    order.extend(stuck);
+    Ranking { order, ties }
+}
+
+#[derive(Clone, Copy)]
+enum Token<'p> {
+    Byte(u8),
+    Kind(&'p Kind),
+}
+
+fn tokens(pattern: &Pattern) -> Vec<Token<'_>> {
+    let mut tokens = Vec::new();
+    for part in pattern.parts() {
+        match part {
+            Part::Literal(bytes) => tokens.extend(bytes.iter().copied().map(Token::Byte)),
+            Part::Param(param) => tokens.push(Token::Kind(&param.kind)),
+        }
+    }
+    tokens
+}
+
+/// `Less` if `a` is the more specific of two overlapping patterns.
+fn compare(a: &Pattern, b: &Pattern, separator: u8) -> Ordering {
+    let (a, b) = (tokens(a), tokens(b));
+    for pair in a.iter().copied().zip(b.iter().copied()) {
+        let order = match pair {
+            (Token::Byte(a), Token::Byte(b)) if a == b => Ordering::Equal,
+            // The one that says more about the current segment wins; otherwise they are out of step.
+            (Token::Byte(a), Token::Byte(b)) => return (a == separator).cmp(&(b == separator)),
+            (Token::Byte(_), Token::Kind(_)) => Ordering::Less,
+            (Token::Kind(_), Token::Byte(_)) => Ordering::Greater,
+            (Token::Kind(a), Token::Kind(b)) => match (a.contains(b), b.contains(a)) {
+                (false, false) => a.is(BuiltIn::Segment).cmp(&b.is(BuiltIn::Segment)),
+                (a_is_wider, b_is_wider) => a_is_wider.cmp(&b_is_wider),
+            },
+        };
+        if order.is_ne() {
+            return order;
+        }
+    }
+    b.len().cmp(&a.len())
+}
+
+/// Enough of a pattern to rule out most pairs without a search.
+struct Outline<'p> {
+    /// The leading segments, up to the first parameter that may hold a separator.
+    segments: Vec<Segment<'p>>,
+    is_whole: bool,
+    suffix: &'p [u8],
+}
+
+#[derive(Default)]
+struct Segment<'p> {
+    head: &'p [u8],
+    tail: &'p [u8],
+    has_param: bool,
+}
+
+impl<'p> Outline<'p> {
+    fn new(pattern: &'p Pattern, separator: u8) -> Self {
+        let suffix = match pattern.parts().last() {
+            Some(Part::Literal(bytes)) => &bytes[..],
+            _ => &[],
+        };
+        let mut segments = Vec::new();
+        let mut current = Segment::default();
+        for part in pattern.parts() {
+            match part {
+                Part::Literal(bytes) => {
+                    for (index, piece) in bytes.split(|&byte| byte == separator).enumerate() {
+                        if index > 0 {
+                            segments.push(std::mem::take(&mut current));
+                        }
+                        current.tail = piece;
+                        if !current.has_param {
+                            current.head = piece;
+                        }
+                    }
+                }
+                Part::Param(param) => {
+                    current = Segment { head: current.head, tail: &[], has_param: true };
+                    if param.kind.automaton().may_hold(separator) {
+                        segments.push(current);
+                        return Self { segments, is_whole: false, suffix };
+                    }
+                }
+            }
+        }
+        segments.push(current);
+        Self { segments, is_whole: true, suffix }
+    }
+
+    fn excludes(&self, other: &Self) -> bool {
+        let heads_differ = |a: &[u8], b: &[u8]| a.iter().zip(b).any(|(a, b)| a != b);
+        let tails_differ = |a: &[u8], b: &[u8]| a.iter().rev().zip(b.iter().rev()).any(|(a, b)| a != b);
+        let too_short = |a: &Self, b: &Self| a.is_whole && a.segments.len() < b.segments.len();
+        too_short(self, other)
+            || too_short(other, self)
+            || tails_differ(self.suffix, other.suffix)
+            || self.segments.iter().zip(&other.segments).any(|(a, b)| match a.has_param || b.has_param {
+                true => heads_differ(a.head, b.head) || tails_differ(a.tail, b.tail),
+                false => a.head != b.head,
+            })
+    }
+}
