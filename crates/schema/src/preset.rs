@@ -10,6 +10,8 @@ pub struct Preset {
     /// The library is taken to be there when every family of one of these sets has a key of the right type.
     /// A prefix other than the default is looked for with the first family of each set.
     pub signatures: &'static [&'static [&'static str]],
+    /// More such sets, of names so plain that they count only under a prefix that ends with the default one.
+    pub weak_signatures: &'static [&'static [&'static str]],
     pub list: Option<ListOption>,
 }
 
@@ -23,7 +25,91 @@ pub struct ListOption {
     pub learned_from: &'static str,
 }
 
-pub const PRESETS: [Preset; 0] = [];
+pub const PRESETS: [Preset; 7] = [
+    Preset {
+        name: "bullmq",
+        source: include_str!("../presets/bullmq.toml"),
+        default_prefix: "bull",
+        joiner: ":",
+        signatures: &[&["stalled_check", "meta"], &["marker", "meta", "id"], &["events", "meta", "id"]],
+        weak_signatures: &[],
+        list: None,
+    },
+    Preset {
+        name: "celery",
+        source: include_str!("../presets/celery.toml"),
+        default_prefix: "",
+        joiner: "",
+        signatures: &[&["result"], &["binding"], &["control_binding"], &["redbeat_schedule"]],
+        weak_signatures: &[],
+        list: Some(ListOption { option: "queues", kind: "queue", defaults: &["celery"], learned_from: "binding" }),
+    },
+    Preset {
+        name: "django",
+        source: include_str!("../presets/django.toml"),
+        default_prefix: "",
+        joiner: "",
+        signatures: &[&["session"], &["cached_session"], &["page"], &["page_headers"], &["fragment"]],
+        weak_signatures: &[],
+        list: None,
+    },
+    Preset {
+        name: "express-session",
+        source: include_str!("../presets/express-session.toml"),
+        default_prefix: "sess:",
+        joiner: "",
+        signatures: &[],
+        weak_signatures: &[&["session"]],
+        list: None,
+    },
+    Preset {
+        name: "redisson",
+        source: include_str!("../presets/redisson.toml"),
+        default_prefix: "",
+        joiner: ":",
+        signatures: &[
+            &["entry_timeouts"],
+            &["entry_idle_times"],
+            &["eviction_latch"],
+            &["delay_queue_timeouts"],
+            &["fair_lock_queue"],
+            &["unlock_latch"],
+            &["time_series_timeouts"],
+            &["tomcat_session"],
+            &["map_options"],
+            &["read_lock_timeout"],
+            &["limiter_permits", "limiter_value"],
+        ],
+        weak_signatures: &[],
+        list: None,
+    },
+    Preset {
+        name: "sidekiq",
+        source: include_str!("../presets/sidekiq.toml"),
+        default_prefix: "",
+        joiner: ":",
+        signatures: &[
+            &["daily_processed", "daily_failed", "queues"],
+            &["processes", "process"],
+            &["dead", "retry", "queues"],
+        ],
+        weak_signatures: &[],
+        list: None,
+    },
+    Preset {
+        name: "spring-session",
+        source: include_str!("../presets/spring-session.toml"),
+        default_prefix: "spring:session",
+        joiner: ":",
+        signatures: &[
+            &["principal_index"],
+            &["expires", "expirations", "session"],
+            &["sorted_expirations", "expires", "session"],
+        ],
+        weak_signatures: &[&["session"]],
+        list: None,
+    },
+];
 
 impl Preset {
     pub(crate) fn text(&self, prefix: &str) -> String {

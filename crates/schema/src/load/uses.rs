@@ -26,7 +26,13 @@ impl Loader {
         }
         let prefix = options.get("prefix").and_then(|node| self.exact_text(node)).unwrap_or(preset.default_prefix);
         let owner = options.get("owner").and_then(|node| self.text(node));
-        let Some(document) = self.parse(format!("preset {}", preset.name), &preset.text(prefix)) else { return };
+        let (path, text) = (format!("preset {}", preset.name), preset.text(prefix));
+        if self.schema.files.iter().any(|file| file.path == path && file.text == text) {
+            self.error(&options.span, format!("preset `{}` is used twice with the same prefix", preset.name))
+                .help("keep one, or give each its own `prefix`");
+            return;
+        }
+        let Some(document) = self.parse(path, &text) else { return };
 
         let mut kinds = Kinds::new(b':');
         if let Some(list) = preset.list {
@@ -38,11 +44,7 @@ impl Loader {
         for entry in document.get("kinds").map(|node| self.entries(node, "[kinds]")).unwrap_or_default() {
             kinds.add(self.read_kind(entry));
         }
-        let is_repeat = self.schema.families.iter().any(|family| family.preset.as_deref() == Some(preset.name));
-        let stem = match is_repeat {
-            true => format!("{}.{}", preset.name, prefix.trim_matches(|c: char| !c.is_alphanumeric())),
-            false => preset.name.into(),
-        };
+        let stem = self.unused_stem(preset, prefix);
         let known = [&FIELDS[..], &["needs_type"]].concat();
         for entry in document.get("keys").map(|node| self.entries(node, "[keys]")).unwrap_or_default() {
             let fields = self.fields(&entry.node, "a family", &known);
@@ -54,5 +56,19 @@ impl Loader {
             family.span = options.span.clone();
             self.schema.families.push(family);
         }
+    }
+
+    /// What stands before the names of a preset's families: `bullmq`, and for a further use `bullmq.jobs`.
+    fn unused_stem(&self, preset: &Preset, prefix: &str) -> String {
+        let word = prefix.replace(char::is_control, "");
+        let word = word.trim_matches(|c: char| !c.is_alphanumeric());
+        let is_unused = |stem: &String| {
+            let start = format!("{stem}.");
+            !self.schema.families.iter().any(|family| family.preset.is_some() && family.name.starts_with(&start))
+        };
+        let by_prefix = (!word.is_empty()).then(|| format!("{}.{word}", preset.name));
+        let by_number = (2..).map(|number| format!("{}.{number}", preset.name));
+        let mut stems = [preset.name.into()].into_iter().chain(by_prefix).chain(by_number);
+        stems.find(is_unused).expect("the numbers never run out")
     }
 }
