@@ -70,8 +70,8 @@ impl Pattern {
                 at += 2;
             } else if rest.starts_with('}') {
                 return Err(error(at..at + 1, "this `}` closes nothing", "write `}}` for a literal brace"));
-            } else if rest.starts_with('{') {
-                let close = rest[1..].find(['{', '}']).map(|i| i + 1).filter(|&i| rest[i..].starts_with('}'));
+            } else if let Some(inside) = rest.strip_prefix('{') {
+                let close = inside.find(['{', '}']).map(|i| i + 1).filter(|&i| rest[i..].starts_with('}'));
                 let close = close
                     .ok_or_else(|| error(at..at + 1, "this `{` is never closed", "write `{{` for a literal brace"))?;
                 let range = at..at + close + 1;
@@ -169,6 +169,12 @@ impl Pattern {
     pub fn capture(&self, key: &[u8], ranges: &mut Vec<Range<usize>>) -> bool {
         ranges.clear();
         capture_from(&self.parts, key, 0, ranges)
+    }
+
+    /// The value of each parameter, in order, if `key` matches.
+    pub fn values<'k>(&self, key: &'k [u8]) -> Option<Vec<&'k [u8]>> {
+        let mut ranges = Vec::new();
+        self.capture(key, &mut ranges).then(|| ranges.into_iter().map(|range| &key[range]).collect())
     }
 
     /// The key with `value_of` each parameter put in, unchecked.

@@ -112,6 +112,20 @@ pub const PRESETS: [Preset; 7] = [
 ];
 
 impl Preset {
+    /// False if these names, run together, lack the words of every signature. That is far cheaper than loading it.
+    pub fn may_be_in(&self, names: &[u8]) -> bool {
+        let has_words_of = |family: &&str| {
+            let table = self.source.split_once(&format!("[keys.{family}]")).map_or("", |(_, table)| table);
+            let pattern = table.lines().find_map(|line| line.strip_prefix("pattern = ")).unwrap_or_default();
+            let literals = pattern.split(['{', '<']).map(|piece| piece.rsplit(['}', '>']).next().unwrap_or(piece));
+            let mut words = literals.flat_map(|literal| literal.split(['"', '\'']));
+            words.all(|word| memchr::memmem::find(names, word.as_bytes()).is_some())
+        };
+        let has_default_prefix = || memchr::memmem::find(names, self.default_prefix.as_bytes()).is_some();
+        let weak = self.weak_signatures.iter().filter(|_| has_default_prefix());
+        !names.is_empty() && self.signatures.iter().chain(weak).any(|signature| signature.iter().all(has_words_of))
+    }
+
     pub(crate) fn text(&self, prefix: &str) -> String {
         let prefix = prefix.strip_suffix(self.joiner).unwrap_or(prefix);
         let joiner = if prefix.is_empty() { "" } else { self.joiner };
