@@ -1,1 +1,41 @@
-//! Turns key records into a keyward report.
+//! Turns key records into a keyward report. No I/O happens here.
+//!
+//! A source fills [`Batch`]es. An [`Auditor`] counts each key into the tally of its family, and works out families
+//! for the keys that the schema lacks. At the end the [`rules`] read the tallies and give a [`Report`].
+
+mod auditor;
+mod batch;
+mod biggest;
+mod breakdown;
+mod deadlines;
+mod examples;
+mod explain;
+mod glob;
+mod group;
+mod infer;
+mod judge;
+mod mask;
+pub mod report;
+pub mod rules;
+mod secrets;
+mod select;
+mod slots;
+mod summary;
+mod tally;
+#[cfg(test)]
+mod testing;
+mod time_left;
+mod words;
+
+pub use auditor::{Auditor, Options, Outcome};
+pub use batch::Batch;
+pub use breakdown::By;
+pub use explain::{Explanation, Stored, explain};
+pub use group::{Standing, route_entry};
+pub use judge::Scope;
+pub use keyward_rdb::{Encoding, Entry as Key, MemoryModel, ValueType};
+pub use mask::{Masker, name_text};
+pub use report::Report;
+pub use rules::Commands;
+pub use select::{Criteria, SelectError, Selected, Selector};
+pub use slots::{hash_tag, slot};

@@ -1,0 +1,167 @@
+//! Counts batches of keys into tallies.
+
+use keyward_schema::{BuiltIn, Classifier, Param, Part, Pattern, Schema};
+
+use crate::batch::has_expired;
+use crate::biggest::Biggest;
+use crate::breakdown::{self, ByParam};
+use crate::group::{Group, env_entry};
+use crate::infer::Grouper;
+use crate::judge::Judge;
+use crate::report::Source;
+use crate::rules::Context;
+use crate::slots::TaggedSlots;
+use crate::tally::Tally;
+use crate::{Batch, By, Commands, Masker, Report, Scope, Standing, route_entry, summary};
+
+/// For the expiry times of all families together. Past it, the quiet stretches are forgotten.
+const DEADLINE_BYTES: usize = 14 << 20;
+const KEYS_BETWEEN_MEMORY_CHECKS: usize = 200_000;
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub by: Option<By>,
+    /// Show names unmasked.
+    pub reveal: bool,
+    /// Don't recognise libraries among the undeclared keys.
+    pub no_presets: bool,
+    pub commands: Commands,
+}
+
+pub struct Outcome {
+    pub report: Report,
+    /// The families of the undeclared keys.
+    pub inferred: Schema,
+    /// The same, as a schema file with what was observed in its comments.
+    pub inferred_text: String,
+}
+
+/// The same batches in the same order give the same report.
+pub struct Auditor<'s> {
+    scope: Scope<'s>,
+    options: Options,
+    classifier: Classifier,
+    judge: Judge<'s>,
+    /// One for each of the judge's entries.
+    tallies: Vec<Tally>,
+    undeclared: Grouper,
+    by_param: Option<ByParam<'s>>,
+    biggest: Biggest,
+    slots: TaggedSlots,
+    expired: u64,
+    keys_since_memory_check: usize,
+}
+
+impl<'s> Auditor<'s> {
+    pub fn new(scope: Scope<'s>, options: Options) -> Self {
+        let judge = Judge::new(scope);
+        Self {
+            scope,
+            classifier: scope.classifier(),
+            tallies: vec![Tally::default(); judge.entries()],
+            judge,
+            undeclared: Grouper::new(scope),
+            by_param: match &options.by {
+                Some(By::Param(param)) => Some(ByParam::new(scope.schema, param)),
+                _ => None,
+            },
+            options,
+            biggest: Biggest::default(),
+            slots: TaggedSlots::default(),
+            expired: 0,
+            keys_since_memory_check: 0,
+        }
+    }
+
+    /// For sources to call [`Batch::classify`] with, on their own threads.
+    pub fn classifier(&self) -> &Classifier {
+        &self.classifier
+    }
+
+    pub fn add(&mut self, batch: &mut Batch) {
+        let now_ms = batch.now_ms;
+        let may_have_tags = batch.has_byte(b'{');
+        self.judge.set_now(now_ms);
+        for (key, verdict) in batch.classified(&mut self.classifier) {
+            if has_expired(&key, now_ms) {
+                self.expired += 1;
+                continue;
+            }
+            match self.judge.declared(&key, verdict) {
+                Some((entry, faults)) => self.tallies[entry].add(&key, now_ms, faults),
+                None => self.undeclared.add(&key, now_ms, &self.judge),
+            }
+            self.biggest.offer(&key);
+            if may_have_tags {
+                self.slots.add(&key);
+            }
+            if let Some(by_param) = &mut self.by_param {
+                by_param.add(&key, verdict);
+            }
+        }
+        self.keys_since_memory_check += batch.len();
+        if self.keys_since_memory_check >= KEYS_BETWEEN_MEMORY_CHECKS {
+            self.keys_since_memory_check = 0;
+            self.limit_memory();
+        }
+    }
+
+    fn limit_memory(&mut self) {
+        let tallies = self.tallies.iter_mut().chain(self.undeclared.tallies());
+        let mut all: Vec<_> = tallies.map(|tally| &mut tally.deadlines).collect();
+        let mut floor = 4;
+        while all.iter().map(|deadlines| deadlines.bytes()).sum::<usize>() > DEADLINE_BYTES {
+            // Only the families that take more than their share pay.
+            let share = DEADLINE_BYTES / all.len() / 2;
+            all.iter_mut()
+                .filter(|deadlines| deadlines.bytes() > share)
+                .for_each(|deadlines| deadlines.forget_quiet(floor));
+            floor = floor.saturating_mul(2);
+        }
+    }
+
+    pub fn finish(self, sources: Vec<Source>) -> Outcome {
+        let Self { scope, options, judge, .. } = self;
+        let inferred = self.undeclared.finish(scope, &judge, !options.no_presets);
+        let mut groups = declared_groups(scope.schema, self.tallies);
+        let standing = if scope.is_declared { Standing::Unknown } else { Standing::Inferred };
+        groups.extend(inferred.schema.families.iter().zip(inferred.tallies).filter(|(_, tally)| tally.keys() > 0).map(
+            |(family, tally)| Group::new(family.name.clone(), standing, family.pattern.clone(), Some(family), tally),
+        ));
+        let context = Context {
+            scope,
+            inferred: &inferred.schema,
+            groups: &groups,
+            sources: &sources,
+            slots: &self.slots,
+            commands: &options.commands,
+        };
+        let mut masker = Masker::new(scope.schema, options.reveal).with_inferred(&inferred.schema);
+        let mut report = summary::report(&context, &self.biggest, &mut masker);
+        report.totals.expired = self.expired;
+        report.breakdown = match options.by {
+            Some(By::Owner) => Some(breakdown::by_owner(&groups)),
+            _ => self.by_param.map(|by_param| by_param.finish(options.reveal)),
+        };
+        Outcome { report, inferred: inferred.schema, inferred_text: inferred.text }
+    }
+}
+
+/// Every family, even one with no keys, and the old names and other envs that have some.
+fn declared_groups(schema: &Schema, tallies: Vec<Tally>) -> Vec<Group<'_>> {
+    let entries = tallies.into_iter().enumerate().filter_map(|(entry, tally)| match schema.routes.get(entry) {
+        Some(route) => {
+            let (family, standing) = (&schema.families[route.family], Standing::of(route.form));
+            (tally.keys() > 0 || (standing == Standing::Declared && family.preset.is_none())).then(|| {
+                Group::new(route_entry(schema, route), standing, schema.pattern_of(route).clone(), Some(family), tally)
+            })
+        }
+        None => (tally.keys() > 0).then(|| {
+            let env = entry - schema.routes.len();
+            let rest = Part::Param(Param { name: "rest".into(), kind: schema.kinds.built_in(BuiltIn::Any) });
+            let pattern = Pattern::from_parts([Part::Literal(schema.envs[env].prefix.clone().into()), rest]);
+            Group::new(env_entry(schema, env), Standing::Foreign, pattern, None, tally)
+        }),
+    });
+    entries.collect()
+}

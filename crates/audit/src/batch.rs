@@ -1,0 +1,126 @@
+//! Keys in bulk, as they pass from a source's thread to the one that counts them.
+
+use keyward_schema::{Classifier, Verdict};
+
+use crate::{Encoding, Key, ValueType};
+
+/// Small enough to stay in the processor's cache between the two threads.
+const FULL_KEYS: usize = 2048;
+const FULL_NAME_BYTES: usize = 128 << 10;
+
+/// A [`Key`] at half its size: the extreme of each number stands for `None`.
+#[derive(Clone, Copy)]
+struct Record {
+    expire_at_ms: i64,
+    len: u64,
+    memory: u64,
+    name_len: u32,
+    db: u32,
+    idle_seconds: u32,
+    frequency: Option<u8>,
+    value_type: ValueType,
+    encoding: Encoding,
+    fields_with_ttl: bool,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    /// When the keys were seen: a dump's `ctime`, or the server's clock.
+    pub now_ms: i64,
+    names: Vec<u8>,
+    records: Vec<Record>,
+    verdicts: Vec<Verdict>,
+}
+
+impl Batch {
+    #[inline]
+    pub fn push(&mut self, key: &Key<'_>) {
+        self.names.extend_from_slice(key.name);
+        self.records.push(Record {
+            expire_at_ms: key.expire_at_ms.map_or(i64::MIN, |at| at.max(i64::MIN + 1)),
+            len: key.len.unwrap_or(u64::MAX),
+            memory: key.memory.unwrap_or(u64::MAX),
+            name_len: key.name.len() as u32,
+            db: key.db,
+            idle_seconds: key.idle_seconds.unwrap_or(u32::MAX),
+            frequency: key.frequency,
+            value_type: key.value_type,
+            encoding: key.encoding,
+            fields_with_ttl: key.fields_with_ttl,
+        });
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.records.len() >= FULL_KEYS || self.names.len() >= FULL_NAME_BYTES
+    }
+
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    pub(crate) fn name_bytes(&self) -> usize {
+        self.names.len()
+    }
+
+    pub(crate) fn has_byte(&self, byte: u8) -> bool {
+        memchr::memchr(byte, &self.names).is_some()
+    }
+
+    pub fn clear(&mut self) {
+        self.names.clear();
+        self.records.clear();
+        self.verdicts.clear();
+    }
+
+    #[inline]
+    pub fn keys(&self) -> impl Iterator<Item = Key<'_>> {
+        names(&self.names, &self.records).zip(&self.records).map(|(name, record)| Key {
+            db: record.db,
+            name,
+            value_type: record.value_type,
+            encoding: record.encoding,
+            expire_at_ms: (record.expire_at_ms != i64::MIN).then_some(record.expire_at_ms),
+            len: (record.len != u64::MAX).then_some(record.len),
+            memory: (record.memory != u64::MAX).then_some(record.memory),
+            idle_seconds: (record.idle_seconds != u32::MAX).then_some(record.idle_seconds),
+            frequency: record.frequency,
+            fields_with_ttl: record.fields_with_ttl,
+        })
+    }
+
+    /// Matches the names, unless that has been done. Whichever thread has time to spare calls it first.
+    pub fn classify(&mut self, classifier: &mut Classifier) {
+        if self.verdicts.len() != self.records.len() {
+            self.verdicts.clear();
+            self.verdicts.extend(names(&self.names, &self.records).map(|name| classifier.classify(name)));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn classified(
+        &mut self,
+        classifier: &mut Classifier,
+    ) -> impl Iterator<Item = (Key<'_>, Verdict)> + use<'_> {
+        self.classify(classifier);
+        self.keys().zip(self.verdicts.iter().copied())
+    }
+}
+
+#[inline]
+fn names<'b>(mut bytes: &'b [u8], records: &'b [Record]) -> impl Iterator<Item = &'b [u8]> {
+    records.iter().map(move |record| {
+        let name;
+        (name, bytes) = bytes.split_at(record.name_len as usize);
+        name
+    })
+}
+
+#[inline]
+pub(crate) fn has_expired(key: &Key<'_>, now_ms: i64) -> bool {
+    key.expire_at_ms.unwrap_or(i64::MAX) <= now_ms
+}

@@ -1,0 +1,141 @@
+//! Everything about one key: whose it is, whether it may be deleted, and what is stored under it.
+
+use keyward_schema::{Form, Role, Verdict};
+use serde::Serialize;
+
+use crate::judge::Judge;
+use crate::mask::MASK;
+use crate::{Key, Masker, Scope, Standing, name_text, rules, secrets};
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    pub key: String,
+    pub standing: Standing,
+    pub family: Option<String>,
+    pub pattern: Option<String>,
+    pub params: Vec<(String, String)>,
+    pub owner: Option<String>,
+    pub description: Option<String>,
+    pub role: Option<&'static str>,
+    pub types: Vec<String>,
+    pub ttl_policy: Option<String>,
+    pub jitter_ms: u64,
+    /// `None` if nobody has said.
+    pub deletable: Option<bool>,
+    /// Why it may be deleted or not.
+    pub advice: String,
+    pub slot: u16,
+    /// One for each database and source that has the key. `None` if no source was asked.
+    pub stored: Option<Vec<Stored>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Stored {
+    pub db: u32,
+    #[serde(rename = "type")]
+    pub value_type: String,
+    pub encoding: Option<&'static str>,
+    pub expire_at_ms: Option<i64>,
+    pub time_left_ms: Option<i64>,
+    pub len: Option<u64>,
+    pub memory: Option<u64>,
+    pub idle_seconds: Option<u32>,
+    pub frequency: Option<u8>,
+    /// The names of the rules that it breaks.
+    pub breaks: Vec<&'static str>,
+}
+
+/// `found` has each key of this name, with the time at which it was seen.
+pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, reveal: bool) -> Explanation {
+    let schema = scope.schema;
+    let verdict = scope.classifier().classify(name);
+    let mut judge = Judge::new(scope);
+    let mut is_disowned = false;
+    let stored = found.map(|found| {
+        let stored = found.iter().map(|(key, now_ms)| {
+            judge.set_now(*now_ms);
+            let declared = judge.declared(key, verdict).map(|(_, faults)| faults);
+            is_disowned |= declared.is_none();
+            let broken =
+                declared.unwrap_or_else(|| judge.undeclared(key, *now_ms, true)).rules.map(|rule| &rules::ALL[rule]);
+            let is_on = |rule: &&rules::Rule| schema.rule_levels.get(rule.name) != Some(&keyward_schema::Level::Off);
+            // With no schema, it takes the whole family to tell whether a TTL is missing.
+            let is_sure = |rule: &&rules::Rule| scope.is_declared || rule.name != "missing-ttl";
+            Stored {
+                db: key.db,
+                value_type: key.value_type.to_string(),
+                encoding: (key.encoding != crate::Encoding::Unknown).then(|| key.encoding.as_str()),
+                expire_at_ms: key.expire_at_ms,
+                time_left_ms: key.expire_at_ms.map(|deadline| deadline.saturating_sub(*now_ms)),
+                len: key.len,
+                memory: key.memory,
+                idle_seconds: key.idle_seconds,
+                frequency: key.frequency,
+                breaks: broken.filter(is_on).filter(is_sure).map(|rule| rule.name).collect(),
+            }
+        });
+        stored.collect()
+    });
+    let mut explanation = Explanation {
+        key: Masker::new(schema, reveal).show(name),
+        standing: if scope.is_declared { Standing::Unknown } else { Standing::Inferred },
+        family: None,
+        pattern: None,
+        params: Vec::new(),
+        owner: None,
+        description: None,
+        role: None,
+        types: Vec::new(),
+        ttl_policy: None,
+        jitter_ms: 0,
+        deletable: None,
+        advice: if scope.is_declared { "no family claims it" } else { "there is no schema to say whose it is" }.into(),
+        slot: crate::slot(name),
+        stored,
+    };
+    let (route, name) = match verdict {
+        Verdict::Claimed { route, prefix_len } if !is_disowned => {
+            (&schema.routes[route as usize], &name[usize::from(prefix_len)..])
+        }
+        Verdict::OtherEnv { env } => {
+            let advice = format!("it has the prefix of env {}", schema.envs[usize::from(env)].name);
+            return Explanation { standing: Standing::Foreign, advice, ..explanation };
+        }
+        _ => return explanation,
+    };
+    let (family, pattern) = (&schema.families[route.family], schema.pattern_of(route));
+    let mut ranges = Vec::new();
+    pattern.capture(name, &mut ranges);
+    let secrets = secrets::find(name);
+    for (param, range) in pattern.params().zip(ranges) {
+        let is_secret =
+            family.masks(param) || secrets.iter().any(|(span, _)| span.start < range.end && range.start < span.end);
+        explanation
+            .params
+            .push((param.name.clone(), if is_secret && !reveal { MASK.into() } else { name_text(&name[range]) }));
+    }
+    let (deletable, advice) = match (route.form, family.role) {
+        (Form::Retired(_), _) => (Some(true), "its format is retired, and nothing should read it"),
+        (_, Some(Role::Cache)) => (Some(true), "it is a cache, and will be filled again"),
+        (Form::Was(_), _) => (Some(false), "it is the family's data under an old name; rename it"),
+        (_, Some(Role::Counter)) => (None, "it is a counter, which would start again from zero"),
+        (_, Some(Role::Lock)) => (Some(false), "it is a lock, and a second holder could get in"),
+        (_, Some(Role::Queue)) => (Some(false), "it is a queue, and its work would be lost"),
+        (_, Some(Role::Data)) => (Some(false), "it is data, which nothing would bring back"),
+        (_, None) => (None, "its family has no role; ask the owner"),
+    };
+    Explanation {
+        standing: Standing::of(route.form),
+        family: Some(family.name.clone()),
+        pattern: Some(pattern.to_string()),
+        owner: family.owner.clone(),
+        description: family.description.clone(),
+        role: family.role.map(Role::name),
+        types: family.types.clone(),
+        ttl_policy: Some(family.ttl.to_string()),
+        jitter_ms: family.jitter.as_millis() as u64,
+        deletable,
+        advice: advice.into(),
+        ..explanation
+    }
+}

@@ -1,0 +1,127 @@
+//! Splits one name into fields, with a slot for whatever is plainly an id.
+
+use keyward_schema::Kinds;
+
+use super::shape::{Atom, Field};
+use super::spans;
+use super::values::{Class, Values};
+use crate::secrets;
+
+/// Beyond these, the rest of a name is one slot: a pattern has to stay within the schema's limits.
+const MAX_FIELDS: usize = 24;
+const MAX_SLOTS: usize = 20;
+const MAX_LEXED_BYTES: usize = 400;
+
+pub struct Lexer {
+    kinds: Kinds,
+}
+
+/// The colon, unless the keys plainly use something else.
+pub fn likely_separator(names: Vec<&[u8]>) -> u8 {
+    let share = |mark: u8| names.iter().filter(|name| name.contains(&mark)).count() as f64 / names.len() as f64;
+    let other = b"|/#.".iter().copied().find(|&mark| share(mark) > 0.8);
+    other.filter(|_| share(b':') < 0.02 && names.len() >= 10).unwrap_or(b':')
+}
+
+fn slot(class: Class, value: &[u8]) -> Atom {
+    Atom::Slot(Box::new(Values::one(class, value)))
+}
+
+impl Lexer {
+    pub fn new(separator: u8) -> Self {
+        Self { kinds: Kinds::new(separator) }
+    }
+
+    fn is_mark(&self, byte: u8) -> bool {
+        byte == self.kinds.separator() || (byte.is_ascii() && !secrets::is_token_byte(byte) && byte != b' ')
+    }
+
+    pub fn fields(&self, name: &[u8]) -> Vec<Field> {
+        let mut fields = Vec::new();
+        let mut field = Field::default();
+        let mut spans = spans::find(name, &self.kinds).into_iter().peekable();
+        let (mut at, mut slots) = (0, 0);
+        while at < name.len() {
+            let limit = spans.peek().map_or(name.len(), |(span, _)| span.start);
+            let length = name[at..limit].iter().position(|&byte| self.is_mark(byte)).unwrap_or(limit - at);
+            let atoms_before = field.atoms.len();
+            if fields.len() == MAX_FIELDS || at + length > MAX_LEXED_BYTES {
+                field.atoms.push(slot(Class::Rest, &name[at..]));
+                break;
+            } else if let Some((span, values)) = spans.next_if(|(span, _)| span.start == at) {
+                field.atoms.push(Atom::Slot(Box::new(values)));
+                at = span.end;
+            } else if length == 0 {
+                fields.push(Field { end: Some(name[at]), ..std::mem::take(&mut field) });
+                at += 1;
+            } else {
+                self.push_run(&mut field, &name[at..at + length]);
+                at += length;
+            }
+            slots += field.atoms.iter().skip(atoms_before).filter(|atom| matches!(atom, Atom::Slot(_))).count();
+            if slots > MAX_SLOTS {
+                let start: usize = if fields.is_empty() { 0 } else { 1 };
+                fields.push(Field { atoms: field.atoms, end: None });
+                let mut rest = super::shape::joined(&fields.split_off(start)).expect("it has slots");
+                rest.append(&Values::one(Class::Rest, &name[at..]));
+                field = Field { atoms: vec![Atom::Slot(Box::new(rest))], end: None };
+                break;
+            }
+        }
+        fields.push(field);
+        fields
+    }
+
+    /// A run has letters, digits, `-`, `_`, `+` and spaces.
+    fn push_run(&self, field: &mut Field, run: &[u8]) {
+        let is_joiner = |byte: &u8| b"-_+ ".contains(byte);
+        // `a1b2c3d4_2024` is two ids, but `k3J-x9aQz_Lm0PwTt7Yb` is one.
+        let is_regular =
+            |word: &[u8]| word.iter().all(u8::is_ascii_hexdigit) || word.iter().all(u8::is_ascii_lowercase);
+        if run.is_ascii()
+            && !run.split(is_joiner).all(is_regular)
+            && let Some(start) = secrets::random_part(run)
+        {
+            field.push_text(&run[..start]);
+            return field.atoms.push(slot(Class::Token, &run[start..]));
+        }
+        for piece in run.split_inclusive(is_joiner) {
+            let (word, joiner) = piece.split_at(piece.len() - usize::from(piece.last().is_some_and(is_joiner)));
+            self.push_word(field, word);
+            field.push_text(joiner);
+        }
+    }
+
+    fn push_word(&self, field: &mut Field, word: &[u8]) {
+        let (letters, digits) =
+            word.split_at(word.len() - word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count());
+        let has_digit = word.iter().any(u8::is_ascii_digit);
+        let is_hex = word.iter().all(u8::is_ascii_hexdigit) && word.len() >= if has_digit { 6 } else { 8 };
+        let class = match letters {
+            [] if digits.is_empty() => None,
+            [] if digits.len() == 8 && spans::is_date(digits, &self.kinds) => Some(Class::PlainDate),
+            [] => Some(Class::Int),
+            // A version is part of the name: its keys hold another format.
+            [b'v' | b'V'] if digits.len() <= 2 => None,
+            _ if is_hex => Some(Class::Hex),
+            _ if word.len() >= 16 && word.is_ascii() && secrets::looks_random(word) => Some(Class::Token),
+            _ if !digits.is_empty() && !letters.iter().any(u8::is_ascii_digit) => {
+                field.push_text(letters);
+                return self.push_word(field, digits);
+            }
+            _ if has_digit && word.is_ascii() && word.len() >= 5 && !is_versioned_word(word) => Some(Class::Token),
+            _ => None,
+        };
+        match class {
+            Some(class) => field.atoms.push(slot(class, word)),
+            None => field.push_text(word),
+        }
+    }
+}
+
+/// `oauth2client`, `top10users`
+fn is_versioned_word(word: &[u8]) -> bool {
+    let pieces: Vec<_> = word.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).collect();
+    matches!(pieces[..], [before, number, after] if before.len() >= 3 && number.len() <= 2 && after.len() >= 4)
+        && !secrets::looks_random(word)
+}

@@ -1,0 +1,128 @@
+//! Recognises libraries by the families that give them away.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use keyward_schema::preset::{PRESETS, Preset};
+use keyward_schema::{BuiltIn, Classifier, Family, Param, Part, Pattern, Schema, Verdict, load_text};
+
+use super::schema_text::quoted;
+use crate::{ValueType, secrets};
+
+/// Past this many prefixes, the "prefix" is really an id in some other application's names.
+const MAX_PREFIXES: usize = 8;
+/// Stands where the prefix goes, while it is being looked for.
+const MARKER: &str = "\u{1}";
+
+type Sample<'n> = (&'n [u8], ValueType);
+
+pub struct Recognised {
+    /// The items of `use`, as TOML.
+    pub uses: Vec<String>,
+    schema: Schema,
+}
+
+impl Recognised {
+    /// Gives the name of the preset family that claims a key.
+    pub fn claimer(&self) -> impl FnMut(&[u8], ValueType) -> Option<String> {
+        let mut classifier = Classifier::new(&self.schema, None);
+        move |name, value_type| {
+            let Verdict::Claimed { route, .. } = classifier.classify(name) else { return None };
+            let family = &self.schema.families[self.schema.routes[route as usize].family];
+            family.allows_type(value_type.as_str()).then(|| family.name.clone())
+        }
+    }
+}
+
+fn load(uses: &[String]) -> Schema {
+    load_text(Path::new(""), &format!("use = [{}]", uses.join(", ")), &[]).schema
+}
+
+/// Presets that `declared` already uses are left out.
+pub fn recognise(samples: &[Sample<'_>], declared: &Schema) -> Recognised {
+    let is_declared =
+        |preset: &Preset| declared.families.iter().any(|family| family.preset.as_deref() == Some(preset.name));
+    let all_names = bstr::join("\n", samples.iter().map(|(name, _)| name));
+    let candidates = PRESETS.iter().filter(|preset| !is_declared(preset) && preset.may_be_in(&all_names));
+    let uses: Vec<String> = candidates.flat_map(|preset| uses_of(preset, samples)).collect();
+    Recognised { schema: load(&uses), uses }
+}
+
+fn uses_of(preset: &Preset, samples: &[Sample<'_>]) -> Vec<String> {
+    let schema = load(&[format!("{{ preset = {}, prefix = {} }}", quoted(preset.name), quoted(MARKER))]);
+    let family = |name: &str| schema.family(&format!("{}.{name}", preset.name)).expect("signatures name real families");
+    let strong = preset.signatures.iter().map(|signature| (signature, false));
+    let mut prefixes = BTreeSet::new();
+    for (signature, is_weak) in strong.chain(preset.weak_signatures.iter().map(|signature| (signature, true))) {
+        let anchor = family(signature[0]);
+        let is_plausible = |prefix: &String| !is_weak || prefix.ends_with(preset.default_prefix);
+        let mut found: BTreeSet<String> =
+            prefixes_of(anchor, preset, samples).into_iter().filter(is_plausible).collect();
+        if found.len() > MAX_PREFIXES {
+            found.clear();
+        }
+        for prefix in found.into_iter().chain([preset.default_prefix.into()]) {
+            if signature.iter().all(|name| matching(family(name), preset, &prefix, samples).next().is_some()) {
+                prefixes.insert(prefix);
+            }
+        }
+    }
+    let uses = prefixes.into_iter().map(|prefix| {
+        let mut options = Vec::new();
+        if prefix != preset.default_prefix {
+            options.push(format!("prefix = {}", quoted(&prefix)));
+        }
+        if let Some(list) = preset.list {
+            let values = matching(family(list.learned_from), preset, &prefix, samples).filter_map(plain_text);
+            let values: BTreeSet<_> =
+                values.filter(|value| !list.defaults.contains(&&**value)).map(|value| quoted(&value)).collect();
+            if (1..=200).contains(&values.len()) {
+                options.push(format!("{} = [{}]", list.option, Vec::from_iter(values).join(", ")));
+            }
+        }
+        match options.is_empty() {
+            true => quoted(preset.name),
+            false => format!("{{ preset = {}, {} }}", quoted(preset.name), options.join(", ")),
+        }
+    });
+    uses.collect()
+}
+
+/// Text that is safe to write into a schema.
+fn plain_text(bytes: &[u8]) -> Option<String> {
+    let text = str::from_utf8(bytes).ok().filter(|text| text.len() <= 100 && text.trim() == *text)?;
+    secrets::suspects(bytes).is_empty().then(|| text.into())
+}
+
+/// The family's pattern with `start` in place of the marker and its joiner. `None` if it takes no prefix.
+fn with_start(family: &Family, preset: &Preset, start: Vec<Part>) -> Option<Pattern> {
+    let marker = [MARKER, preset.joiner].concat();
+    let first = Part::Literal(family.pattern.literal_prefix().strip_prefix(marker.as_bytes())?.to_vec());
+    Some(Pattern::from_parts(start.into_iter().chain([first]).chain(family.pattern.parts()[1..].iter().cloned())))
+}
+
+/// The last parameter of each sample that is of this family under this prefix.
+fn matching<'n>(
+    family: &Family,
+    preset: &Preset,
+    prefix: &str,
+    samples: &[Sample<'n>],
+) -> impl Iterator<Item = &'n [u8]> {
+    let start = if prefix.is_empty() { String::new() } else { [prefix, preset.joiner].concat() };
+    let pattern = with_start(family, preset, vec![Part::Literal(start.into())]).unwrap_or(family.pattern.clone());
+    let of_its_type = samples.iter().filter(|(_, value_type)| family.allows_type(value_type.as_str()));
+    of_its_type.filter_map(move |&(name, _)| Some(pattern.values(name)?.pop().unwrap_or_default()))
+}
+
+fn prefixes_of(anchor: &Family, preset: &Preset, samples: &[Sample<'_>]) -> BTreeSet<String> {
+    let any = Part::Param(Param { name: String::new(), kind: Schema::default().kinds.built_in(BuiltIn::Any) });
+    let Some(pattern) = with_start(anchor, preset, vec![any, Part::Literal(preset.joiner.into())]) else {
+        return BTreeSet::new();
+    };
+    let longest = memchr::memmem::Finder::new(pattern.literals().max_by_key(|text| text.len()).unwrap_or_default());
+    let candidates = samples.iter().filter(|(name, value_type)| {
+        name.len() <= 500 && longest.find(name).is_some() && anchor.allows_type(value_type.as_str())
+    });
+    let prefixes: BTreeSet<&[u8]> = candidates.filter_map(|(name, _)| Some(pattern.values(name)?[0])).collect();
+    prefixes.into_iter().filter_map(plain_text).collect()
+}

@@ -1,0 +1,204 @@
+//! Holds one key against the policy that applies to it.
+
+use std::ops::Range;
+
+use keyward_schema::{BuiltIn, Classifier, Env, Family, Form, Limits, Param, Pattern, Schema, TtlPolicy, Verdict};
+
+use crate::rules::{self, RuleSet};
+use crate::secrets::{self, Exposure};
+use crate::{Key, Standing, ValueType};
+
+/// A dump's `ctime` is whole seconds, and clocks differ a little.
+const TTL_SLACK_MS: i64 = 5000;
+
+/// What keys are judged by.
+#[derive(Clone, Copy)]
+pub struct Scope<'s> {
+    /// Empty when `is_declared` is false.
+    pub schema: &'s Schema,
+    /// Whether the user gave a schema at all.
+    pub is_declared: bool,
+    pub env: Option<&'s Env>,
+}
+
+impl Scope<'_> {
+    pub fn classifier(&self) -> Classifier {
+        Classifier::new(self.schema, self.env)
+    }
+}
+
+/// What the rules need to know of a family, worked out once.
+pub struct Policy<'s> {
+    pub standing: Standing,
+    /// Empty if any type will do.
+    pub types: Vec<ValueType>,
+    pub wants_ttl: bool,
+    pub forbids_ttl: bool,
+    pub max_time_left_ms: i64,
+    pub limits: Limits,
+    pub max_name_length: u64,
+    declared: Option<(&'s Family, &'s Pattern)>,
+    /// For each parameter that the env restricts, its place in the pattern and its allowed values.
+    only: Vec<(usize, &'s [String])>,
+    may_hold_secret: bool,
+    needs_type: bool,
+}
+
+/// One key, as a rule sees it.
+pub struct Probe<'a> {
+    pub key: &'a Key<'a>,
+    pub policy: &'a Policy<'a>,
+    pub now_ms: i64,
+    pub exposure: Option<Exposure>,
+    pub is_outside_only: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Faults {
+    pub rules: RuleSet,
+    pub has_credential: bool,
+}
+
+impl Faults {
+    #[inline(always)]
+    fn of(probe: &Probe<'_>) -> Self {
+        Self { rules: rules::broken_by(probe), has_credential: probe.exposure == Some(Exposure::Credential) }
+    }
+}
+
+pub struct Judge<'s> {
+    /// One for each entry: the schema's routes, then its envs.
+    policies: Vec<Policy<'s>>,
+    routes: usize,
+    undeclared: Policy<'s>,
+    now_ms: i64,
+    ranges: Vec<Range<usize>>,
+}
+
+impl<'s> Judge<'s> {
+    pub fn new(scope: Scope<'s>) -> Self {
+        let schema = scope.schema;
+        let lenient = |standing| Policy {
+            standing,
+            types: Vec::new(),
+            wants_ttl: false,
+            forbids_ttl: false,
+            max_time_left_ms: i64::MAX,
+            limits: schema.limits,
+            max_name_length: schema.naming.max_length,
+            declared: None,
+            only: Vec::new(),
+            may_hold_secret: true,
+            needs_type: false,
+        };
+        let routes = schema.routes.iter().map(|route| {
+            let (family, pattern) = (&schema.families[route.family], schema.pattern_of(route));
+            let only = scope.env.iter().flat_map(|env| &env.only);
+            let mut policy = Policy {
+                limits: family.limits,
+                declared: Some((family, pattern)),
+                only: only.filter_map(|(name, values)| Some((pattern.param_index(name)?, &values[..]))).collect(),
+                may_hold_secret: may_hold_secret(family, pattern),
+                needs_type: family.needs_type,
+                ..lenient(Standing::of(route.form))
+            };
+            if route.form == Form::Current {
+                policy.types = family.types.iter().map(|name| ValueType::from_name(name.as_bytes())).collect();
+                policy.wants_ttl = family.ttl.wants_ttl();
+                policy.forbids_ttl = family.ttl == TtlPolicy::Never;
+            }
+            if family.preset.is_some() {
+                policy.max_name_length = u64::MAX;
+            }
+            policy
+        });
+        // With no schema, which families want a TTL is known only at the end; until then, all may.
+        let undeclared = match scope.is_declared {
+            true => lenient(Standing::Unknown),
+            false => Policy { wants_ttl: true, ..lenient(Standing::Inferred) },
+        };
+        Self {
+            policies: routes.chain(schema.envs.iter().map(|_| lenient(Standing::Foreign))).collect(),
+            routes: schema.routes.len(),
+            undeclared,
+            now_ms: i64::MIN,
+            ranges: Vec::new(),
+        }
+    }
+
+    pub fn entries(&self) -> usize {
+        self.policies.len()
+    }
+
+    pub fn set_now(&mut self, now_ms: i64) {
+        let is_same_second = self.now_ms / 1000 == now_ms / 1000;
+        self.now_ms = now_ms;
+        for policy in self.policies.iter_mut().take_while(|_| !is_same_second) {
+            if let (Standing::Declared, Some((family, _))) = (policy.standing, policy.declared)
+                && let Some(deadline_ms) = family.ttl.deadline_ms(now_ms + TTL_SLACK_MS)
+            {
+                let slack_ms = if matches!(family.ttl, TtlPolicy::Midnight(_)) { TTL_SLACK_MS } else { 0 };
+                policy.max_time_left_ms = deadline_ms - now_ms + family.jitter.as_millis() as i64 + slack_ms;
+            }
+        }
+    }
+
+    /// The key's entry and faults, or `None` if the schema lacks it.
+    #[inline(always)]
+    pub fn declared(&mut self, key: &Key<'_>, verdict: Verdict) -> Option<(usize, Faults)> {
+        let (entry, prefix_len) = match verdict {
+            Verdict::Claimed { route, prefix_len } => (route as usize, usize::from(prefix_len)),
+            Verdict::OtherEnv { env } => (self.routes + usize::from(env), 0),
+            Verdict::Unknown => return None,
+        };
+        let policy = &self.policies[entry];
+        let mut probe = Probe { key, policy, now_ms: self.now_ms, exposure: None, is_outside_only: false };
+        if policy.needs_type && !policy.types.contains(&key.value_type) {
+            return None;
+        }
+        if policy.may_hold_secret || !policy.only.is_empty() {
+            (probe.exposure, probe.is_outside_only) = policy.read_name(&key.name[prefix_len..], &mut self.ranges);
+        }
+        Some((entry, Faults::of(&probe)))
+    }
+
+    /// `may_hold_secret` is false where the shape of the name rules one out.
+    #[inline]
+    pub fn undeclared(&self, key: &Key<'_>, now_ms: i64, may_hold_secret: bool) -> Faults {
+        let exposure = if may_hold_secret { secrets::worst(key.name) } else { None };
+        Faults::of(&Probe { key, policy: &self.undeclared, now_ms, exposure, is_outside_only: false })
+    }
+}
+
+impl Policy<'_> {
+    /// What the name exposes, and whether a parameter has a value that may not live in this env.
+    #[inline(never)]
+    fn read_name(&self, name: &[u8], ranges: &mut Vec<Range<usize>>) -> (Option<Exposure>, bool) {
+        let Some((family, pattern)) = self.declared else { return (secrets::worst(name), false) };
+        let secrets = if self.may_hold_secret { secrets::find(name) } else { Vec::new() };
+        if secrets.is_empty() && self.only.is_empty() {
+            return (None, false);
+        }
+        pattern.capture(name, ranges);
+        let is_outside_only = (self.only.iter())
+            .any(|(index, values)| !values.iter().any(|value| value.as_bytes() == &name[ranges[*index].clone()]));
+        let undeclared = secrets.into_iter().filter(|(span, exposure)| {
+            let overlaps = |range: &Range<usize>| range.start < span.end && span.start < range.end;
+            let holders =
+                || pattern.params().zip(ranges.iter()).filter(|(_, range)| overlaps(range)).map(|(param, _)| param);
+            holders().all(|param| !family.masks(param))
+                && holders().any(|param| *exposure == Exposure::Credential || is_open(param))
+        });
+        (undeclared.map(|(_, exposure)| exposure).max(), is_outside_only)
+    }
+}
+
+/// Whether the kind says nothing of what the value is.
+fn is_open(param: &Param) -> bool {
+    param.kind.is(BuiltIn::Segment) || param.kind.is(BuiltIn::Any)
+}
+
+fn may_hold_secret(family: &Family, pattern: &Pattern) -> bool {
+    let announces_one = pattern.literals().any(secrets::mentions_credential);
+    pattern.params().any(|param| !family.masks(param) && (announces_one || is_open(param)))
+}

@@ -1,0 +1,174 @@
+//! The result of an audit, as plain data. Its JSON form is a stored format: fields may be added, with defaults,
+//! but none may change its meaning without a new `FORMAT` and a migration.
+
+use std::collections::BTreeMap;
+
+use keyward_schema::Level;
+use serde::{Deserialize, Serialize};
+
+use crate::{MemoryModel, Standing};
+
+pub const FORMAT: u32 = 1;
+
+/// Key names in a report are masked text, and may hold any character. `None` always means unknown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub format: u32,
+    /// Whether every key of every source was read.
+    pub complete: bool,
+    /// The moment that times left count from: the earliest of the sources'.
+    pub now_ms: i64,
+    pub sources: Vec<Source>,
+    pub schema: Option<String>,
+    pub env: Option<String>,
+    /// What parts the segments of a name.
+    pub separator: char,
+    pub totals: Totals,
+    /// The most memory first.
+    pub families: Vec<Family>,
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    pub not_checked: Vec<NotChecked>,
+    pub biggest: Vec<BigKey>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub breakdown: Option<Breakdown>,
+}
+
+impl Report {
+    pub fn fails_at(&self, level: Level) -> bool {
+        self.findings.iter().any(|finding| finding.severity >= level)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// A path, or an address without its credentials.
+    pub name: String,
+    /// False for a dump, whose memory figures are estimates.
+    pub live: bool,
+    /// Such as `Redis 7.4.7`.
+    pub server: Option<String>,
+    pub cluster: bool,
+    pub now_ms: i64,
+    pub used_memory: Option<u64>,
+    /// Why only some of its keys were read.
+    pub failure: Option<String>,
+    /// What a reader of the report should know about it.
+    pub notes: Vec<String>,
+    /// The rules that it lacked data for.
+    #[serde(skip)]
+    pub not_checked: Vec<NotChecked>,
+    #[serde(skip)]
+    pub model: MemoryModel,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    pub keys: u64,
+    pub memory: Option<u64>,
+    pub no_ttl: u64,
+    /// Keys whose time had passed. They count nowhere else.
+    pub expired: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Family {
+    pub name: String,
+    pub pattern: String,
+    pub declared: bool,
+    pub standing: Standing,
+    pub preset: Option<String>,
+    pub owner: Option<String>,
+    pub role: Option<String>,
+    pub description: Option<String>,
+    /// As in the schema, for declared families.
+    pub ttl_policy: Option<String>,
+    pub jitter_ms: u64,
+    pub keys: u64,
+    pub memory: Option<u64>,
+    pub no_ttl: u64,
+    /// Keys of each type.
+    pub types: BTreeMap<String, u64>,
+    /// Of the keys that have a TTL.
+    pub time_left: Option<TimeLeft>,
+    pub storms: Vec<Storm>,
+    pub examples: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimeLeft {
+    pub min_ms: u64,
+    /// To within an eighth.
+    pub median_ms: u64,
+    pub max_ms: u64,
+    /// The expiry forecast. Empty buckets are left out.
+    pub buckets: Vec<TtlBucket>,
+}
+
+/// Keys that expire from `from_s` up to `to_s` seconds from now.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TtlBucket {
+    pub from_s: u64,
+    pub to_s: u64,
+    pub keys: u64,
+}
+
+/// Keys that expire from `start_ms` up to `end_ms`, in Unix time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Storm {
+    pub start_ms: i64,
+    pub end_ms: i64,
+    pub keys: u64,
+    /// The refills that it asks for, over its worst ten seconds or its whole length if that is shorter.
+    pub peak_per_second: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub severity: Level,
+    /// The name of an entry of `families`. `None` for a finding about a server.
+    pub family: Option<String>,
+    pub owner: Option<String>,
+    pub count: u64,
+    pub memory: Option<u64>,
+    pub message: String,
+    pub examples: Vec<String>,
+    /// The edit that mends it, in words.
+    pub remedy: String,
+    /// What to run next, quoted for a POSIX shell.
+    pub command: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NotChecked {
+    pub rule: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BigKey {
+    pub key: String,
+    pub db: u32,
+    pub family: Option<String>,
+    #[serde(rename = "type")]
+    pub value_type: String,
+    pub len: Option<u64>,
+    pub memory: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Breakdown {
+    pub by: String,
+    pub rows: Vec<BreakdownRow>,
+    /// False if there were too many values to track, so that `(others)` may hide a large one.
+    pub exact: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BreakdownRow {
+    pub value: String,
+    pub keys: u64,
+    pub memory: Option<u64>,
+    pub no_ttl: u64,
+}

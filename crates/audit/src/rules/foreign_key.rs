@@ -1,0 +1,57 @@
+use keyward_schema::Level;
+
+use super::{Context, Draft, Rule, Test};
+use crate::Standing;
+use crate::group::Group;
+use crate::judge::Probe;
+use crate::tally::Hits;
+
+pub const RULE: Rule = Rule {
+    lacks,
+    ..Rule::new(
+        "foreign-key",
+        Level::Error,
+        "A key has another env's prefix, or a value outside this env's `only`",
+        "Something is configured with the wrong address, or data lives in a country where it may not. Find the writer \
+     first; then move or purge the keys. The rule needs to know which env it is looking at: give `--env`, or an \
+     address equal to the env's `url`.",
+        Test::Key { breaks, describe },
+    )
+};
+
+#[inline(always)]
+fn breaks(probe: &Probe<'_>) -> bool {
+    (probe.policy.standing == Standing::Foreign) | probe.is_outside_only
+}
+
+fn lacks(context: &Context<'_>) -> Option<&'static str> {
+    let envs_differ = context.scope.schema.envs.iter().any(|env| !env.prefix.is_empty() || !env.only.is_empty());
+    (envs_differ && context.scope.env.is_none()).then_some("name the env with --env")
+}
+
+fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
+    let env = context.scope.env?;
+    let restricted = env.only.iter().filter(|(param, _)| group.pattern.param(param).is_some());
+    let allowed: Vec<_> = restricted.map(|(param, values)| format!("{param} {}", values.join(" or "))).collect();
+    let message = match group.standing {
+        Standing::Foreign => format!("another env's prefix, in {}", env.name),
+        _ => format!("{} holds only {}", env.name, allowed.join(" and ")),
+    };
+    let remedy = "Find what writes them here, then move or purge them";
+    Some(Draft::new(group, hits, message, remedy).then_run(context.list(group, RULE.name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn fires_on_prefixes_and_values_from_elsewhere() {
+        let schema =
+            "keys.a.pattern = 'a:{land}'\nenvs.here = {prefix = 'p:', only.land = ['de']}\nenvs.test.prefix = 't:'";
+        assert_eq!(flagged(&RULE, schema, ["p:a:de", "p:a:us", "t:a:de"].map(key)), ["p:a:us", "t:a:de"]);
+        let report = audit(&schema.replace("here", "prod"), [key("t:a:us")]).report;
+        assert!(report.not_checked.iter().any(|gap| gap.rule == RULE.name));
+    }
+}

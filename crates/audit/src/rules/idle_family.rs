@@ -1,0 +1,55 @@
+use keyward_schema::Level;
+
+use super::{Context, Draft, Rule, Test};
+use crate::group::Group;
+use crate::judge::Probe;
+use crate::tally::Hits;
+
+pub const RULE: Rule = Rule {
+    lacks,
+    ..Rule::new(
+        "idle-family",
+        Level::Note,
+        "Most of a family has no TTL and has been untouched for 30 days",
+        "Perhaps nothing uses it any more. Ask its owner, then purge it or give it a TTL. Idle times are in a dump only \
+     under an LRU eviction policy, and a replica does not see the reads on its primary.",
+        Test::Key { breaks, describe },
+    )
+};
+
+const IDLE_DAYS: u32 = 30;
+
+#[inline(always)]
+fn breaks(probe: &Probe<'_>) -> bool {
+    probe.key.expire_at_ms.is_none() & (probe.key.idle_seconds.unwrap_or(0) >= IDLE_DAYS * 86_400)
+}
+
+fn lacks(context: &Context<'_>) -> Option<&'static str> {
+    let has_idle_times = context.groups.iter().any(|group| group.tally.with_idle_time > 0);
+    (!has_idle_times && context.groups.iter().any(|group| group.tally.no_ttl > 0))
+        .then_some("the source has no idle times")
+}
+
+fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
+    let draft = Draft::new(
+        group,
+        hits,
+        format!("no TTL, and untouched for {IDLE_DAYS} days"),
+        "Ask whether they are still needed",
+    );
+    (hits.keys * 2 > group.tally.with_idle_time).then(|| draft.then_run(context.list(group, RULE.name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn fires_when_most_of_a_family_is_idle() {
+        let idle = |name, days: u32| key(name).with(|key| key.idle_seconds = Some(days * 86_400));
+        let keys = [idle("a:1", 40), idle("b:1", 40), idle("b:2", 1), idle("b:3", 1), idle("c:1", 40).ttl(9)];
+        assert_eq!(flagged(&RULE, "", keys), ["a:1"]);
+        assert!(audit("", [key("a:1")]).report.not_checked.iter().any(|gap| gap.rule == RULE.name));
+    }
+}

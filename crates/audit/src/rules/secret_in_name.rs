@@ -1,0 +1,53 @@
+use keyward_schema::Level;
+
+use super::{Context, Draft, Rule, Test};
+use crate::group::Group;
+use crate::judge::Probe;
+use crate::tally::Hits;
+
+pub const RULE: Rule = Rule::new(
+    "secret-in-name",
+    Level::Error,
+    "A name holds a password, key or credential; an undeclared phone or email is a warning",
+    "Names are not private: SCAN shows them to every user whatever the ACL, and they reach slow logs, monitors and \
+     metrics. Change the credential, and put an id or a hash of it in the name. Where a phone or email is meant to \
+     be there, give the parameter the kind `phone` or `email`, or list it under `sensitive`.",
+    Test::Key { breaks, describe },
+);
+
+#[inline(always)]
+fn breaks(probe: &Probe<'_>) -> bool {
+    probe.exposure.is_some()
+}
+
+fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
+    let draft = match group.tally.with_credential {
+        0 => Draft {
+            at_most: Some(Level::Warning),
+            ..Draft::new(
+                group,
+                hits,
+                "a phone or email in the name",
+                "Use an id, or declare the parameter as sensitive",
+            )
+        },
+        _ => Draft::new(group, hits, "a credential in the name", "Change the credential, and keep it out of the name"),
+    };
+    Some(draft.then_run(context.list(group, RULE.name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn declared_parameters_never_fire() {
+        let schema = "keys.a.pattern = 'a:{who}'\nkeys.b.pattern = 'b:{who:email}'\nkeys.n.pattern = 'n:{id:int}'
+            keys.c = {pattern = 'c:password:{p}', sensitive = 'p'}";
+        let keys = ["a:x@example.com", "b:x@example.com", "n:13800138000", "c:password:hunter2", "d:password:hunter2"];
+        let found: Vec<_> =
+            findings(&RULE, schema, keys.map(key)).into_iter().map(|f| (f.severity, f.examples.concat())).collect();
+        assert_eq!(found, [(Level::Error, "d:password:***".into()), (Level::Warning, "a:***".into())]);
+    }
+}

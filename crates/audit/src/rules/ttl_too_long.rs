@@ -1,0 +1,51 @@
+use keyward_schema::{Level, units};
+
+use super::{Context, Draft, Rule, Test};
+use crate::group::Group;
+use crate::judge::Probe;
+use crate::tally::Hits;
+
+pub const RULE: Rule = Rule::new(
+    "ttl-too-long",
+    Level::Warning,
+    "A key has more time left than its family's TTL and jitter allow",
+    "The writer uses another duration than the schema, often milliseconds where seconds were meant. A few seconds \
+     of slack are allowed. A TTL that is too short can't be seen, since a key's age is unknown.",
+    Test::Key { breaks, describe },
+);
+
+#[inline(always)]
+fn breaks(probe: &Probe<'_>) -> bool {
+    probe.key.expire_at_ms.unwrap_or(probe.now_ms).saturating_sub(probe.now_ms) > probe.policy.max_time_left_ms
+}
+
+fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
+    let family = group.family?;
+    let jitter =
+        if family.jitter.is_zero() { String::new() } else { format!(" + {}", units::exact_duration(family.jitter)) };
+    let longest = units::rough_duration(group.tally.time_left.max_ms);
+    let message = format!("up to {longest} left, though the policy is {}{jitter}", family.ttl);
+    Some(
+        Draft::new(group, hits, message, "Correct the writer's TTL, and shorten these")
+            .then_run(context.fix_ttl(group)),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn allows_jitter_and_slack() {
+        let schema = "keys.a = {pattern = 'a:{id}', ttl = 600, jitter = 120}";
+        assert_eq!(flagged(&RULE, schema, [key("a:1").ttl(722), key("a:2").ttl(730), key("a:3")]), ["a:2"]);
+    }
+
+    #[test]
+    fn midnight_is_that_of_the_zone() {
+        // The test's clock says 16:00 in Shanghai.
+        let schema = "keys.a = {pattern = 'a:{id}', ttl = 'midnight Asia/Shanghai'}";
+        assert_eq!(flagged(&RULE, schema, [key("a:1").ttl(8 * 3600 + 1), key("a:2").ttl(9 * 3600)]), ["a:2"]);
+    }
+}

@@ -1,0 +1,48 @@
+use keyward_schema::Level;
+
+use super::{Context, Draft, Rule, Test};
+use crate::ValueType;
+use crate::group::Group;
+use crate::judge::Probe;
+use crate::tally::Hits;
+
+pub const RULE: Rule = Rule::new(
+    "wrong-type",
+    Level::Error,
+    "A key's type is not one that its family allows",
+    "Every command that the family's code sends to it fails with WRONGTYPE. Two writers disagree about the name, or \
+     the format changed while the name did not. Find the writer, then purge the keys; give a new format a new \
+     version in its name.",
+    Test::Key { breaks, describe },
+);
+
+#[inline(always)]
+fn breaks(probe: &Probe<'_>) -> bool {
+    let (allowed, actual) = (&probe.policy.types, &probe.key.value_type);
+    let is_same = |allowed: &ValueType| allowed == actual || allowed.as_str().eq_ignore_ascii_case(actual.as_str());
+    !allowed.is_empty() && *actual != ValueType::Unknown && !allowed.iter().any(is_same)
+}
+
+fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
+    let family = group.family?;
+    let found = group.tally.types_by_count().into_iter().map(|(value_type, _)| value_type.to_string());
+    let found: Vec<_> = found.filter(|name| !family.allows_type(name)).collect();
+    let message = format!("{}, not {}", found.join(" or "), family.types.join(" or "));
+    Some(
+        Draft::new(group, hits, message, "Find what writes them, then purge them")
+            .then_run(context.list(group, RULE.name)),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn fires_on_types_outside_the_list() {
+        let json = ValueType::from_name(b"ReJSON-RL");
+        let keys = [key("a:1"), key("a:2").of(ValueType::Hash), key("a:3").of(json), key("a:4").of(ValueType::Unknown)];
+        assert_eq!(flagged(&RULE, "keys.a = {pattern = 'a:{id}', type = ['hash', 'json']}", keys), ["a:1"]);
+    }
+}

@@ -1,0 +1,276 @@
+//! Finds credentials and personal data in key names.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use bstr::ByteSlice;
+use keyward_schema::{BuiltIn, Param, Pattern};
+use regex_automata::meta::Regex;
+use regex_automata::util::syntax;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exposure {
+    /// A phone number or an email address.
+    Personal,
+    Credential,
+}
+
+const CREDENTIAL_WORDS: &str = "pass(?:word|wd|phrase)|pwd|secret|credentials?|(?:api|access|private|secret)[-_]?key";
+const PHONE_WORDS: [&str; 6] = ["phone", "mobile", "sms", "tel", "msisdn", "whatsapp"];
+
+/// Words that follow `password` in names that are about one but don't hold one.
+const HARMLESS: [&str; 58] = [
+    "attempt", "auth", "by", "cache", "captcha", "change", "check", "code", "config", "count", "data", "email", "err",
+    "expir", "fail", "forgot", "hash", "history", "id", "index", "info", "input", "key", "last", "length", "limit",
+    "list", "lock", "login", "manager", "map", "max", "meta", "min", "name", "otp", "policy", "quota", "rate",
+    "recover", "reset", "retr", "rotat", "rule", "salt", "scope", "set", "sms", "status", "store", "time", "token",
+    "tries", "updat", "usage", "user", "verif", "wrong",
+];
+
+/// Digits in a phone number that has no `+`.
+const MIN_UNMARKED_PHONE: usize = 9;
+
+const ANNOUNCED: usize = 0;
+const WELL_KNOWN: usize = 1;
+const URL_PASSWORD: usize = 2;
+const EMAIL: usize = 3;
+
+fn compile(patterns: &[&str]) -> Regex {
+    let mut builder = Regex::builder();
+    builder.syntax(syntax::Config::new().unicode(false).utf8(false));
+    builder.configure(Regex::config().utf8_empty(false).dfa(false).auto_prefilter(false));
+    builder.build_many(patterns).expect("the expressions are valid")
+}
+
+static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
+    compile(&[
+        &format!("(?i:(?:{CREDENTIAL_WORDS})[-_:=/|.]+|(?:token|pass|pw|auth)=|bearer[ :])"),
+        r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|A[KS]IA[0-9A-Z]{16}|[sr]k_(?:live|test)_\w{10,}|sk-(?:proj-|ant-[\w-]+-)?[0-9A-Za-z]{20}[\w-]*|gh[pousr]_\w{30,}|github_pat_\w{20,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{10,}|AIza[\w-]{35}",
+        r"://[^/:@]*:[^/@]+@",
+        r"(?:@|%40)[A-Za-z0-9\x80-\xff-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}",
+        r"\+?[0-9]{7,}",
+    ])
+});
+
+/// Long random strings, values that a word calls a token, and numbers as long as a phone's.
+static SUSPECTS: LazyLock<Regex> = LazyLock::new(|| {
+    compile(&[
+        r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+        &format!(r"(?i:{CREDENTIAL_WORDS}|token|sessions?|sess|sid|otp|code|ticket)[-_:=/|.]+[^:/|]+"),
+        r"[0-9]{10,}|\+?\(?[0-9]{2,4}\)?[- .][0-9]{3,4}[- .][0-9]{4}",
+    ])
+});
+
+pub fn mentions_credential(text: &[u8]) -> bool {
+    let text = text.to_ascii_lowercase();
+    ["pass", "pw", "secret", "credential", "key", "token=", "auth=", "bearer"]
+        .iter()
+        .any(|word| text.contains_str(word))
+}
+
+/// No shorter name of this pattern can expose anything, so those need no search.
+pub fn shortest_exposing(pattern: &Pattern) -> usize {
+    let is = |param: &Param, kinds: &[BuiltIn]| kinds.iter().any(|&kind| param.kind.is(kind));
+    let open = || pattern.params().filter(|param| !is(param, &[BuiltIn::Uuid, BuiltIn::Date, BuiltIn::Ip]));
+    let outline = pattern.build(|_| b"0");
+    if mentions_credential(&outline) || outline.find_byteset(b"+@%").is_some() || worst(&outline).is_some() {
+        0
+    } else if open().next().is_none() {
+        usize::MAX
+    } else if open().all(|param| is(param, &[BuiltIn::Int, BuiltIn::Hex])) {
+        outline.len() + MIN_UNMARKED_PHONE - 1
+    } else {
+        0
+    }
+}
+
+pub fn mentions_phone(text: &[u8]) -> bool {
+    let text = text.to_ascii_lowercase();
+    let mut words = text.split(|byte| !byte.is_ascii_alphabetic());
+    words.any(|word| {
+        PHONE_WORDS
+            .iter()
+            .any(|known| word.starts_with_str(known) && (known.len() > 3 || word.len() == 3 || *known == "sms"))
+    })
+}
+
+pub fn worst(name: &[u8]) -> Option<Exposure> {
+    matches(name).map(|(_, exposure)| exposure).max()
+}
+
+/// What `secret-in-name` reports.
+pub fn find(name: &[u8]) -> Vec<(Range<usize>, Exposure)> {
+    matches(name).collect()
+}
+
+fn matches(name: &[u8]) -> impl Iterator<Item = (Range<usize>, Exposure)> {
+    SECRETS.find_iter(name).filter_map(|found| {
+        let span = found.range();
+        let starts_word = span.start == 0 || !name[span.start - 1].is_ascii_alphanumeric();
+        match found.pattern().as_usize() {
+            ANNOUNCED => announced_value(name, span).map(|value| (value, Exposure::Credential)),
+            WELL_KNOWN => starts_word.then_some((span, Exposure::Credential)),
+            URL_PASSWORD => Some((span.start + 3..span.end - 1, Exposure::Credential)),
+            EMAIL => {
+                let is_local =
+                    |byte: &&u8| byte.is_ascii_alphanumeric() || b"._%+'-".contains(byte) || !byte.is_ascii();
+                let local = name[..span.start].iter().rev().take_while(is_local).count();
+                (local > 0).then_some((span.start - local..span.end, Exposure::Personal))
+            }
+            _ => is_phone(name, span.clone()).then_some((span, Exposure::Personal)),
+        }
+    })
+}
+
+/// The credential after a word such as `password`, if what follows is one.
+fn announced_value(name: &[u8], word: Range<usize>) -> Option<Range<usize>> {
+    let end = name[word.end..].find_byteset(b":&|").map_or(name.len(), |length| word.end + length);
+    let value = &name[word.end..end];
+    let is_credential = match name[word.end - 1] {
+        _ if value.is_empty() => false,
+        b'=' | b' ' => true,
+        _ if value.len() < 4 => false,
+        // `user:password:1001` is likelier an id, unless the name has said whose it is already.
+        _ if value.iter().all(u8::is_ascii_digit) => {
+            value.starts_with(b"12345") || name[..word.start].iter().any(|byte| byte.is_ascii_digit() || *byte == b'@')
+        }
+        joiner => {
+            let lowercase = value.to_ascii_lowercase();
+            let first_word = lowercase.split(|byte| b"_-./".contains(byte)).next().unwrap_or_default();
+            let is_word = first_word.iter().all(u8::is_ascii_alphabetic);
+            // After `_` or `-`, a plain word only goes on with the name: `password_strength`.
+            !(is_word && (b"_-".contains(&joiner) || HARMLESS.iter().any(|word| first_word.starts_with_str(word))))
+        }
+    };
+    is_credential.then_some(word.end..end)
+}
+
+/// Ids and timestamps are digits too, so it takes a `+`, a telling word, or the form of a Chinese mobile number.
+fn is_phone(name: &[u8], span: Range<usize>) -> bool {
+    let digits = name[span.clone()].strip_prefix(b"+").unwrap_or(&name[span.clone()]);
+    let is_chinese_mobile =
+        matches!(digits.strip_prefix(b"86").unwrap_or(digits), [b'1', b'3'..=b'9', rest @ ..] if rest.len() == 9);
+    let in_longer_id = || {
+        let is_id_byte = |byte: &&u8| byte.is_ascii_hexdigit() || **byte == b'-';
+        let before = name[..span.start].iter().rev().take_while(is_id_byte).count();
+        name.get(span.end).is_some_and(u8::is_ascii_alphanumeric)
+            || before + span.len() + name[span.end..].iter().take_while(is_id_byte).count() >= 24
+    };
+    let is_announced = || digits.len() >= MIN_UNMARKED_PHONE && mentions_phone(&name[..span.start]);
+    digits.len() <= 15 && (digits.len() < span.len() || is_chinese_mobile || is_announced()) && !in_longer_id()
+}
+
+/// What to hide in a name that no schema explains. It errs on the side of hiding.
+pub fn suspects(name: &[u8]) -> Vec<Range<usize>> {
+    let mut spans: Vec<_> = matches(name).map(|(span, _)| span).collect();
+    spans.extend(SUSPECTS.find_iter(name).filter_map(|found| match found.pattern().as_usize() {
+        1 => {
+            let text = &name[found.range()];
+            let value = text.rfind_byteset(b":=/|").or(text.find_byteset(b"-_."))? + 1;
+            (text.len() - value >= 4 && text[value..].iter().any(u8::is_ascii_digit))
+                .then_some(found.start() + value..found.end())
+        }
+        _ => Some(found.range()),
+    }));
+    let mut start = 0;
+    for run in name.split(|byte| !is_token_byte(*byte)) {
+        let is_number = run.len() >= 7 && run.iter().all(u8::is_ascii_digit);
+        if is_number && mentions_phone(name) {
+            spans.push(start..start + run.len());
+        } else if let Some(offset) = random_part(run) {
+            spans.push(start + offset..start + run.len());
+        }
+        start += run.len() + 1;
+    }
+    spans
+}
+
+pub fn is_token_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-+".contains(&byte)
+}
+
+/// Where a random string starts in a run of token bytes, after any plain words that lead it.
+pub fn random_part(run: &[u8]) -> Option<usize> {
+    let is_plain = |word: &&[u8]| (3..16).contains(&word.len()) && word.iter().all(u8::is_ascii_lowercase);
+    let start: usize = run.split(|byte| b"_-".contains(byte)).take_while(is_plain).map(|word| word.len() + 1).sum();
+    let rest = run.get(start..)?;
+    let is_hex = rest.iter().all(u8::is_ascii_hexdigit) && !rest.iter().all(u8::is_ascii_digit);
+    (rest.len() >= 16 && (is_hex || looks_random(rest))).then_some(start)
+}
+
+/// Words keep to one sort of character and have vowels; random strings don't.
+pub fn looks_random(text: &[u8]) -> bool {
+    let mut oddities = 0;
+    let mut consonants = 0;
+    for (index, pair) in text.windows(2).enumerate() {
+        let starts_word = match text[index + 1..] {
+            [_, b'a'..=b'z', b'a'..=b'z', ..] => true,
+            _ => ["Id", "By", "To", "Of", "In", "On", "At", "Is", "V1", "V2"]
+                .iter()
+                .any(|word| text[index + 1..].starts_with_str(word)),
+        };
+        oddities += usize::from(match (pair[0], pair[1]) {
+            (b'a'..=b'z', b'A'..=b'Z') => !starts_word,
+            (b'0'..=b'9', b'a'..=b'z' | b'A'..=b'Z') | (b'a'..=b'z' | b'A'..=b'Z', b'0'..=b'9') => true,
+            (b'A'..=b'Z', b'a'..=b'z') => index > 0 && text[index - 1].is_ascii_uppercase(),
+            _ => false,
+        });
+        let is_consonant = pair[1].is_ascii_alphabetic() && !b"aeiouy".contains(&pair[1].to_ascii_lowercase());
+        consonants = if is_consonant { consonants + 1 } else { 0 };
+        oddities += usize::from(consonants >= 5);
+    }
+    oddities >= 3 + text.len() / 24
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(name: &str) -> Vec<&str> {
+        find(name.as_bytes()).into_iter().map(|(span, _)| &name[span]).collect()
+    }
+
+    #[test]
+    fn finds_what_is_exposed() {
+        for (name, secret) in [
+            ("user:7:password:123456", "123456"),
+            ("login:admin:PWD:hunter:x", "hunter"),
+            ("q?api_key=abc&x=1", "abc"),
+            ("db_password_S3cret!", "S3cret!"),
+            ("pool:redis://app:hunter2@db", "app:hunter2"),
+            ("rate:AKIAIOSFODNN7EXAMPLE", "AKIAIOSFODNN7EXAMPLE"),
+            ("code:13800138000", "13800138000"),
+            ("otp:+4915112345678", "+4915112345678"),
+            ("sms:4155550123", "4155550123"),
+            ("user:a.b@example.com:cart", "a.b@example.com"),
+        ] {
+            assert_eq!(found(name), [secret]);
+        }
+    }
+
+    #[test]
+    fn leaves_ordinary_names_alone() {
+        for name in [
+            "password:reset:42",
+            "user:42:password",
+            "user:password:1001",
+            "password_strength:42",
+            "order:20241103001",
+            "event:1700000000000",
+            "hotel:123456789",
+            "job:0b1c2d3e-0000-4000-8000-a13800138000",
+            "task-0123456789abcdefghijklmn",
+            "celery@worker1",
+        ] {
+            assert_eq!(found(name), [] as [&str; 0], "{name}");
+        }
+    }
+
+    #[test]
+    fn words_are_not_random() {
+        for word in ["getUserProfileByIdV2", "waiting-children", "UPPER_CASE_SETTING", "oauth2_refresh_tokens"] {
+            assert!(!looks_random(word.as_bytes()), "{word}");
+        }
+        assert!(looks_random(b"k3Jx9-aQz_Lm0PwTt7Yb"));
+    }
+}

@@ -1,0 +1,127 @@
+//! What is remembered of a family's keys: counters and bounded samples, never the keys.
+
+use crate::deadlines::Deadlines;
+use crate::examples::Examples;
+use crate::judge::Faults;
+use crate::rules::{self, RuleId};
+use crate::time_left::TimeLeft;
+use crate::{Key, ValueType};
+
+#[derive(Clone, Default)]
+pub struct Tally {
+    pub all: Hits,
+    pub no_ttl: u64,
+    pub name_bytes: u64,
+    /// The sum of the lengths that are known.
+    pub len: u64,
+    pub max_len: u64,
+    pub max_memory: u64,
+    pub with_idle_time: u64,
+    pub with_credential: u64,
+    pub types: Vec<(ValueType, u64)>,
+    pub time_left: TimeLeft,
+    pub deadlines: Deadlines,
+    /// The keys that break each rule.
+    faults: Vec<(RuleId, Hits)>,
+}
+
+/// Some keys.
+#[derive(Clone, Default)]
+pub struct Hits {
+    pub keys: u64,
+    known_memory: u64,
+    with_memory: u64,
+    pub examples: Examples,
+}
+
+impl Hits {
+    #[inline(always)]
+    pub fn add(&mut self, key: &Key<'_>, weight: u64) {
+        self.keys += 1;
+        self.known_memory += key.memory.unwrap_or(0);
+        self.with_memory += u64::from(key.memory.is_some());
+        self.examples.offer(key.name, weight);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.keys += other.keys;
+        self.known_memory += other.known_memory;
+        self.with_memory += other.with_memory;
+        self.examples.merge(&other.examples);
+    }
+
+    /// `None` if it is unknown for any of the keys.
+    pub fn memory(&self) -> Option<u64> {
+        (self.with_memory == self.keys).then_some(self.known_memory)
+    }
+
+    /// The memory of so many keys of average size.
+    pub fn memory_of(&self, keys: u64) -> Option<u64> {
+        Some((u128::from(self.memory()?) * u128::from(keys) / u128::from(self.keys.max(1))) as u64)
+    }
+}
+
+/// The value for `wanted` in a list so short that a search beats a map.
+#[inline(always)]
+fn entry<K: PartialEq, V: Default>(list: &mut Vec<(K, V)>, wanted: K) -> &mut V {
+    let index = list.iter().position(|(key, _)| *key == wanted).unwrap_or_else(|| {
+        list.push((wanted, V::default()));
+        list.len() - 1
+    });
+    &mut list[index].1
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn add(&mut self, key: &Key<'_>, now_ms: i64, faults: Faults) {
+        self.all.add(key, 0);
+        self.name_bytes += key.name.len() as u64;
+        self.len += key.len.unwrap_or(0);
+        self.max_len = self.max_len.max(key.len.unwrap_or(0));
+        self.max_memory = self.max_memory.max(key.memory.unwrap_or(0));
+        self.with_idle_time += u64::from(key.idle_seconds.is_some());
+        *entry(&mut self.types, key.value_type) += 1;
+        match key.expire_at_ms {
+            Some(expire_at_ms) => {
+                self.time_left.add(expire_at_ms.abs_diff(now_ms));
+                self.deadlines.add(expire_at_ms);
+            }
+            None => self.no_ttl += 1,
+        }
+        for rule in faults.rules {
+            let weight = if rules::ALL[rule].shows_biggest { key.memory.unwrap_or(0) } else { 0 };
+            entry(&mut self.faults, rule).add(key, weight);
+        }
+        self.with_credential += u64::from(faults.has_credential);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.all.merge(&other.all);
+        self.no_ttl += other.no_ttl;
+        self.name_bytes += other.name_bytes;
+        self.len += other.len;
+        self.max_len = self.max_len.max(other.max_len);
+        self.max_memory = self.max_memory.max(other.max_memory);
+        self.with_idle_time += other.with_idle_time;
+        self.with_credential += other.with_credential;
+        other.types.into_iter().for_each(|(value_type, keys)| *entry(&mut self.types, value_type) += keys);
+        self.time_left.merge(&other.time_left);
+        self.deadlines.merge(other.deadlines);
+        other.faults.iter().for_each(|(rule, hits)| entry(&mut self.faults, *rule).merge(hits));
+    }
+
+    pub fn keys(&self) -> u64 {
+        self.all.keys
+    }
+
+    pub fn breaking(&self, rule: RuleId) -> Option<&Hits> {
+        self.faults.iter().find(|(other, _)| *other == rule).map(|(_, hits)| hits)
+    }
+
+    /// The commonest first.
+    pub fn types_by_count(&self) -> Vec<(ValueType, u64)> {
+        let mut types = self.types.clone();
+        types.sort_by_key(|&(value_type, keys)| (!keys, value_type));
+        types
+    }
+}
