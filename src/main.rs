@@ -1,1 +1,56 @@
-fn main() {}
+//! The `keyward` command: flags, wiring and exit codes.
+
+mod commands;
+mod output;
+mod schema;
+mod source;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use keyward_schema::Level;
+use keyward_view::text::{safe, style_of, styled};
+
+/// Gives a Redis or Valkey keyspace a schema.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  keyward audit dump.rdb                  What is in a dump, and what is wrong with it
+  keyward infer dump.rdb > keyward.toml   Start a schema from what is there
+
+Exit codes: 0 done and clean; 1 findings, or keys that a change had to skip; 2 the job could not be finished."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// How a command ended. It is the exit code.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Clean = 0,
+    Findings = 1,
+    Incomplete = 2,
+}
+
+fn main() -> ExitCode {
+    let status = Cli::parse().command.run().unwrap_or_else(|error| {
+        // The reader has all that it wanted, as with `keyward keys … | head`.
+        if error.downcast_ref::<output::Closed>().is_some() {
+            return Status::Clean;
+        }
+        tell(Level::Error, &format!("{error:#}"));
+        Status::Incomplete
+    });
+    ExitCode::from(status as u8)
+}
+
+/// One line on standard error. There is nowhere to report a failure to write it.
+fn tell(level: Level, message: &str) {
+    let _: io::Result<()> =
+        writeln!(anstream::stderr(), "{}: {}", styled(style_of(level), level.name()), safe(message));
+}

@@ -1,0 +1,96 @@
+//! The output of `keys`: exact names, a record at a time, with no allocation for any of them.
+
+use std::io::Write;
+
+use base64::Engine;
+use bstr::ByteSlice;
+use keyward_audit::{Encoding, Key, ValueType};
+
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// A name to a line. One that a line can't hold plainly is quoted, as redis-cli would.
+    Text,
+    JsonLines,
+    /// The bytes of each name, then a NUL.
+    Nul,
+}
+
+#[derive(Debug)]
+pub struct NulInName;
+
+impl Form {
+    pub fn write(self, out: &mut Vec<u8>, key: &Key<'_>, family: Option<&str>) -> Result<(), NulInName> {
+        match self {
+            Self::Text => write_text(out, key.name),
+            Self::JsonLines => write_json(out, key, family),
+            // The reader would take it for two names, and might delete both.
+            Self::Nul if key.name.contains(&0) => return Err(NulInName),
+            Self::Nul => out.extend_from_slice(key.name),
+        }
+        out.push(if matches!(self, Self::Nul) { 0 } else { b'\n' });
+        Ok(())
+    }
+}
+
+/// Written without an early exit, so that it compiles to vector instructions.
+#[inline]
+fn is_plain(name: &[u8]) -> bool {
+    name.iter().fold(true, |plain, &byte| {
+        plain & (b'!'..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\') & (byte != b'\'')
+    })
+}
+
+fn write_text(out: &mut Vec<u8>, name: &[u8]) {
+    let is_shown = |c: char| {
+        !c.is_ascii() && c != char::REPLACEMENT_CHARACTER && !c.is_whitespace() && crate::text::is_printable(c)
+    };
+    if !name.is_empty()
+        && (is_plain(name) || name.chars().all(|c| is_shown(c) || (c.is_ascii() && is_plain(&[c as u8]))))
+    {
+        return out.extend_from_slice(name);
+    }
+    out.push(b'"');
+    for (start, end, character) in name.char_indices() {
+        match is_shown(character) || character == '\'' {
+            true => out.extend_from_slice(&name[start..end]),
+            false => out.extend(name[start..end].escape_ascii()),
+        }
+    }
+    out.push(b'"');
+}
+
+fn write_json(out: &mut Vec<u8>, key: &Key<'_>, family: Option<&str>) {
+    write_number(out, b"{\"db\":", Some(key.db));
+    match str::from_utf8(key.name) {
+        Ok(name) => write_string(out, b",\"key\":", Some(name)),
+        Err(_) => _ = write!(out, ",\"key_b64\":\"{}\"", base64::prelude::BASE64_STANDARD.encode(key.name)),
+    }
+    write_string(out, b",\"type\":", (key.value_type != ValueType::Unknown).then(|| key.value_type.as_str()));
+    write_string(out, b",\"encoding\":", (key.encoding != Encoding::Unknown).then(|| key.encoding.as_str()));
+    write_number(out, b",\"expire_at_ms\":", key.expire_at_ms);
+    write_number(out, b",\"len\":", key.len);
+    write_number(out, b",\"memory\":", key.memory);
+    write_string(out, b",\"family\":", family);
+    if key.idle_seconds.is_some() {
+        write_number(out, b",\"idle_seconds\":", key.idle_seconds);
+    }
+    if key.frequency.is_some() {
+        write_number(out, b",\"frequency\":", key.frequency);
+    }
+    out.push(b'}');
+}
+
+#[inline(always)]
+fn write_number(out: &mut Vec<u8>, label: &[u8], number: Option<impl itoa::Integer>) {
+    out.extend_from_slice(label);
+    match number {
+        Some(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        None => out.extend_from_slice(b"null"),
+    }
+}
+
+#[inline(always)]
+fn write_string(out: &mut Vec<u8>, label: &[u8], text: Option<&str>) {
+    out.extend_from_slice(label);
+    serde_json::to_writer(out, &text).expect("writing to memory can't fail");
+}

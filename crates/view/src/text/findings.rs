@@ -1,0 +1,97 @@
+//! The findings of a report, rule by rule.
+
+use keyward_audit::Report;
+use keyward_audit::report::Finding;
+use keyward_schema::{Level, units};
+
+use super::{BOLD, DIM, Page, safe, style_of, styled};
+
+const SHOWN_PER_RULE: usize = 3;
+
+pub(super) fn write(page: &mut Page, report: &Report, show_all: bool) {
+    page.blank();
+    let mut is_cut = false;
+    for same_rule in report.findings.chunk_by(|a, b| (&a.rule, a.severity) == (&b.rule, b.severity)) {
+        let first = &same_rule[0];
+        let label =
+            format!("{} {}", styled(style_of(first.severity), first.severity.name()), styled(BOLD, &first.rule));
+        // What needs no action on keys gets one line, so that what does stays on the screen.
+        if !show_all && first.severity < Level::Error && (first.command.is_none() || first.severity == Level::Note) {
+            let names: Vec<_> =
+                same_rule.iter().take(SHOWN_PER_RULE).filter_map(|finding| finding.family.as_deref()).collect();
+            let summary = match same_rule.len() - names.len() {
+                _ if same_rule.len() == 1 || names.is_empty() => headline(first),
+                0 => safe(&names.join(", ")),
+                more => format!("{} and {more} more", safe(&names.join(", "))),
+            };
+            page.line(0, &format!("{label}  {summary}"));
+            is_cut = true;
+            continue;
+        }
+        let (shown, rest) =
+            same_rule.split_at(if show_all { same_rule.len() } else { SHOWN_PER_RULE.min(same_rule.len()) });
+        page.line(0, &format!("{label}  {}", styled(DIM, &first.remedy)));
+        for (index, finding) in shown.iter().enumerate() {
+            let examples =
+                &finding.examples[..if show_all { finding.examples.len() } else { finding.examples.len().min(1) }];
+            let examples = if examples.is_empty() {
+                String::new()
+            } else {
+                styled(DIM, &format!("  e.g. {}", examples.join(", ")))
+            };
+            page.line(2, &(headline(finding) + &examples));
+            if finding.remedy != first.remedy {
+                page.line(4, &styled(DIM, &finding.remedy));
+            }
+            let next_has_the_same = shown.get(index + 1).is_some_and(|next| next.command == finding.command);
+            finding.command.iter().filter(|_| !next_has_the_same).for_each(|command| page.command(2, command));
+        }
+        if !rest.is_empty() {
+            let keys = units::counted(rest.iter().map(|finding| finding.count).sum(), "key");
+            page.line(2, &styled(DIM, &format!("and {keys} in {}", units::counted(rest.len() as u64, "more family"))));
+            is_cut = true;
+        }
+    }
+    for gaps in report.not_checked.chunk_by(|a, b| a.reason == b.reason) {
+        let rules: Vec<_> = gaps.iter().map(|gap| &*gap.rule).collect();
+        page.line(0, &styled(DIM, &format!("not checked: {} ({})", rules.join(", "), gaps[0].reason)));
+    }
+    if !report.findings.is_empty() || !report.not_checked.is_empty() {
+        page.blank();
+    }
+    let hint = if is_cut { "  --all shows everything; `keyward explain --rule RULE` says why." } else { "" };
+    page.line(0, &(totals(report) + &styled(DIM, hint)));
+    if report.schema.is_none() && report.totals.keys > 0 {
+        page.line(
+            0,
+            &styled(DIM, "These families were inferred. `keyward infer SOURCE > keyward.toml` starts a schema."),
+        );
+    }
+}
+
+fn headline(finding: &Finding) -> String {
+    let mut text = finding.family.as_deref().map(|family| styled(BOLD, family)).unwrap_or_default();
+    text.extend(finding.owner.iter().map(|owner| format!(" ({})", safe(owner))));
+    if finding.family.is_some() {
+        text += ": ";
+        if finding.count > 0 {
+            text += &units::counted(finding.count, "key");
+            text.extend(finding.memory.map(|bytes| format!(", {}", units::size(bytes))));
+            text += ": ";
+        }
+    }
+    text + &safe(&finding.message)
+}
+
+fn totals(report: &Report) -> String {
+    let counts = [Level::Error, Level::Warning, Level::Note].into_iter().filter_map(|level| {
+        let count = report.findings.iter().filter(|finding| finding.severity == level).count() as u64;
+        (count > 0).then(|| styled(style_of(level), &units::counted(count, level.name())))
+    });
+    let counts = counts.collect::<Vec<_>>().join(", ");
+    match (counts.is_empty(), report.complete) {
+        (true, true) => styled(BOLD, "No findings."),
+        (true, false) => styled(BOLD, "No findings in the keys that were read."),
+        (false, _) => counts + ".",
+    }
+}

@@ -1,0 +1,161 @@
+//! The audit on one screen: what is here, what is wrong, whose it is and what to run next.
+
+use keyward_audit::report::{Breakdown, Family, Source};
+use keyward_audit::{Report, Standing};
+use keyward_schema::{Level, units};
+
+use super::{BOLD, Column, DIM, PLAIN, Page, Table, findings, memory, percent, safe, style_of, styled};
+
+const SHOWN_FAMILIES: usize = 12;
+const SHOWN_ROWS: usize = 20;
+
+/// Unless `show_all`, long lists end in a count of the rest.
+pub fn report(report: &Report, width: Option<usize>, show_all: bool) -> String {
+    let mut page = Page::new(width);
+    heading(&mut page, report);
+    if report.totals.keys > 0 {
+        page.blank();
+        match &report.breakdown {
+            Some(breakdown) => {
+                breakdown_table(&mut page, report, breakdown, if show_all { usize::MAX } else { SHOWN_ROWS })
+            }
+            None => families(&mut page, report, if show_all { usize::MAX } else { SHOWN_FAMILIES }),
+        }
+    }
+    if show_all && !report.biggest.is_empty() {
+        page.blank();
+        biggest(&mut page, report);
+    }
+    findings::write(&mut page, report, show_all);
+    page.finish()
+}
+
+pub(super) fn heading(page: &mut Page, report: &Report) {
+    let mut servers: Vec<_> = report.sources.iter().filter_map(|source| source.server.as_deref()).collect();
+    servers.sort_unstable();
+    servers.dedup();
+    let is_estimate = report.sources.iter().any(|source| !source.live);
+    let name = match &report.sources[..] {
+        [Source { name, .. }] => name.clone(),
+        sources => units::counted(sources.len() as u64, "source"),
+    };
+    let mut facts: Vec<String> = servers.into_iter().map(str::to_owned).collect();
+    facts.extend(report.env.iter().map(|env| format!("env {env}")));
+    facts.push(format!("{} {}", if is_estimate { "saved" } else { "read" }, crate::moment(report.now_ms)));
+    page.line(0, &format!("{}  {}", styled(BOLD, &name), styled(DIM, &facts.join(", "))));
+
+    let totals = &report.totals;
+    let mut figures = vec![styled(BOLD, &units::counted(totals.keys, "key"))];
+    figures.push(match totals.memory {
+        Some(bytes) => styled(BOLD, &units::size(bytes)) + if is_estimate { " (estimate)" } else { "" },
+        None => "memory unknown".into(),
+    });
+    figures.push(format!("{} with no TTL", units::count(totals.no_ttl)));
+    figures.extend((totals.expired > 0).then(|| format!("{} already expired", units::count(totals.expired))));
+    page.line(0, &figures.join(", "));
+    for source in &report.sources {
+        let warn = |label, level, text: &str| {
+            format!("{} {}: {}", styled(style_of(level), label), safe(&source.name), safe(text))
+        };
+        source.failure.iter().for_each(|cause| page.line(0, &warn("INCOMPLETE", Level::Error, cause)));
+        source.notes.iter().for_each(|note| page.line(0, &warn("note", Level::Note, note)));
+    }
+}
+
+/// The share of the memory, or of the keys where memory is unknown.
+pub(super) fn share(report: &Report, keys: u64, memory: Option<u64>) -> String {
+    let (part, whole) = memory.zip(report.totals.memory).unwrap_or((keys, report.totals.keys));
+    percent(part, whole)
+}
+
+fn families(page: &mut Page, report: &Report, limit: usize) {
+    let has_schema = report.schema.is_some();
+    let mut table = Table::new([
+        if has_schema { Column::text("FAMILY") } else { Column::text("FAMILY").optional(5) },
+        if has_schema { Column::text("PATTERN").optional(5) } else { Column::text("PATTERN") },
+        Column::text("OWNER").optional(1),
+        Column::text("TYPE").optional(4),
+        Column::number("KEYS"),
+        Column::number("MEMORY"),
+        Column::number("SHARE").optional(6),
+        Column::number("NO TTL").optional(2),
+        Column::number("TIME LEFT").optional(3),
+    ]);
+    let families: Vec<&Family> = report.families.iter().filter(|family| family.keys > 0).collect();
+    // A line that counts one family might as well show it.
+    let (shown, rest) =
+        families.split_at(if families.len() <= limit.saturating_add(1) { families.len() } else { limit });
+    for family in shown {
+        let (name, style) = match family.standing {
+            Standing::Declared | Standing::Inferred => (family.name.clone(), BOLD),
+            Standing::Unknown => (format!("{} (unknown)", family.name), PLAIN),
+            _ => (family.name.clone(), PLAIN),
+        };
+        let mut types: Vec<_> = family.types.iter().collect();
+        types.sort_by_key(|&(_, keys)| !keys);
+        let time_left = family.time_left.as_ref().map_or("-".into(), |left| {
+            let [least, most] = [left.min_ms, left.max_ms].map(units::rough_duration);
+            if least == most { most } else { format!("{least}-{most}") }
+        });
+        table.row([
+            (name, style),
+            (family.pattern.clone(), PLAIN),
+            (family.owner.clone().unwrap_or_default(), PLAIN),
+            (types.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join("+"), PLAIN),
+            (units::count(family.keys), PLAIN),
+            (memory(family.memory), PLAIN),
+            (share(report, family.keys, family.memory), DIM),
+            (units::count(family.no_ttl), if family.no_ttl == 0 { DIM } else { PLAIN }),
+            (time_left, PLAIN),
+        ]);
+    }
+    page.table(&table);
+    more(page, "more family", rest.iter().map(|family| (family.keys, family.memory)).collect());
+}
+
+fn more(page: &mut Page, noun: &str, rest: Vec<(u64, Option<u64>)>) {
+    if !rest.is_empty() {
+        let keys = units::counted(rest.iter().map(|(keys, _)| keys).sum(), "key");
+        let bytes = memory(rest.iter().map(|(_, memory)| *memory).sum());
+        page.line(0, &styled(DIM, &format!("and {}: {keys}, {bytes}", units::counted(rest.len() as u64, noun))));
+    }
+}
+
+fn breakdown_table(page: &mut Page, report: &Report, breakdown: &Breakdown, limit: usize) {
+    page.line(0, &styled(BOLD, &format!("By {}", breakdown.by)));
+    let numbers = ["KEYS", "MEMORY", "SHARE", "NO TTL"].map(Column::number);
+    let mut table = Table::new([&[Column::text("")], &numbers[..]].concat());
+    let (shown, rest) = breakdown.rows.split_at(limit.min(breakdown.rows.len()));
+    for row in shown {
+        let figures =
+            [units::count(row.keys), memory(row.memory), share(report, row.keys, row.memory), units::count(row.no_ttl)];
+        table.row([(row.value.clone(), BOLD)].into_iter().chain(figures.map(|figure| (figure, PLAIN))));
+    }
+    page.table(&table);
+    more(page, "more row", rest.iter().map(|row| (row.keys, row.memory)).collect());
+    if !breakdown.exact {
+        page.line(0, &styled(DIM, "There are too many values to track them all, so (others) may hide a large one."));
+    }
+}
+
+fn biggest(page: &mut Page, report: &Report) {
+    let mut table = Table::new([
+        Column::text("BIGGEST KEYS"),
+        Column::text("FAMILY").optional(1),
+        Column::text("TYPE").optional(2),
+        Column::number("LENGTH"),
+        Column::number("MEMORY"),
+    ]);
+    for key in &report.biggest {
+        let length = key.len.map_or("?".into(), units::count);
+        let cells = [
+            key.key.clone(),
+            key.family.clone().unwrap_or_default(),
+            key.value_type.clone(),
+            length,
+            units::size(key.memory),
+        ];
+        table.row(cells.map(|cell| (cell, PLAIN)));
+    }
+    page.table(&table);
+}

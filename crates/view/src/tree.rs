@@ -1,0 +1,73 @@
+//! The keyspace as folders. It is made from the families' patterns, so ids are already folded into their parameter.
+
+use keyward_audit::Report;
+use serde::Serialize;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Folder {
+    /// One segment of a pattern. Empty for the root, and for an empty segment.
+    pub name: String,
+    pub keys: u64,
+    pub memory: Option<u64>,
+    pub no_ttl: u64,
+    /// The families whose patterns end here.
+    pub families: Vec<String>,
+    /// The most memory first.
+    pub children: Vec<Folder>,
+}
+
+impl Folder {
+    /// `depth` limits the levels below the root.
+    pub fn of(report: &Report, depth: usize) -> Self {
+        let families = report.families.iter().filter(|family| family.keys > 0);
+        let mut rows: Vec<_> = families.map(|family| (segments(&family.pattern, report.separator), family)).collect();
+        rows.sort_by(|(a, _), (b, _)| a.cmp(b));
+        Self::from_rows("", &rows, 0, depth)
+    }
+
+    fn from_rows(name: &str, rows: &[(Vec<&str>, &keyward_audit::report::Family)], level: usize, depth: usize) -> Self {
+        let (here, below) = rows.split_at(rows.partition_point(|(segments, _)| segments.len() == level));
+        let children = below.chunk_by(|(a, _), (b, _)| a[level] == b[level]).filter(|_| level < depth);
+        let mut children: Vec<_> =
+            children.map(|rows| Self::from_rows(rows[0].0[level], rows, level + 1, depth)).collect();
+        children.sort_by_key(|child| std::cmp::Reverse((child.memory, child.keys)));
+        Self {
+            name: name.into(),
+            keys: rows.iter().map(|(_, family)| family.keys).sum(),
+            memory: rows.iter().map(|(_, family)| family.memory).sum(),
+            no_ttl: rows.iter().map(|(_, family)| family.no_ttl).sum(),
+            families: here.iter().map(|(_, family)| family.name.clone()).collect(),
+            children,
+        }
+    }
+}
+
+/// Splits a pattern at the separators that are not inside a parameter.
+fn segments(pattern: &str, separator: char) -> Vec<&str> {
+    let mut segments = Vec::new();
+    let (mut start, mut in_param) = (0, false);
+    let mut characters = pattern.char_indices().peekable();
+    while let Some((at, character)) = characters.next() {
+        match character {
+            '{' => in_param = characters.next_if(|&(_, next)| next == '{').is_none(),
+            '}' => in_param = false,
+            _ if character == separator && !in_param => {
+                segments.push(&pattern[start..at]);
+                start = at + character.len_utf8();
+            }
+            _ => {}
+        }
+    }
+    segments.push(&pattern[start..]);
+    segments
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_are_not_split() {
+        assert_eq!(segments(":a:{{{id:int}}}:{{b:c}}", ':'), ["", "a", "{{{id:int}}}", "{{b", "c}}"]);
+    }
+}

@@ -1,0 +1,69 @@
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+use keyward_audit::{Key, explain, rules};
+use keyward_schema::nearest;
+use keyward_view::text;
+
+use super::options::TextOrJson;
+use crate::Status;
+use crate::output::OutputArgs;
+use crate::source::{SourceArgs, Sources};
+
+/// Say whose a key is and whether it may be deleted, or what a rule means
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  keyward explain mall:cart:user:42
+  keyward explain mall:cart:user:42 dump.rdb
+  keyward explain --rule expiry-storm")]
+pub struct Args {
+    /// The key's exact name
+    #[arg(required_unless_present = "rule")]
+    key: Option<OsString>,
+    #[command(flatten)]
+    source: SourceArgs,
+    /// Explain this rule instead
+    #[arg(long, conflicts_with_all = ["key", "format"])]
+    rule: Option<String>,
+    /// Don't mask phones, emails, tokens and sensitive parameters
+    #[arg(long)]
+    reveal: bool,
+    /// The form of the answer
+    #[arg(short, long, default_value = "text", ignore_case = true)]
+    format: TextOrJson,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let output = args.output.open()?;
+    let width = output.width();
+    if let Some(name) = &args.rule {
+        let rule =
+            rules::find(name).with_context(|| format!("unknown rule `{name}`: {}", nearest(name, rules::names())))?;
+        output.finish_with_text(&text::rule(&rules::ALL[rule], width))?;
+        return Ok(Status::Clean);
+    }
+    let name = args.key.unwrap_or_default().into_encoded_bytes();
+    let sources = args.source.open()?;
+    let found = (!sources.is_empty()).then(|| look_up(&sources, &name)).transpose()?;
+    let explanation = explain(sources.scope(), &name, found.as_deref(), args.reveal);
+    match args.format {
+        TextOrJson::Text => output.finish_with_text(&text::explanation(&explanation, width))?,
+        TextOrJson::Json => output.finish_with_json(&explanation)?,
+    }
+    Ok(Status::Clean)
+}
+
+/// Each key of this name, with the time at which it was seen.
+fn look_up<'n>(sources: &Sources, name: &'n [u8]) -> Result<Vec<(Key<'n>, i64)>> {
+    let mut found = Vec::new();
+    sources.read(sources.scope().classifier(), |batch| {
+        let is_wanted =
+            |key: &Key<'_>| key.name == name && key.expire_at_ms.is_none_or(|deadline| deadline > batch.now_ms);
+        found.extend(batch.keys().filter(is_wanted).map(|key| (Key { name, ..key }, batch.now_ms)));
+        Ok(())
+    })?;
+    Ok(found)
+}

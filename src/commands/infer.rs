@@ -1,0 +1,36 @@
+use anyhow::Result;
+use keyward_audit::Options;
+
+use super::options::completeness;
+use crate::Status;
+use crate::output::OutputArgs;
+use crate::source::SourceArgs;
+
+/// Print a schema for the keys that are there; with --schema, only for those that it lacks
+#[derive(clap::Args)]
+#[command(
+    mut_arg("schema", |arg| arg.help("Leave out the keys that this schema claims")),
+    after_help = "\
+Examples:
+  keyward infer dump.rdb > keyward.toml
+  keyward infer dump.rdb --schema keyward.toml -o teams/new.toml"
+)]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// Don't recognise libraries such as Celery; infer their families too
+    #[arg(long)]
+    no_presets: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(mut args: Args) -> Result<Status> {
+    // `keyward infer … > keyward.toml` has already emptied the schema that would be found.
+    args.source.no_schema = args.source.schema.schema.is_none() && args.source.env.is_none();
+    let sources = args.source.open()?;
+    let output = args.output.open()?;
+    let outcome = sources.audit(Options { no_presets: args.no_presets, ..Options::default() })?;
+    output.finish_with(outcome.inferred_text.as_bytes())?;
+    Ok(completeness(&outcome.report))
+}

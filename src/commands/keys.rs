@@ -1,0 +1,71 @@
+use anyhow::{Result, anyhow, bail};
+use keyward_audit::{Options, Selector};
+use keyward_view::key_list::Form;
+
+use super::options::Selection;
+use crate::Status;
+use crate::output::OutputArgs;
+use crate::source::SourceArgs;
+
+/// List keys by their exact names
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  keyward keys dump.rdb --rule missing-ttl
+  keyward keys dump.rdb --family article --where tenant=de --format jsonl
+  keyward keys dump.rdb --match 'tmp:*' -0 | xargs -0 -n1 redis-cli type")]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// The form of the list
+    #[arg(short, long, default_value = "text", ignore_case = true)]
+    format: Format,
+    /// The same as --format nul
+    #[arg(short = '0', long, conflicts_with = "format")]
+    null: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// A name to a line, quoted if it has spaces or unusual bytes
+    Text,
+    /// An object to a line, with type, deadline, length, memory and family
+    Jsonl,
+    /// Raw names, each ended by a NUL, for xargs -0
+    Nul,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let form = match if args.null { Format::Nul } else { args.format } {
+        Format::Text => Form::Text,
+        Format::Jsonl => Form::JsonLines,
+        Format::Nul => Form::Nul,
+    };
+    let sources = args.source.open()?;
+    let criteria = args.selection.criteria()?;
+    let mut output = args.output.open()?;
+    let needs_audit = criteria.needs_audit(sources.scope());
+    if needs_audit && !sources.can_be_read_twice() {
+        bail!("this selection is known only after an audit, and a pipe can't be read twice; save the dump to a file");
+    }
+    let audit = needs_audit.then(|| sources.audit(Options::default())).transpose()?;
+    let mut selector = Selector::new(sources.scope(), criteria, audit.as_ref())?;
+    let mut lines = Vec::new();
+    let read = sources.read(selector.classifier().clone(), |batch| {
+        lines.clear();
+        selector.select(batch, |selected| form.write(&mut lines, &selected.key, selected.entry)).map_err(|_| {
+            anyhow!("a selected name holds a NUL byte, so it would read as two names; use --format jsonl")
+        })?;
+        output.write(&lines)
+    })?;
+    if let Some(failure) = read.iter().find_map(|source| Some(format!("{}: {}", source.name, source.failure.as_ref()?)))
+    {
+        bail!("the list is incomplete: {failure}");
+    }
+    output.finish()?;
+    Ok(Status::Clean)
+}

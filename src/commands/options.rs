@@ -1,0 +1,87 @@
+//! Options that several commands share.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+use bstr::ByteSlice;
+use keyward_audit::{Criteria, Report};
+use keyward_schema::Level;
+
+use crate::Status;
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum TextOrJson {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Threshold {
+    Note,
+    Warning,
+    Error,
+    Never,
+}
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct FailOn {
+    /// Exit with 1 on a finding of this level or above
+    #[arg(long, value_name = "LEVEL", default_value = "error", ignore_case = true)]
+    fail_on: Threshold,
+}
+
+impl FailOn {
+    pub fn status(self, levels: impl IntoIterator<Item = Level>) -> Status {
+        let threshold = match self.fail_on {
+            Threshold::Note => Level::Note,
+            Threshold::Warning => Level::Warning,
+            Threshold::Error => Level::Error,
+            Threshold::Never => return Status::Clean,
+        };
+        if levels.into_iter().any(|level| level >= threshold) { Status::Findings } else { Status::Clean }
+    }
+}
+
+pub fn completeness(report: &Report) -> Status {
+    if report.complete { Status::Clean } else { Status::Incomplete }
+}
+
+#[derive(clap::Args, Clone)]
+#[command(
+    next_help_heading = "Selecting keys (repeat an option for any of its values; different options must all hold)"
+)]
+pub struct Selection {
+    /// Keys of this family, by its name in the report
+    #[arg(long, value_name = "NAME")]
+    family: Vec<String>,
+    /// Keys that break this rule
+    #[arg(long)]
+    rule: Vec<String>,
+    /// Keys in which a parameter has this value
+    #[arg(long = "where", value_name = "PARAM=VALUE")]
+    values: Vec<OsString>,
+    /// Keys that match this pattern, such as 'tmp:{id:int}'. The env's prefix stands before it
+    #[arg(long)]
+    pattern: Vec<String>,
+    /// Keys whose whole name matches this glob, as in SCAN MATCH
+    #[arg(long = "match", value_name = "GLOB")]
+    globs: Vec<OsString>,
+}
+
+impl Selection {
+    pub fn criteria(self) -> Result<Criteria> {
+        let values = self.values.iter().map(|pair| {
+            let (name, value) =
+                pair.as_encoded_bytes().split_once_str("=").context("--where takes PARAM=VALUE, as in tenant=de")?;
+            Ok((name.to_str_lossy().into(), value.to_vec()))
+        });
+        Ok(Criteria {
+            families: self.family,
+            rules: self.rule,
+            values: values.collect::<Result<_>>()?,
+            patterns: self.pattern,
+            globs: self.globs.into_iter().map(OsString::into_encoded_bytes).collect(),
+        })
+    }
+}

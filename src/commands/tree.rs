@@ -1,0 +1,41 @@
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use keyward_audit::Options;
+use keyward_view::tree::Folder;
+
+use super::options::{TextOrJson, completeness};
+use crate::Status;
+use crate::output::OutputArgs;
+use crate::source::SourceArgs;
+
+/// Show the keyspace as folders, with ids folded into their parameter
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  keyward tree dump.rdb --depth 2")]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// Show only this many segments of a name
+    #[arg(short, long, value_name = "N")]
+    depth: Option<NonZeroUsize>,
+    /// The form of the tree
+    #[arg(short, long, default_value = "text", ignore_case = true)]
+    format: TextOrJson,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let sources = args.source.open()?;
+    let output = args.output.open()?;
+    let report = sources.audit(Options::default())?.report;
+    let root = Folder::of(&report, args.depth.map_or(usize::MAX, usize::from));
+    match args.format {
+        TextOrJson::Text => {
+            let text = keyward_view::text::tree(&report, &root, output.width());
+            output.finish_with_text(&text)?;
+        }
+        TextOrJson::Json => output.finish_with_json(&root)?,
+    }
+    Ok(completeness(&report))
+}

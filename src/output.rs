@@ -1,0 +1,108 @@
+//! Where results go: standard output, or a file that is written whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+#[derive(clap::Args, Clone, Default)]
+pub struct OutputArgs {
+    /// Write to this file, whole or not at all, instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+/// Standard output was closed by its reader.
+#[derive(Debug, thiserror::Error)]
+#[error("standard output was closed")]
+pub struct Closed;
+
+pub enum Output {
+    Standard,
+    /// A device or pipe, which can't be replaced.
+    Direct(File, PathBuf),
+    Replacement(NamedTempFile, PathBuf),
+}
+
+impl OutputArgs {
+    /// Call it before the work, so that a bad path costs no time.
+    pub fn open(&self) -> Result<Output> {
+        match self.output.as_deref().filter(|path| *path != Path::new("-")) {
+            None => Ok(Output::Standard),
+            Some(path) => open_file(path).with_context(|| format!("can't write {}", path.display())),
+        }
+    }
+}
+
+fn open_file(path: &Path) -> io::Result<Output> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        return Ok(Output::Direct(File::create(path)?, path.into()));
+    }
+    let path = if existing.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
+    // Made like any new file, so that the umask decides its mode.
+    let file = tempfile::Builder::new()
+        .prefix(".keyward")
+        .make_in(path.parent().unwrap_or(&path), |path| File::create_new(path))?;
+    existing.into_iter().try_for_each(|existing| file.as_file().set_permissions(existing.permissions()))?;
+    Ok(Output::Replacement(file, path))
+}
+
+impl Output {
+    /// The columns to fit text into, if there is such a thing.
+    pub fn width(&self) -> Option<usize> {
+        let given = || std::env::var("COLUMNS").ok()?.parse().ok();
+        let of_terminal = || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+        matches!(self, Self::Standard).then(|| given().or_else(of_terminal)).flatten()
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        match self {
+            Self::Standard => standard(io::stdout().write_all(bytes)),
+            Self::Direct(file, path) => {
+                file.write_all(bytes).with_context(|| format!("can't write {}", path.display()))
+            }
+            Self::Replacement(file, path) => {
+                file.as_file_mut().write_all(bytes).with_context(|| format!("can't write {}", path.display()))
+            }
+        }
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match self {
+            Self::Standard => standard(io::stdout().flush()),
+            Self::Direct(..) => Ok(()),
+            Self::Replacement(file, path) => {
+                file.persist(&path).map(drop).with_context(|| format!("can't write {}", path.display()))
+            }
+        }
+    }
+
+    /// Writes the whole result. A closed pipe is no error here, so that the exit code still tells of the findings.
+    pub fn finish_with(mut self, bytes: &[u8]) -> Result<()> {
+        self.write(bytes).and_then(|()| self.finish()).or_else(|error| error.downcast::<Closed>().map(drop))
+    }
+
+    /// Keeps the ANSI styles of `text` only for a terminal.
+    pub fn finish_with_text(self, text: &str) -> Result<()> {
+        let is_styled = matches!(self, Self::Standard)
+            && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        let plain = || anstream::adapter::strip_str(text).to_string();
+        self.finish_with(if is_styled { text.to_owned() } else { plain() }.as_bytes())
+    }
+
+    pub fn finish_with_json(self, value: &impl serde::Serialize) -> Result<()> {
+        let mut json = Vec::new();
+        keyward_view::json(value, &mut json)?;
+        self.finish_with(&json)
+    }
+}
+
+fn standard(result: io::Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Closed.into()),
+        other => other.context("can't write to standard output"),
+    }
+}

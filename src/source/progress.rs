@@ -1,0 +1,53 @@
+//! A progress bar on standard error, for a terminal only and once the work has proved long.
+
+use std::io::{self, Read};
+use std::sync::Once;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+const QUIET_TIME: Duration = Duration::from_millis(300);
+
+pub struct Progress {
+    bar: ProgressBar,
+    shown: Once,
+}
+
+impl Progress {
+    pub fn new(total_bytes: Option<u64>) -> Self {
+        let template = match total_bytes {
+            Some(_) => "{wide_bar} {bytes} of {total_bytes}, {eta} left",
+            None => "{spinner} {bytes} read",
+        };
+        let bar = ProgressBar::with_draw_target(total_bytes, ProgressDrawTarget::hidden());
+        Self {
+            bar: bar.with_style(ProgressStyle::with_template(template).expect("the template is valid")),
+            shown: Once::new(),
+        }
+    }
+
+    pub fn advance(&self, amount: u64) {
+        if self.bar.elapsed() > QUIET_TIME {
+            self.shown.call_once(|| self.bar.set_draw_target(ProgressDrawTarget::stderr()));
+        }
+        self.bar.inc(amount);
+    }
+
+    pub fn counting<R: Read>(&self, input: R) -> impl Read {
+        Counting(input, self)
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+struct Counting<'p, R>(R, &'p Progress);
+
+impl<R: Read> Read for Counting<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
+    }
+}
