@@ -43,10 +43,10 @@ impl<T> Sink<T> {
 
     #[cold]
     pub fn flush(&mut self) -> ControlFlow<()> {
+        // Memory that another core has read is slow to write a little at a time, so the keys are copied in one go.
         let mut next = self.emptied.try_recv().unwrap_or_default();
-        next.clear();
-        next.now_ms = self.batch.now_ms;
-        let is_sent = match self.full.try_send(Message::Keys(std::mem::replace(&mut self.batch, next))) {
+        next.take_keys_of(&mut self.batch);
+        let is_sent = match self.full.try_send(Message::Keys(next)) {
             Err(TrySendError::Full(Message::Keys(mut batch))) => {
                 batch.classify(&mut self.classifier);
                 self.full.send(Message::Keys(batch)).is_ok()

@@ -82,6 +82,7 @@ impl<'s> Auditor<'s> {
         let now_ms = batch.now_ms;
         let may_have_tags = batch.has_byte(b'{');
         self.judge.set_now(now_ms);
+        let mut undeclared = Vec::with_capacity(batch.len());
         for (key, verdict) in batch.classified(&mut self.classifier) {
             if has_expired(&key, now_ms) {
                 self.expired += 1;
@@ -89,7 +90,7 @@ impl<'s> Auditor<'s> {
             }
             match self.judge.declared(&key, verdict) {
                 Some((entry, faults)) => self.tallies[entry].add(&key, now_ms, faults),
-                None => self.undeclared.add(&key, now_ms, &self.judge),
+                None => undeclared.push(key),
             }
             self.biggest.offer(&key);
             if may_have_tags {
@@ -99,6 +100,7 @@ impl<'s> Auditor<'s> {
                 by_param.add(&key, verdict);
             }
         }
+        self.undeclared.add(&undeclared, now_ms, &self.judge);
         self.keys_since_memory_check += batch.len();
         if self.keys_since_memory_check >= KEYS_BETWEEN_MEMORY_CHECKS {
             self.keys_since_memory_check = 0;

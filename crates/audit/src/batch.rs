@@ -8,7 +8,8 @@ use crate::{Encoding, Key, ValueType};
 const FULL_KEYS: usize = 2048;
 const FULL_NAME_BYTES: usize = 128 << 10;
 
-/// A [`Key`] at half its size: the extreme of each number stands for `None`.
+/// A [`Key`] in few bytes, since moving them between cores costs more than counting them.
+/// The extreme of each number stands for `None`.
 #[derive(Clone, Copy)]
 struct Record {
     expire_at_ms: i64,
@@ -71,6 +72,15 @@ impl Batch {
         memchr::memchr(byte, &self.names).is_some()
     }
 
+    /// Takes the keys of `other`, and leaves it empty. Unlike a swap, this leaves each batch with its own memory.
+    pub fn take_keys_of(&mut self, other: &mut Self) {
+        self.clear();
+        self.now_ms = other.now_ms;
+        self.names.append(&mut other.names);
+        self.records.append(&mut other.records);
+        self.verdicts.append(&mut other.verdicts);
+    }
+
     pub fn clear(&mut self) {
         self.names.clear();
         self.records.clear();
@@ -96,8 +106,7 @@ impl Batch {
     /// Matches the names, unless that has been done. Whichever thread has time to spare calls it first.
     pub fn classify(&mut self, classifier: &mut Classifier) {
         if self.verdicts.len() != self.records.len() {
-            self.verdicts.clear();
-            self.verdicts.extend(names(&self.names, &self.records).map(|name| classifier.classify(name)));
+            classifier.classify_all(&names(&self.names, &self.records).collect::<Vec<_>>(), &mut self.verdicts);
         }
     }
 

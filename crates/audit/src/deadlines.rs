@@ -6,6 +6,7 @@ const BIN_MS: i64 = 2000;
 const PAGE_BINS: usize = 64;
 /// Until this many keys fall in one page, a plain list of them is smaller.
 const PAGE_WORTH: usize = 16;
+const PENDING: usize = 256;
 const FIRST_SWEEP: usize = 512;
 /// Ten seconds.
 const WINDOW_BINS: u32 = 5;
@@ -20,6 +21,8 @@ pub struct Deadlines {
     /// The bin of each key that has no page.
     scattered: Vec<u32>,
     sweep_at: usize,
+    /// The bin of each key that has only just arrived.
+    pending: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,15 +51,24 @@ impl Deadlines {
 
     #[inline]
     fn add_to_bin(&mut self, bin: u32) {
-        let (page, offset) = place(bin);
-        match self.pages.get_mut(&page) {
-            Some(page) => page[offset] = page[offset].saturating_add(1),
-            None => {
-                self.scattered.push(bin);
-                if self.scattered.len() >= self.sweep_at.max(FIRST_SWEEP) {
-                    self.sweep();
-                }
+        self.pending.push(bin);
+        if self.pending.len() == PENDING {
+            self.flush();
+        }
+    }
+
+    /// Pages are mostly out of the cache, and in a loop this tight the processor waits for many at once.
+    #[inline(never)]
+    fn flush(&mut self) {
+        for bin in self.pending.drain(..) {
+            let (page, offset) = place(bin);
+            match self.pages.get_mut(&page) {
+                Some(page) => page[offset] = page[offset].saturating_add(1),
+                None => self.scattered.push(bin),
             }
+        }
+        if self.scattered.len() >= self.sweep_at.max(FIRST_SWEEP) {
+            self.sweep();
         }
     }
 
@@ -82,7 +94,7 @@ impl Deadlines {
             let ours = self.pages.entry(number).or_insert_with(|| Box::new([0; PAGE_BINS]));
             ours.iter_mut().zip(*theirs).for_each(|(ours, theirs)| *ours = ours.saturating_add(theirs));
         }
-        other.scattered.into_iter().for_each(|bin| self.add_to_bin(bin));
+        other.scattered.into_iter().chain(other.pending).for_each(|bin| self.add_to_bin(bin));
     }
 
     pub fn bytes(&self) -> usize {
@@ -139,7 +151,7 @@ impl Deadlines {
 
     /// Every bin that has keys, in order; or none if no bin comes near `level`, which is the usual case.
     fn bins_near(&self, level: u64) -> Vec<(u32, u64)> {
-        let mut scattered = self.scattered.clone();
+        let mut scattered = [&self.scattered[..], &self.pending].concat();
         scattered.sort_unstable();
         let scattered = scattered.chunk_by(|a, b| a == b).map(|same| (same[0], same.len() as u64));
         let paged =

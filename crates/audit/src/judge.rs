@@ -163,7 +163,7 @@ impl<'s> Judge<'s> {
     }
 
     /// `may_hold_secret` is false where the shape of the name rules one out.
-    #[inline]
+    #[inline(always)]
     pub fn undeclared(&self, key: &Key<'_>, now_ms: i64, may_hold_secret: bool) -> Faults {
         let exposure = if may_hold_secret { secrets::worst(key.name) } else { None };
         Faults::of(&Probe { key, policy: &self.undeclared, now_ms, exposure, is_outside_only: false })

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use bstr::ByteSlice;
-use keyward_schema::{BuiltIn, Param, Pattern};
+use keyward_schema::{BuiltIn, Matcher, Param, Pattern};
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
@@ -30,27 +30,53 @@ const HARMLESS: [&str; 58] = [
 /// Digits in a phone number that has no `+`.
 const MIN_UNMARKED_PHONE: usize = 9;
 
+/// JSON web tokens, and the keys of AWS, Stripe, OpenAI and Anthropic, GitHub, GitLab, Slack and Google.
+const WELL_KNOWN_FORMS: [&str; 8] = [
+    r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+    r"A[KS]IA[0-9A-Z]{16}",
+    r"[sr]k_(?:live|test)_\w{10,}",
+    r"sk-(?:(?:proj|ant-api[0-9]+)-[\w-]{40,}|[0-9A-Za-z]{48,})",
+    r"gh[pousr]_[0-9A-Za-z]{36,}|github_pat_\w{20,}",
+    r"glpat-[\w-]{20,}",
+    r"xox[abprs]-[0-9]+-[\w-]{10,}",
+    r"AIzaSy[\w-]{33}",
+];
+
 const ANNOUNCED: usize = 0;
 const WELL_KNOWN: usize = 1;
 const URL_PASSWORD: usize = 2;
 const EMAIL: usize = 3;
 
-fn compile(patterns: &[&str]) -> Regex {
+fn over_bytes() -> syntax::Config {
+    syntax::Config::new().unicode(false).utf8(false)
+}
+
+fn compile(patterns: &[impl AsRef<str>]) -> Regex {
     let mut builder = Regex::builder();
-    builder.syntax(syntax::Config::new().unicode(false).utf8(false));
+    builder.syntax(over_bytes());
     builder.configure(Regex::config().utf8_empty(false).dfa(false).auto_prefilter(false));
     builder.build_many(patterns).expect("the expressions are valid")
 }
 
-static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
-    compile(&[
-        &format!("(?i:(?:{CREDENTIAL_WORDS})[-_:=/|.]+|(?:token|pass|pw|auth)=|bearer[ :])"),
-        r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|A[KS]IA[0-9A-Z]{16}|[sr]k_(?:live|test)_\w{10,}|sk-(?:proj-|ant-[\w-]+-)?[0-9A-Za-z]{20}[\w-]*|gh[pousr]_\w{30,}|github_pat_\w{20,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{10,}|AIza[\w-]{35}",
-        r"://[^/:@]*:[^/@]+@",
-        r"(?:@|%40)[A-Za-z0-9\x80-\xff-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}",
-        r"\+?[0-9]{7,}",
-    ])
-});
+/// In the order of the constants above.
+fn expressions() -> [String; 5] {
+    [
+        format!("(?i:(?:{CREDENTIAL_WORDS})[-_:=/|.]+|(?:token|pass|pw|auth)=|bearer[ :])"),
+        WELL_KNOWN_FORMS.join("|"),
+        r"://[^/:@]*:[^/@]+@".into(),
+        r"(?:@|%40)[A-Za-z0-9\x80-\xff-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}".into(),
+        format!(r"\+[0-9]{{7,}}|[0-9]{{{MIN_UNMARKED_PHONE},}}"),
+    ]
+}
+
+static SECRETS: LazyLock<Regex> = LazyLock::new(|| compile(&expressions()));
+
+/// Matches every name that [`find`] finds something in, and few others. It takes many names much faster.
+pub fn sieve() -> Matcher {
+    let [others @ .., digits] = expressions();
+    let whole = format!("(?s).*(?:(?:{}).*|(?:{digits})(?:[^0-9A-Za-z].*)?)", others.join("|"));
+    Matcher::of_expressions([syntax::parse_with(&whole, &over_bytes()).expect("the expression is valid")])
+}
 
 /// Long random strings, values that a word calls a token, and numbers as long as a phone's.
 static SUSPECTS: LazyLock<Regex> = LazyLock::new(|| {
@@ -245,6 +271,7 @@ mod tests {
             ("user:a.b@example.com:cart", "a.b@example.com"),
         ] {
             assert_eq!(found(name), [secret]);
+            assert!(sieve().find(name.as_bytes()).is_some(), "{name}");
         }
     }
 

@@ -16,6 +16,8 @@ const DEAD: u16 = u16::MAX;
 pub struct Automaton {
     transitions: Vec<[u16; 256]>,
     accepting: Vec<bool>,
+    /// For each state, the bytes that lead elsewhere than the byte below them does.
+    turning_bytes: Vec<Vec<u8>>,
     alphabet: [bool; 256],
 }
 
@@ -47,12 +49,13 @@ impl Automaton {
         let mut states = vec![dfa.start_state(&start::Config::new().anchored(Anchored::Yes)).ok()?];
         let mut numbers = HashMap::new();
         numbers.insert(states[0], 0);
-        let mut table = Self { transitions: Vec::new(), accepting: Vec::new(), alphabet: [false; 256] };
+        let mut table =
+            Self { transitions: Vec::new(), accepting: Vec::new(), turning_bytes: Vec::new(), alphabet: [false; 256] };
         while let Some(&state) = states.get(table.transitions.len()) {
             if states.len() > MAX_STATES {
                 return None;
             }
-            let row = std::array::from_fn(|byte| {
+            let row: [u16; 256] = std::array::from_fn(|byte| {
                 let next = dfa.next_state(state, byte as u8);
                 let number = *numbers.entry(next).or_insert_with(|| {
                     if is_dead(next) {
@@ -64,6 +67,9 @@ impl Automaton {
                 table.alphabet[byte] |= number != DEAD;
                 number
             });
+            table
+                .turning_bytes
+                .push((1..=255).filter(|&byte| row[usize::from(byte)] != row[usize::from(byte - 1)]).collect());
             table.transitions.push(row);
             table.accepting.push(accepts(state));
         }
@@ -85,6 +91,11 @@ impl Automaton {
         self.accepting[usize::from(state)]
     }
 
+    /// With byte 0, these stand for all bytes in this state, so a search need try no others.
+    pub(crate) fn turning_bytes(&self, state: u16) -> &[u8] {
+        &self.turning_bytes[usize::from(state)]
+    }
+
     pub fn accepts(&self, value: &[u8]) -> bool {
         value.iter().try_fold(0, |state, &byte| self.step(state, byte)).is_some_and(|end| self.is_accepting(end))
     }
@@ -102,7 +113,7 @@ impl Automaton {
             if other.is_accepting(theirs) && !self.is_accepting(ours) {
                 return false;
             }
-            for byte in 0..=255 {
+            for &byte in [0].iter().chain(self.turning_bytes(ours)).chain(other.turning_bytes(theirs)) {
                 match (self.step(ours, byte), other.step(theirs, byte)) {
                     (None, Some(_)) => return false,
                     (Some(a), Some(b)) if seen.insert((a, b)) => pending.push((a, b)),

@@ -46,18 +46,59 @@ impl Classifier {
         }
     }
 
-    #[inline]
     pub fn classify(&mut self, key: &[u8]) -> Verdict {
-        match self.prefixes.iter().find(|(prefix, _)| key.starts_with(prefix)) {
-            Some(&(_, Some(env))) => return Verdict::OtherEnv { env },
-            Some((prefix, None)) => {
-                if let Some(route) = self.matcher.find(&key[prefix.len()..]) {
-                    return Verdict::Claimed { route: route as u32, prefix_len: prefix.len() as u16 };
+        match self.prefix_len(key) {
+            Err(verdict) => verdict,
+            Ok(prefix_len) => self.find(key, prefix_len).unwrap_or_else(|| self.despite_prefix(key, prefix_len)),
+        }
+    }
+
+    /// The same as [`classify`](Self::classify) for each key, only faster.
+    pub fn classify_all(&mut self, keys: &[&[u8]], verdicts: &mut Vec<Verdict>) {
+        verdicts.clear();
+        verdicts.resize(keys.len(), Verdict::Unknown);
+        if self.prefixes.is_empty() {
+            return self.matcher.find_all(keys, |index, route| verdicts[index] = claimed(route, 0));
+        }
+        let (mut places, mut rests) = (Vec::new(), Vec::new());
+        for (index, key) in keys.iter().enumerate() {
+            match self.prefix_len(key) {
+                Err(verdict) => verdicts[index] = verdict,
+                Ok(prefix_len) => {
+                    places.push((index, prefix_len));
+                    rests.push(&key[prefix_len..]);
                 }
             }
-            None => {}
         }
-        let route = if self.allows_unprefixed { self.matcher.find(key) } else { None };
-        route.map_or(Verdict::Unknown, |route| Verdict::Claimed { route: route as u32, prefix_len: 0 })
+        self.matcher.find_all(&rests, |at, route| verdicts[places[at].0] = claimed(route, places[at].1));
+        for (index, prefix_len) in places {
+            if verdicts[index] == Verdict::Unknown {
+                verdicts[index] = self.despite_prefix(keys[index], prefix_len);
+            }
+        }
     }
+
+    /// The length of this env's prefix in the key; or the verdict, if the prefix decides it.
+    #[inline]
+    fn prefix_len(&self, key: &[u8]) -> Result<usize, Verdict> {
+        match self.prefixes.iter().find(|(prefix, _)| key.starts_with(prefix)) {
+            Some(&(_, Some(env))) => Err(Verdict::OtherEnv { env }),
+            Some((prefix, None)) => Ok(prefix.len()),
+            None if self.allows_unprefixed => Ok(0),
+            None => Err(Verdict::Unknown),
+        }
+    }
+
+    fn find(&mut self, key: &[u8], prefix_len: usize) -> Option<Verdict> {
+        self.matcher.find(&key[prefix_len..]).map(|route| claimed(route, prefix_len))
+    }
+
+    /// What looked like a prefix may be the start of a pattern.
+    fn despite_prefix(&mut self, key: &[u8], prefix_len: usize) -> Verdict {
+        (prefix_len > 0 && self.allows_unprefixed).then(|| self.find(key, 0)).flatten().unwrap_or(Verdict::Unknown)
+    }
+}
+
+fn claimed(route: usize, prefix_len: usize) -> Verdict {
+    Verdict::Claimed { route: route as u32, prefix_len: prefix_len as u16 }
 }

@@ -1,6 +1,6 @@
 //! Kinds: the sets of values that a parameter can take.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
@@ -191,7 +191,14 @@ pub struct Kinds {
 
 impl Kinds {
     pub fn new(separator: u8) -> Self {
-        Self { separator, all: BuiltIn::ALL.iter().map(|&kind| Arc::new(Kind::built_in(kind, separator))).collect() }
+        // All but one are the same everywhere, and sharing them means that each automaton is built once.
+        static SHARED: LazyLock<[Arc<Kind>; 9]> =
+            LazyLock::new(|| BuiltIn::ALL.map(|kind| Arc::new(Kind::built_in(kind, b':'))));
+        let mut all = SHARED.to_vec();
+        if separator != b':' {
+            all[BuiltIn::Segment as usize] = Arc::new(Kind::built_in(BuiltIn::Segment, separator));
+        }
+        Self { separator, all }
     }
 
     pub fn separator(&self) -> u8 {

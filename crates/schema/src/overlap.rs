@@ -30,6 +30,37 @@ impl Pattern {
         if self.params().count() < 2 || open_ended.count() == 0 { None } else { search(self, self, true) }
     }
 
+    /// Whether every key of `other` matches this pattern too. False if that would take too long to prove.
+    pub fn contains(&self, other: &Pattern) -> bool {
+        const MAX_PLACES: usize = 2000;
+        if !self.matches(&other.example()) {
+            return false;
+        }
+        let mut seen = HashSet::new();
+        // A place in `other`, with every place that the same bytes can reach here.
+        let mut pending: Vec<(Cursor, Vec<Cursor>)> = vec![((0, 0), vec![(0, 0)])];
+        while let Some((theirs, ours)) = pending.pop() {
+            let is_missed = theirs.0 == other.parts().len() && !ours.contains(&(self.parts().len(), 0));
+            if is_missed || ours.is_empty() || seen.len() > MAX_PLACES {
+                return false;
+            }
+            let mut bytes = vec![0];
+            other.add_turning_bytes(theirs, &mut bytes);
+            ours.iter().for_each(|&at| self.add_turning_bytes(at, &mut bytes));
+            for byte in bytes {
+                for theirs in other.step(theirs, byte).into_iter().flatten() {
+                    let mut ours: Vec<_> = ours.iter().flat_map(|&at| self.step(at, byte)).flatten().collect();
+                    ours.sort_unstable();
+                    ours.dedup();
+                    if seen.insert((theirs, ours.clone())) {
+                        pending.push((theirs, ours));
+                    }
+                }
+            }
+        }
+        true
+    }
+
     fn step(&self, (part, state): Cursor, byte: u8) -> [Option<Cursor>; 2] {
         let (stay, leave) = match self.parts().get(part) {
             Some(Part::Literal(bytes)) if bytes[usize::from(state)] == byte => {
@@ -46,17 +77,20 @@ impl Pattern {
         [stay.map(|state| (part, state)), leave.then_some((part + 1, 0))]
     }
 
-    fn required_byte(&self, (part, state): Cursor) -> Option<u8> {
-        match self.parts().get(part)? {
-            Part::Literal(bytes) => Some(bytes[usize::from(state)]),
-            Part::Param(_) => None,
+    /// Adds bytes that, with byte 0, stand for all that can come next.
+    fn add_turning_bytes(&self, (part, state): Cursor, bytes: &mut Vec<u8>) {
+        match self.parts().get(part) {
+            Some(Part::Literal(text)) => {
+                bytes.extend([text[usize::from(state)], text[usize::from(state)].wrapping_add(1)])
+            }
+            Some(Part::Param(param)) => bytes.extend(param.kind.automaton().turning_bytes(state)),
+            None => {}
         }
     }
 }
 
 fn search(a: &Pattern, b: &Pattern, must_diverge: bool) -> Option<Vec<u8>> {
-    // People read the key that is found, so plain characters are tried first.
-    let bytes: Vec<u8> = (b'1'..=b'9').chain(b'a'..=b'z').chain(b'!'..=255).chain(0..b'!').collect();
+    let mut bytes = Vec::new();
     let goal = ((a.parts().len(), 0), (b.parts().len(), 0), must_diverge);
     let mut seen = HashSet::new();
     let mut trail: Vec<(Option<usize>, u8)> = Vec::new();
@@ -67,13 +101,13 @@ fn search(a: &Pattern, b: &Pattern, must_diverge: bool) -> Option<Vec<u8>> {
             key.reverse();
             return Some(key);
         }
-        let required = a.required_byte(in_a).or(b.required_byte(in_b));
-        let mut previous = ([None; 2], [None; 2]);
-        for &byte in required.as_ref().map_or(&bytes[..], std::slice::from_ref) {
+        // People read the key that is found, so plain characters are tried first.
+        bytes.clear();
+        bytes.extend(b"1a");
+        a.add_turning_bytes(in_a, &mut bytes);
+        b.add_turning_bytes(in_b, &mut bytes);
+        for &byte in bytes.iter().chain(&[0]) {
             let moves = (a.step(in_a, byte), b.step(in_b, byte));
-            if std::mem::replace(&mut previous, moves) == moves {
-                continue;
-            }
             for next_a in moves.0.into_iter().flatten() {
                 for next_b in moves.1.into_iter().flatten() {
                     let next = (next_a, next_b, must_diverge && (diverged || next_a != next_b));

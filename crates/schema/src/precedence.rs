@@ -37,7 +37,8 @@ pub fn rank(patterns: &[&Pattern], separator: u8) -> Ranking {
                 continue;
             }
             let Some(key) = patterns[a].common_key(patterns[b]) else { continue };
-            match compare(patterns[a], patterns[b], separator) {
+            let by_containment = || patterns[a].contains(patterns[b]).cmp(&patterns[b].contains(patterns[a]));
+            match compare(patterns[a], patterns[b], separator).then_with(by_containment) {
                 Ordering::Less => beats[a].push(b),
                 Ordering::Greater => beats[b].push(a),
                 Ordering::Equal => ties.push(Tie { first: a.min(b), second: a.max(b), key }),

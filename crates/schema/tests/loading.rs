@@ -37,6 +37,7 @@ fn the_more_specific_family_wins_in_any_order() {
         ("u:{x:hex}", "u:8f"),
         ("u:{x:ip}", "u:10.0.0.1"),
         ("u:{x}.json", "u:a.json"),
+        ("u:{x}.old.json", "u:a.old.json"),
         ("u:{x}", "u:zz"),
         ("u:{x:any}:logs", "u:a:b:logs"),
         ("u:{x:any}", "u:a:b"),

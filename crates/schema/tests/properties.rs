@@ -42,6 +42,13 @@ proptest! {
     }
 
     #[test]
+    fn a_contained_pattern_has_no_key_of_its_own(a in pattern(), b in pattern(), keys in prop::collection::vec("[az1:-]{1,5}", 50)) {
+        prop_assert!(a.contains(&a));
+        let is_only_in_b = |key: &String| b.matches(key.as_bytes()) && !a.matches(key.as_bytes());
+        prop_assert!(!(a.contains(&b) && keys.iter().any(is_only_in_b)));
+    }
+
+    #[test]
     fn any_bytes_survive_being_written_as_a_pattern(key in prop::collection::vec(any::<u8>(), 0..12)) {
         let text = Pattern::from_parts([Part::Literal(key.clone())]).to_string();
         prop_assert!(!text.contains(char::is_control));

@@ -9,10 +9,6 @@ use super::naming;
 use super::shape::{Atom, Field, Shape};
 use super::values::{Class, Values};
 
-pub struct Families {
-    pub list: Vec<Family>,
-}
-
 pub struct Family {
     pub name: String,
     pub pattern: Pattern,
@@ -22,7 +18,7 @@ pub struct Family {
     pub counted: Vec<usize>,
 }
 
-pub fn from_shapes(mut shapes: Vec<Shape>, separator: u8, declared: Option<&Schema>) -> Families {
+pub fn from_shapes(mut shapes: Vec<Shape>, separator: u8, declared: Option<&Schema>) -> Vec<Family> {
     let shared_keys = share_words(&mut shapes);
     let mut kinds = KindMaker::new(separator, declared);
     let mut draft = |mut shape: Shape| {
@@ -52,7 +48,7 @@ pub fn from_shapes(mut shapes: Vec<Shape>, separator: u8, declared: Option<&Sche
         taken.insert(name.clone());
         Family { name, pattern, sensitive, waiting: shape.waiting, counted: shape.counted }
     });
-    Families { list: list.collect() }
+    list.collect()
 }
 
 /// Gives the word slots at one place of the tree the same values, so that they get the same kind. Otherwise a narrow
@@ -109,7 +105,8 @@ fn pattern(
             Piece::Literal(text) => Part::Literal(text),
             Piece::Slot(values) => {
                 let listed_keys = listed_keys.take();
-                let kind = kinds.choose(&values, listed_keys.unwrap_or(shape.keys), style, listed_keys.is_some());
+                let list_name = listed_keys.map(|_| naming::list(&Pattern::from_parts(parts.clone())));
+                let kind = kinds.choose(&values, listed_keys.unwrap_or(shape.keys), style, list_name.as_deref());
                 slots.push(values);
                 Part::Param(Param { name: String::new(), kind })
             }

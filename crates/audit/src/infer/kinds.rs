@@ -125,20 +125,22 @@ impl<'s> KindMaker<'s> {
         Pattern::from_parts(parts)
     }
 
-    /// `may_list` is for a place where a short list of words would be a tenant or the like.
-    pub fn choose(&mut self, values: &Values, keys: u64, style: Style, may_list: bool) -> Arc<Kind> {
+    /// `list_name` is given at a place where a short list of words would be a tenant or the like.
+    pub fn choose(&mut self, values: &Values, keys: u64, style: Style, list_name: Option<&str>) -> Arc<Kind> {
         let is_words = values.classes.is_only(&[Class::Word]) && values.exposure.is_none();
         if let Some(few) = listed(values, keys).filter(|few| is_words && few.len() >= 2) {
             let vocabulary = Vocabulary::of(few[0].as_bytes())
                 .filter(|&first| few.iter().all(|word| Vocabulary::of(word.as_bytes()) == Some(first)));
-            if may_list && vocabulary.is_none_or(|known| matches!(known, Vocabulary::Country | Vocabulary::Locale)) {
-                return self.custom(vocabulary.map_or("tenant", Vocabulary::name), KindDef::Values(few));
+            if let Some(name) = list_name
+                && vocabulary.is_none_or(|known| matches!(known, Vocabulary::Country | Vocabulary::Locale))
+            {
+                return self.custom(vocabulary.map_or(name, |known| known.name()), KindDef::Values(few));
             }
         }
         let is_token =
             values.classes.has(Class::Token) && values.exposure.is_none() && fixed_length(values, keys).is_some();
         match values.built_in() {
-            None if style == Style::Readable && !is_token => {
+            None if style == Style::Readable && !is_token && !values.classes.is_only(&[Class::Time]) => {
                 self.kinds.built_in(if values.holds(self.kinds.separator()) { BuiltIn::Any } else { BuiltIn::Segment })
             }
             _ => self.tight(values, keys),
@@ -166,6 +168,7 @@ impl<'s> KindMaker<'s> {
             };
         }
         match fixed_length(values, keys) {
+            _ if values.classes.is_only(&[Class::Time]) => self.custom("time", KindDef::Regex(format!("[{class}]+"))),
             Some(length) => self.custom(&format!("token{length}"), KindDef::Regex(format!("[{class}]{{{length}}}"))),
             None => self.custom("word", KindDef::Regex(format!("[{class}]+"))),
         }

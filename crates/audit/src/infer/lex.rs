@@ -51,6 +51,11 @@ impl Lexer {
             } else if let Some((span, values)) = spans.next_if(|(span, _)| span.start == at) {
                 field.atoms.push(Atom::Slot(Box::new(values)));
                 at = span.end;
+            } else if let Some(tag) = self.short_tag(&name[at..limit]) {
+                field.push_text(b"{");
+                self.push_run(&mut field, tag);
+                field.push_text(b"}");
+                at += tag.len() + 2;
             } else if length == 0 {
                 fields.push(Field { end: Some(name[at]), ..std::mem::take(&mut field) });
                 at += 1;
@@ -70,6 +75,13 @@ impl Lexer {
         }
         fields.push(field);
         fields
+    }
+
+    /// A hash tag around one word stays in its field, so that `{billing}` can be a value beside `emails`.
+    fn short_tag<'n>(&self, text: &'n [u8]) -> Option<&'n [u8]> {
+        let inside = text.strip_prefix(b"{")?;
+        let length = inside.iter().take(64).position(|&byte| self.is_mark(byte))?;
+        (inside[length] == b'}').then(|| &inside[..length])
     }
 
     /// A run has letters, digits, `-`, `_`, `+` and spaces.

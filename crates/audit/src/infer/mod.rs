@@ -57,6 +57,7 @@ pub struct Grouper {
     counted: Vec<Counted>,
     /// For each type, a matcher and the index into `counted` of each of its patterns.
     matchers: Vec<(ValueType, Matcher, Vec<usize>)>,
+    sieve: Option<Matcher>,
     waiting: Batch,
     /// When each waiting key was seen.
     waiting_since: Vec<i64>,
@@ -77,6 +78,7 @@ impl Grouper {
             prefixes,
             counted: Vec::new(),
             matchers: Vec::new(),
+            sieve: None,
             waiting: Batch::default(),
             waiting_since: Vec::new(),
             buffer_keys: FIRST_BUFFER_KEYS,
@@ -87,21 +89,35 @@ impl Grouper {
         self.counted.iter_mut().map(|counted| &mut counted.tally)
     }
 
-    #[inline(never)]
-    pub fn add(&mut self, key: &Key<'_>, now_ms: i64, judge: &Judge<'_>) {
-        if let Some((_, matcher, indexes)) =
-            self.matchers.iter_mut().find(|(value_type, ..)| *value_type == key.value_type)
-            && let Some(found) = matcher.find(without_prefix(&self.prefixes, key.name))
-        {
-            let counted = &mut self.counted[indexes[found]];
-            return counted.tally.add(
-                key,
-                now_ms,
-                judge.undeclared(key, now_ms, key.name.len() >= counted.shortest_exposing),
-            );
+    pub fn add(&mut self, keys: &[Key<'_>], now_ms: i64, judge: &Judge<'_>) {
+        let mut homes: Vec<Option<usize>> = vec![None; keys.len()];
+        let (mut places, mut names) = (Vec::new(), Vec::new());
+        for (value_type, matcher, indexes) in &mut self.matchers {
+            places.clear();
+            places.extend((0..keys.len()).filter(|&place| keys[place].value_type == *value_type));
+            names.clear();
+            names.extend(places.iter().map(|&place| without_prefix(&self.prefixes, keys[place].name)));
+            matcher.find_all(&names, |at, pattern| homes[places[at]] = Some(indexes[pattern]));
         }
-        self.waiting.push(key);
-        self.waiting_since.push(now_ms);
+        let may_expose = |&place: &usize| {
+            homes[place].is_some_and(|home| keys[place].name.len() >= self.counted[home].shortest_exposing)
+        };
+        places.clear();
+        places.extend((0..keys.len()).filter(may_expose));
+        names.clear();
+        names.extend(places.iter().map(|&place| keys[place].name));
+        let mut is_suspect = vec![false; keys.len()];
+        if !names.is_empty() {
+            self.sieve.get_or_insert_with(secrets::sieve).find_all(&names, |at, _| is_suspect[places[at]] = true);
+        }
+        for ((key, home), is_suspect) in keys.iter().zip(homes).zip(is_suspect) {
+            if let Some(counted) = home.map(|home| &mut self.counted[home]) {
+                counted.tally.add(key, now_ms, judge.undeclared(key, now_ms, is_suspect));
+            } else {
+                self.waiting.push(key);
+                self.waiting_since.push(now_ms);
+            }
+        }
         if self.waiting.len() >= self.buffer_keys || self.waiting.name_bytes() >= MAX_BUFFER_BYTES {
             self.settle(judge);
         }
@@ -137,7 +153,7 @@ impl Grouper {
         let is_too_varied = |shapes: &[Shape]| {
             let rare = || shapes.iter().filter(|shape| !is_common(shape)).flat_map(|shape| &shape.waiting);
             shapes.iter().filter(|shape| is_common(shape)).count() > MAX_TALLIED_SHAPES
-                || rare().count() > MAX_BUFFER_KEYS / 4
+                || rare().count() > MAX_BUFFER_KEYS / 2
                 || rare().map(|&index| keys[index].name.len()).sum::<usize>() > MAX_BUFFER_BYTES / 2
         };
         shapes = merge::by_force(shapes, is_too_varied);
@@ -206,7 +222,7 @@ impl Grouper {
 
         let shapes = merge::by_judgement(self.shapes(|index| homes[index].is_none()), separator);
         let families = families::from_shapes(shapes, separator, declared);
-        for family in &families.list {
+        for family in &families {
             family.waiting.iter().for_each(|&index| homes[index] = Some(family.name.clone()));
             let tallies = family.counted.iter().map(|&index| std::mem::take(&mut self.counted[index].tally));
             claimed_tallies.extend(tallies.map(|tally| (family.name.clone(), tally)));

@@ -9,6 +9,7 @@ use crate::words;
 
 const MAX_WORDS: usize = 5;
 const MAX_NAME_CHARS: usize = 48;
+const TENANT_WORDS: [&str; 9] = ["tenant", "org", "site", "region", "env", "team", "workspace", "brand", "queue"];
 /// In a name with one of these words, a random id is what lets its holder in.
 const BEARER_WORDS: [&str; 10] =
     ["session", "sess", "sid", "token", "auth", "jwt", "csrf", "ticket", "secret", "apikey"];
@@ -30,6 +31,16 @@ pub fn family(pattern: &Pattern) -> String {
             ["bare"].into_iter().chain(pattern.params().map(|param| &*param.name).take(2)).collect::<Vec<_>>().join("_")
         }
         false => words.join("_").chars().take(MAX_NAME_CHARS).collect(),
+    }
+}
+
+/// A name for the kind that lists the words which follow `start`.
+pub fn list(start: &Pattern) -> String {
+    let is_usable = |word: &String| word.len() <= 20 && word.bytes().all(|byte| byte.is_ascii_lowercase());
+    match words::of_pattern(start).pop().filter(is_usable) {
+        None => "tenant".into(),
+        Some(word) if TENANT_WORDS.contains(&&*word) => word,
+        Some(word) => format!("{word}_group"),
     }
 }
 
@@ -59,7 +70,7 @@ pub fn name_params(pattern: Pattern, slots: &[Values]) -> (Pattern, Vec<String>)
                 let stem = if is_bearer {
                     "token".into()
                 } else {
-                    stem(param, values, word_before.take().filter(|_| ids > 1))
+                    stem(param, values, word_before.take().filter(|_| ids > 1), slots.len() == 0)
                 };
                 param.name = unique(&stem, |name| names.iter().any(|taken| taken == name));
                 names.push(param.name.clone());
@@ -73,24 +84,26 @@ pub fn name_params(pattern: Pattern, slots: &[Values]) -> (Pattern, Vec<String>)
     (Pattern::from_parts(parts), sensitive)
 }
 
-fn stem(param: &Param, values: &Values, entity: Option<String>) -> String {
+fn stem(param: &Param, values: &Values, entity: Option<String>, is_last: bool) -> String {
     let vocabulary = values
         .few
         .as_ref()
         .and_then(|few| few.iter().map(|word| Vocabulary::of(word)).reduce(|a, b| a.filter(|_| a == b))?);
     let stem = match (param.kind.def(), vocabulary) {
         _ if values.exposure == Some(Exposure::Credential) => "secret",
-        (_, Some(Vocabulary::Country)) | (KindDef::Values(_), None) => "tenant",
-        (_, Some(vocabulary)) => vocabulary.name(),
-        (KindDef::BuiltIn(BuiltIn::Int), _) if values.max_len <= 2 && entity.is_none() && values.only().is_some() => {
-            "n"
+        (_, Some(Vocabulary::Country)) => "tenant",
+        (KindDef::Values(_), None) => {
+            TENANT_WORDS.into_iter().find(|word| param.kind.name().starts_with(word)).unwrap_or("group")
         }
+        _ if values.classes.is_only(&[Class::Time]) => "time",
+        (_, Some(vocabulary)) => vocabulary.name(),
+        (KindDef::BuiltIn(BuiltIn::Int), _) if values.max_len <= 2 && entity.is_none() && !is_last => "n",
         (KindDef::BuiltIn(BuiltIn::Hex), _) if values.min_len >= 32 => "hash",
         (KindDef::BuiltIn(BuiltIn::Int | BuiltIn::Uuid | BuiltIn::Hex), _) => {
             return entity.map_or("id".into(), |entity| format!("{entity}_id"));
         }
         (KindDef::BuiltIn(kind @ (BuiltIn::Date | BuiltIn::Phone | BuiltIn::Email | BuiltIn::Ip)), _) => kind.name(),
-        _ if values.holds(b'/') => "path",
+        _ if values.holds(b'/') && !values.classes.has(Class::Token) => "path",
         (KindDef::BuiltIn(BuiltIn::Any), _) => "rest",
         _ if values.classes.has(Class::Word)
             && !values.classes.has(Class::Token)

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use keyward_schema::preset::{PRESETS, Preset};
-use keyward_schema::{BuiltIn, Classifier, Family, Param, Part, Pattern, Schema, Verdict, load_text};
+use keyward_schema::{BuiltIn, Classifier, Family, Kind, Param, Part, Pattern, Schema, Verdict, load_text};
+use memchr::memmem::Finder;
 
 use super::schema_text::quoted;
 use crate::{ValueType, secrets};
 
 /// Past this many prefixes, the "prefix" is really an id in some other application's names.
 const MAX_PREFIXES: usize = 8;
+/// A pattern with an open prefix is ambiguous, which makes long names slow to take apart.
+const MAX_SAMPLE_LENGTH: usize = 500;
 /// Stands where the prefix goes, while it is being looked for.
 const MARKER: &str = "\u{1}";
 
@@ -56,8 +60,10 @@ fn uses_of(preset: &Preset, samples: &[Sample<'_>]) -> Vec<String> {
     for (signature, is_weak) in strong.chain(preset.weak_signatures.iter().map(|signature| (signature, true))) {
         let anchor = family(signature[0]);
         let is_plausible = |prefix: &String| !is_weak || prefix.ends_with(preset.default_prefix);
-        let mut found: BTreeSet<String> =
-            prefixes_of(anchor, preset, samples).into_iter().filter(is_plausible).collect();
+        let mut found: BTreeSet<String> = prefixes_of(anchor, preset, schema.kinds.built_in(BuiltIn::Any), samples)
+            .into_iter()
+            .filter(is_plausible)
+            .collect();
         if found.len() > MAX_PREFIXES {
             found.clear();
         }
@@ -101,6 +107,15 @@ fn with_start(family: &Family, preset: &Preset, start: Vec<Part>) -> Option<Patt
     Some(Pattern::from_parts(start.into_iter().chain([first]).chain(family.pattern.parts()[1..].iter().cloned())))
 }
 
+/// The parameters of each sample that has the family's type and matches `pattern`.
+fn values_in<'n>(pattern: Pattern, family: &Family, samples: &[Sample<'n>]) -> impl Iterator<Item = Vec<&'n [u8]>> {
+    let longest = Finder::new(pattern.literals().max_by_key(|text| text.len()).unwrap_or_default()).into_owned();
+    let candidates = samples.iter().filter(move |(name, value_type)| {
+        name.len() <= MAX_SAMPLE_LENGTH && longest.find(name).is_some() && family.allows_type(value_type.as_str())
+    });
+    candidates.filter_map(move |(name, _)| pattern.values(name))
+}
+
 /// The last parameter of each sample that is of this family under this prefix.
 fn matching<'n>(
     family: &Family,
@@ -110,19 +125,11 @@ fn matching<'n>(
 ) -> impl Iterator<Item = &'n [u8]> {
     let start = if prefix.is_empty() { String::new() } else { [prefix, preset.joiner].concat() };
     let pattern = with_start(family, preset, vec![Part::Literal(start.into())]).unwrap_or(family.pattern.clone());
-    let of_its_type = samples.iter().filter(|(_, value_type)| family.allows_type(value_type.as_str()));
-    of_its_type.filter_map(move |&(name, _)| Some(pattern.values(name)?.pop().unwrap_or_default()))
+    values_in(pattern, family, samples).map(|mut values| values.pop().unwrap_or_default())
 }
 
-fn prefixes_of(anchor: &Family, preset: &Preset, samples: &[Sample<'_>]) -> BTreeSet<String> {
-    let any = Part::Param(Param { name: String::new(), kind: Schema::default().kinds.built_in(BuiltIn::Any) });
-    let Some(pattern) = with_start(anchor, preset, vec![any, Part::Literal(preset.joiner.into())]) else {
-        return BTreeSet::new();
-    };
-    let longest = memchr::memmem::Finder::new(pattern.literals().max_by_key(|text| text.len()).unwrap_or_default());
-    let candidates = samples.iter().filter(|(name, value_type)| {
-        name.len() <= 500 && longest.find(name).is_some() && anchor.allows_type(value_type.as_str())
-    });
-    let prefixes: BTreeSet<&[u8]> = candidates.filter_map(|(name, _)| Some(pattern.values(name)?[0])).collect();
-    prefixes.into_iter().filter_map(plain_text).collect()
+fn prefixes_of(anchor: &Family, preset: &Preset, any: Arc<Kind>, samples: &[Sample<'_>]) -> BTreeSet<String> {
+    let start = vec![Part::Param(Param { name: String::new(), kind: any }), Part::Literal(preset.joiner.into())];
+    let found = with_start(anchor, preset, start).into_iter().flat_map(|pattern| values_in(pattern, anchor, samples));
+    found.map(|values| values[0]).collect::<BTreeSet<_>>().into_iter().filter_map(plain_text).collect()
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use keyward_schema::{KindDef, Schema, load_text, units};
 
-use super::families::{Families, Family};
+use super::families::Family;
 use super::presets::Recognised;
 use super::spellings::Spellings;
 use crate::tally::Tally;
@@ -21,7 +21,7 @@ fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 }
 
 pub struct Draft<'a> {
-    pub families: &'a Families,
+    pub families: &'a [Family],
     pub presets: &'a Recognised,
     pub separator: u8,
     pub declared: Option<&'a Schema>,
@@ -30,7 +30,7 @@ pub struct Draft<'a> {
 impl Draft<'_> {
     /// The schema before any key has been counted into it: its patterns, with no types or policies.
     pub fn load(&self) -> Schema {
-        let families: Vec<_> = self.families.list.iter().collect();
+        let families: Vec<_> = self.families.iter().collect();
         let mut text = self.preamble(&families, true);
         families.iter().for_each(|family| text += &format!("\n{}{}", heading(family), judgements(family, None)));
         let loaded = load_text(Path::new(""), &text, &[]);
@@ -41,7 +41,7 @@ impl Draft<'_> {
     /// `schema` is what [`load`](Self::load) gave, and `tallies` are those of its families.
     pub fn text(&self, schema: &Schema, tallies: &[Tally]) -> String {
         // The schema lists our families first, in our order. One may have lost all its keys to more specific ones.
-        let rows = self.families.list.iter().zip(&schema.families).zip(tallies).filter(|(_, tally)| tally.keys() > 0);
+        let rows = self.families.iter().zip(&schema.families).zip(tallies).filter(|(_, tally)| tally.keys() > 0);
         let rows: Vec<_> = rows.collect();
         let mut text = String::from(match self.declared {
             None => {

@@ -81,7 +81,7 @@ fn compound(name: &[u8], at: usize, kinds: &Kinds) -> Option<(usize, Class)> {
             .take_while(|byte| byte.is_ascii_digit() || b":.+Z".contains(byte))
             .count();
         let length = text[..(11 + time).min(text.len())].trim_end_with(|c| c == ':' || c == '.').len();
-        return Some(if is_time { (length, Class::Rest) } else { (10, Class::DashedDate) });
+        return Some(if is_time { (length, Class::Time) } else { (10, Class::DashedDate) });
     }
     let ip = ip_length(text).filter(|&length| kinds.built_in(BuiltIn::Ip).accepts(&text[..length]));
     ip.map(|length| (length, Class::Ip))

@@ -1,1 +1,193 @@
+use fastrand::Rng;
 
+use crate::testing::{TestKey, audit, key};
+use crate::{Outcome, Standing, ValueType};
+
+fn patterns(outcome: &Outcome) -> Vec<&str> {
+    let mut patterns: Vec<_> = outcome.report.families.iter().map(|family| &*family.pattern).collect();
+    patterns.sort_unstable();
+    patterns
+}
+
+fn text(random: &mut Rng, alphabet: &str, length: usize) -> String {
+    (0..length).map(|_| char::from(alphabet.as_bytes()[random.usize(..alphabet.len())])).collect()
+}
+
+const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
+const HEX: &str = "0123456789abcdef";
+const BASE64: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+
+fn uuid(random: &mut Rng) -> String {
+    [8, 4, 4, 4, 12].map(|length| text(random, HEX, length)).join("-")
+}
+
+/// Infers a schema, and checks what holds for every keyspace: it loads, claims every key, and counts them all.
+fn infer(keys: &[TestKey]) -> Outcome {
+    let outcome = audit("", keys.iter().cloned());
+    assert_eq!(outcome.report.totals.keys, keys.len() as u64);
+    let again = audit(&outcome.inferred_text, keys.iter().cloned()).report;
+    let unknown = again.families.iter().find(|family| family.standing == Standing::Unknown);
+    assert!(unknown.is_none(), "{unknown:?}\n{}", outcome.inferred_text);
+    outcome
+}
+
+fn application(rounds: u32) -> Vec<TestKey> {
+    let mut random = Rng::with_seed(1);
+    let mut keys = vec![key("jobs").of(ValueType::List), key("site:banner"), key("oauth2:issuer")];
+    for queue in ["mail", "video", "{billing}"] {
+        let parts = [("meta", ValueType::Hash), ("wait", ValueType::List), ("done", ValueType::ZSet)];
+        keys.extend(parts.map(|(part, value_type)| key(format!("work:{queue}:{part}")).of(value_type)));
+    }
+    for id in 0..rounds {
+        let queue = ["mail", "video", "{billing}"][id as usize % 3];
+        keys.extend([
+            key(format!("work:{queue}:{id}")).of(ValueType::Hash),
+            key(format!("result-{}", uuid(&mut random))).ttl(60),
+            key(format!("shop:{}:page:{id}", ["cn", "de"][id as usize % 2])),
+            key(format!("session:{}", text(&mut random, BASE64, 32))).ttl(60),
+            key(format!("profile:{}", text(&mut random, LOWER, 5 + id as usize % 6))),
+            key(format!("rate/2001:db8::{:x}/search", id % 0xffff)).ttl(5),
+            key(format!("code:{}", 13_800_000_000 + u64::from(id))).ttl(5),
+            key(format!("invite:u{id}@example.com")).ttl(5),
+        ]);
+    }
+    random.shuffle(&mut keys);
+    keys
+}
+
+#[test]
+fn finds_the_same_families_whether_or_not_the_buffer_fills() {
+    for rounds in [100, 3000] {
+        let outcome = infer(&application(rounds));
+        assert_eq!(
+            patterns(&outcome),
+            [
+                "code:{phone:phone}",
+                "invite:{email:email}",
+                "jobs",
+                "oauth2:issuer",
+                "profile:{name}",
+                "rate/{ip:ip}/search",
+                "result-{id:uuid}",
+                "session:{token:token32}",
+                "shop:{tenant:country}:page:{id:int}",
+                "site:banner",
+                "work:{group:work_group}:done",
+                "work:{group:work_group}:meta",
+                "work:{group:work_group}:wait",
+                "work:{group:work_group}:{id:int}",
+            ]
+        );
+        let counts: Vec<_> = outcome.report.families.iter().map(|family| family.keys).collect();
+        assert_eq!(counts.iter().filter(|&&keys| keys == u64::from(rounds)).count(), 8);
+    }
+}
+
+#[test]
+fn no_secret_ends_up_in_the_schema() {
+    let names = ["user:7:password:hunter", "otp:+4915112345678", "mail:ann@example.com:x", "api:k3Jx9aQzLm0PwTt7Yb"];
+    let outcome = infer(&names.map(key));
+    for secret in ["hunter", "4915112345678", "ann@", "k3Jx9"] {
+        assert!(!outcome.inferred_text.contains(secret), "{}", outcome.inferred_text);
+        assert!(!format!("{:?}", outcome.report).contains(secret));
+    }
+}
+
+#[test]
+fn a_few_keys_without_a_ttl_are_left_as_findings() {
+    let keys: Vec<_> =
+        (0..100).map(|id| if id < 3 { key(format!("a:{id}")) } else { key(format!("a:{id}")).ttl(60) }).collect();
+    let schema = infer(&keys).inferred_text;
+    assert!(schema.contains("ttl = \"required\""));
+    assert_eq!(audit(&schema, keys).report.findings[0].count, 3);
+}
+
+#[test]
+fn with_a_schema_only_the_rest_is_inferred_and_spellings_are_pointed_out() {
+    let keys = ["p:shop:user_profile:1", "p:userProfiles:2"].map(key);
+    let text = audit("keys.profile.pattern = 'shop:user_profile:{id}'\nenvs.here.prefix = 'p:'", keys).inferred_text;
+    assert!(text.contains("pattern = \"userProfiles:{id:int}\"") && text.contains("spelling of profile?"), "{text}");
+    assert!(!text.contains("shop:"));
+}
+
+#[test]
+fn a_library_is_recognised_by_its_signature_and_not_by_a_bare_name() {
+    let of_type = |(name, value_type)| key(format!("jobs:mail:{name}")).of(value_type);
+    let keys = [("meta", ValueType::Hash), ("id", ValueType::String), ("events", ValueType::Stream)].map(of_type);
+    assert!(infer(&keys).inferred_text.contains(r#"{ preset = "bullmq", prefix = "jobs" }"#));
+    assert!(
+        !infer(&[key("schedule").of(ValueType::ZSet), key("retry").of(ValueType::ZSet)])
+            .inferred_text
+            .contains("use =")
+    );
+}
+
+#[test]
+fn random_names_end_in_a_few_families_and_leave_the_real_one_alone() {
+    let mut random = Rng::with_seed(2);
+    let printable: String = (b' '..=b'~').map(char::from).collect();
+    for alphabet in [HEX, BASE64, LOWER, &printable, ""] {
+        let keys = (0..12_000).map(|id| match (id % 10, random.usize(8..30)) {
+            (0, _) => key(format!("cart:{id}")),
+            (_, length) if alphabet.is_empty() => key((0..length).map(|_| random.u8(..)).collect::<Vec<_>>()),
+            (_, length) => key(text(&mut random, alphabet, length)),
+        });
+        let outcome = infer(&keys.collect::<Vec<_>>());
+        assert!(outcome.report.families.len() <= 12, "{alphabet}: {:?}", patterns(&outcome));
+        assert!(outcome.report.families.iter().any(|family| family.pattern == "cart:{id:int}" && family.keys == 1200));
+    }
+}
+
+#[test]
+fn thousands_of_real_families_stay_apart() {
+    let mut random = Rng::with_seed(3);
+    let words: Vec<_> = (0..1200).map(|_| text(&mut random, "aeiolnrst", 9)).collect();
+    let keys = (0..20_000).map(|id| key(format!("app:{}:{}:{id}", words[id % 40], words[id % 1200])));
+    assert_eq!(audit("", keys).report.families.len(), 1200);
+}
+
+#[test]
+fn any_keyspace_gives_a_schema_that_claims_all_of_it() {
+    let pieces: [&[u8]; 30] = [
+        b"a",
+        b"user",
+        b"cn",
+        b"de",
+        b"1",
+        b"42",
+        b"20241103",
+        b"2024-11-03",
+        b":",
+        b":",
+        b":",
+        b"::",
+        b"-",
+        b"_",
+        b".",
+        b"/",
+        b"{",
+        b"}",
+        b" ",
+        b"\n",
+        b"\xff",
+        b"\"",
+        b"\\",
+        "键".as_bytes(),
+        b"10.0.0.1",
+        b"x@y.com",
+        b"deadbeef01",
+        b"v2",
+        b"password=",
+        b"13800138000",
+    ];
+    for seed in 0..45 {
+        let mut random = Rng::with_seed(seed);
+        let (count, longest) = (if seed == 1 { 9000 } else { random.usize(1..80) }, [3, 6, 60][seed as usize % 3]);
+        let keys = (0..count).map(|_| {
+            let name: Vec<u8> =
+                (0..random.usize(..=longest)).flat_map(|_| pieces[random.usize(..pieces.len())]).copied().collect();
+            key(name).of([ValueType::String, ValueType::Hash][random.usize(..2)])
+        });
+        infer(&keys.collect::<Vec<_>>());
+    }
+}

@@ -14,6 +14,8 @@ pub enum Class {
     /// Eight digits that are a date.
     PlainDate,
     DashedDate,
+    /// A date with a time of day.
+    Time,
     Phone,
     Hex,
     Uuid,
@@ -23,6 +25,8 @@ pub enum Class {
     Token,
     /// Text that turned out to vary.
     Word,
+    /// Text and an id together, such as `order-12`.
+    Mixed,
     /// A path, a URL, or anything else with parts of its own.
     Rest,
 }
@@ -108,7 +112,9 @@ impl Values {
     /// The values made of one of ours followed by one of `other`'s.
     pub fn append(&mut self, other: &Self) {
         self.take_traits_of(other);
-        self.classes.0 |= Classes::of(&[Class::Word]).0;
+        if !self.classes.is_only(&[Class::Word, Class::Rest]) {
+            self.classes.0 = self.classes.0 & !Classes::of(&[Class::Word]).0 | Classes::of(&[Class::Mixed]).0;
+        }
         self.min_len += other.min_len;
         self.max_len = self.max_len.saturating_add(other.max_len);
         let whole =
@@ -154,6 +160,12 @@ impl Values {
         };
         let fits_length =
             self.classes.has(Class::Word) || (self.min_len <= other.min_len && other.max_len <= self.max_len);
-        fits_length && (0..=255).all(|byte| !other.holds(byte) || sort_is_held(byte))
+        // Beside numbers and the like, a plain word is a name of its own: `job:7` and `job:meta`.
+        let may_be_word = self.classes.has(Class::Word)
+            || self.classes.has(Class::Token)
+            || self.classes.is_only(&[Class::Hex, Class::Int]);
+        (may_be_word || !other.classes.has(Class::Word))
+            && fits_length
+            && (0..=255).all(|byte| !other.holds(byte) || sort_is_held(byte))
     }
 }

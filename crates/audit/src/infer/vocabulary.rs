@@ -9,6 +9,8 @@ pub enum Vocabulary {
     Method,
     Unit,
     Currency,
+    Flag,
+    Version,
 }
 
 /// Common country and language codes, less those that are likelier to be short words: `id`, `ip`, `db`.
@@ -25,13 +27,22 @@ impl Vocabulary {
         let is_in = |list: &str, word: &[u8]| list.as_bytes().fields().any(|known| known.eq_ignore_ascii_case(word));
         match word {
             _ if word.len() > 7 => None,
+            [b'v' | b'V', digits @ ..] if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) => {
+                Some(Self::Version)
+            }
             [_, _] if is_in(CODES, word) => Some(Self::Country),
             [a, b, b'-' | b'_', c, d] if is_in(CODES, &[*a, *b]) && is_in(CODES, &[*c, *d]) => Some(Self::Locale),
             _ if is_in(METHODS, word) && word[0].is_ascii_uppercase() => Some(Self::Method),
             _ if is_in(UNITS, word) => Some(Self::Unit),
+            _ if is_in("true false null none", word) => Some(Self::Flag),
             _ if is_in(CURRENCIES, word) => Some(Self::Currency),
             _ => None,
         }
+    }
+
+    /// How many of its words, going on alike, make a parameter. A few versions are formats, each a family of its own.
+    pub fn enough(self) -> usize {
+        if self == Self::Version { 5 } else { 2 }
     }
 
     pub fn name(self) -> &'static str {
@@ -41,6 +52,8 @@ impl Vocabulary {
             Self::Method => "method",
             Self::Unit => "unit",
             Self::Currency => "currency",
+            Self::Flag => "flag",
+            Self::Version => "version",
         }
     }
 }

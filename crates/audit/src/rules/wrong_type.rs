@@ -19,8 +19,10 @@ pub const RULE: Rule = Rule::new(
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {
     let (allowed, actual) = (&probe.policy.types, &probe.key.value_type);
-    let is_same = |allowed: &ValueType| allowed == actual || allowed.as_str().eq_ignore_ascii_case(actual.as_str());
-    !allowed.is_empty() && *actual != ValueType::Unknown && !allowed.iter().any(is_same)
+    let is_same = |allowed: &ValueType| allowed.as_str().eq_ignore_ascii_case(actual.as_str());
+    allowed.first().is_some_and(|first| first != actual)
+        && *actual != ValueType::Unknown
+        && !allowed.iter().any(is_same)
 }
 
 fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {

@@ -3,6 +3,7 @@
 //! The shapes form a tree, by their leading fields. [`siblings`] looks at the words that can follow one start, and
 //! [`phrases`] at values that span several fields. Each turns fields into slots, which makes some shapes equal.
 
+mod leads;
 mod phrases;
 mod siblings;
 
@@ -43,11 +44,15 @@ pub fn by_force(mut shapes: Vec<Shape>, is_too_varied: impl Fn(&[Shape]) -> bool
 }
 
 fn until_stable(mut shapes: Vec<Shape>, separator: u8, evidence: Evidence) -> Vec<Shape> {
-    let words = |node: &mut [Shape], depth| siblings::open_values(node, depth, separator, evidence);
     let phrases = |node: &mut [Shape], depth| phrases::open_values(node, depth, separator, evidence);
     loop {
         let mut changed;
-        (shapes, changed) = deepest_first(shapes, 0, &words);
+        (shapes, changed) = deepest_first(shapes, 0, &leads::split_off);
+        if !changed {
+            let known = siblings::KnownValues::of(&shapes);
+            let words = |node: &mut [Shape], depth| siblings::open_values(node, depth, separator, evidence, &known);
+            (shapes, changed) = deepest_first(shapes, 0, &words);
+        }
         if !changed {
             (shapes, changed) = deepest_first(shapes, 0, &phrases);
         }

@@ -1,20 +1,21 @@
 //! Values that have punctuation in them, such as host names, file names, paths and free text.
 
 use super::{Evidence, group_by};
-use crate::infer::shape::Shape;
+use crate::infer::shape::{Field, Shape, joined};
 use crate::infer::values::Class;
 
 /// A shape with no more keys than this is no evidence of a structure that someone meant.
 const SMALL: u64 = 3;
 
 pub fn open_values(shapes: &mut [Shape], depth: usize, separator: u8, evidence: Evidence) -> bool {
-    let crowd = match (evidence, depth) {
-        (Evidence::Partial, 0) => 2000,
-        (Evidence::Partial, _) => 400,
-        (Evidence::Whole, 0) => 200,
-        (Evidence::Whole, _) => 16,
+    // A namespace may hold many small families, so near the root it takes a far larger crowd.
+    let (in_segment, in_rest) = match (evidence, depth) {
+        (Evidence::Partial, _) => (2000, 4000),
+        (Evidence::Whole, 0) => (200, 400),
+        (Evidence::Whole, 1) => (16, 100),
+        (Evidence::Whole, _) => (16, 24),
     };
-    open_segments(shapes, depth, separator, evidence, crowd) || fold_crowd(shapes, depth, SMALL, crowd)
+    open_segments(shapes, depth, separator, evidence, in_segment) || fold_crowd(shapes, depth, SMALL, in_rest)
 }
 
 /// Merges what differs only up to the next separator.
@@ -25,33 +26,52 @@ fn open_segments(shapes: &mut [Shape], depth: usize, separator: u8, evidence: Ev
     };
     let mut changed = false;
     for alike in group_by(0..shapes.len(), |&index| shapes[index].tail(last_field(&shapes[index]))) {
-        let has_free_slot = alike.iter().any(|&index| {
-            let slot = shapes[index].fields[depth].as_slot();
-            slot.is_some_and(|values| values.classes.has(Class::Word) || values.classes.has(Class::Rest))
-                && shapes[index].fields[depth..=last_field(&shapes[index])].iter().all(|field| !field.has_text())
-        });
-        let is_small = |index: &usize| shapes[*index].keys <= SMALL;
-        let is_formless = |index: &usize| {
-            shapes[*index].fields[depth..=last_field(&shapes[*index])].iter().all(|field| !field.has_text())
+        let phrase = |index: usize| &shapes[index].fields[depth..=last_field(&shapes[index])];
+        if alike.len() < 2 || alike.iter().all(|&index| phrase(index).len() == 1) {
+            continue;
+        }
+        let is_formless = |index: usize| !phrase(index).iter().any(Field::has_text);
+        let slots = || {
+            alike
+                .iter()
+                .filter(|&&index| is_formless(index))
+                .filter_map(|&index| Some((&shapes[index], phrase(index)[0].as_slot()?)))
         };
+        let free_slot =
+            slots().filter(|(_, values)| values.few.as_ref().is_none_or(|few| few.len() >= 8)).find(|(_, values)| {
+                [Class::Word, Class::Mixed, Class::Rest].iter().any(|&class| values.classes.has(class))
+            });
+        let is_small = |index: usize| shapes[index].keys <= small_beside(free_slot.map(|(shape, _)| shape), depth);
         let first_words =
-            group_by(alike.iter().copied().filter(is_small), |&index| shapes[index].fields[depth].label()).len();
-        let is_all_there_is =
-            evidence == Evidence::Whole && depth > 0 && alike.len() == shapes.len() && alike.iter().all(is_small);
-        let is_last = shapes[alike[0]].fields[last_field(&shapes[alike[0]])].end.is_none();
-        let spans_fields = alike.iter().any(|&index| last_field(&shapes[index]) > depth);
-        if alike.len() >= 2
-            && spans_fields
-            && (has_free_slot || first_words >= crowd || (is_all_there_is && is_last && first_words >= 3))
+            group_by(alike.iter().filter(|&&index| is_small(index)), |&&index| phrase(index)[0].label()).len();
+        let is_all_there_is = evidence == Evidence::Whole
+            && depth > 0
+            && alike.len() == shapes.len()
+            && alike.iter().all(|&index| is_small(index) && phrase(index)[phrase(index).len() - 1].end.is_none());
+        let chosen: Vec<usize> = if free_slot.is_some() || first_words >= crowd || (is_all_there_is && first_words >= 3)
         {
-            let chosen: Vec<usize> =
-                alike.iter().copied().filter(|index| is_small(index) || is_formless(index)).collect();
-            for &index in chosen.iter().filter(|_| chosen.len() >= 2) {
-                changed |= shapes[index].open_up(depth..last_field(&shapes[index]) + 1);
-            }
+            alike.iter().copied().filter(|&index| is_small(index) || is_formless(index)).collect()
+        } else {
+            // Base64 has slashes: what is as long as the tokens beside it is one of them.
+            let tokens = slots().filter(|(shape, values)| values.classes.has(Class::Token) && shape.keys > SMALL);
+            let lengths: Vec<_> = tokens.map(|(_, values)| values.max_len).collect();
+            let is_token = |index: usize| joined(phrase(index)).is_some_and(|whole| lengths.contains(&whole.max_len));
+            alike
+                .iter()
+                .copied()
+                .filter(|&index| !lengths.is_empty() && (is_small(index) || is_formless(index)) && is_token(index))
+                .collect()
+        };
+        for &index in chosen.iter().filter(|_| chosen.len() >= 2) {
+            changed |= shapes[index].open_up(depth..last_field(&shapes[index]) + 1);
         }
     }
     changed
+}
+
+/// Beside free text with many keys, even a few keys that look alike do so by chance.
+fn small_beside(free_text: Option<&Shape>, depth: usize) -> u64 {
+    free_text.filter(|_| depth > 0).map_or(SMALL, |shape| (shape.keys / 15).clamp(SMALL, 20))
 }
 
 /// Where at least `crowd` shapes of one type have no more than `max_keys` each, the rest of their names is one value.
@@ -59,8 +79,12 @@ pub fn fold_crowd(shapes: &mut [Shape], depth: usize, max_keys: u64, crowd: usiz
     let mut changed = false;
     let is_folded = |shape: &Shape| matches!(&shape.fields[depth..], [last] if last.as_slot().is_some_and(|values| values.classes.has(Class::Rest)));
     for same_type in group_by(0..shapes.len(), |&index| shapes[index].value_type) {
-        let has_catch_all =
-            same_type.iter().any(|&index| is_folded(&shapes[index]) && shapes[index].keys >= crowd as u64);
+        let catch_all = same_type
+            .iter()
+            .map(|&index| &shapes[index])
+            .find(|shape| is_folded(shape) && shape.keys >= crowd.min(400) as u64);
+        let (has_catch_all, max_keys) =
+            (catch_all.is_some(), max_keys.max(catch_all.map_or(0, |_| small_beside(catch_all, depth))));
         let small: Vec<usize> = same_type.into_iter().filter(|&index| shapes[index].keys <= max_keys).collect();
         if small.len() >= crowd || has_catch_all {
             for index in small {

@@ -2,6 +2,8 @@
 //!
 //! Values are interchangeable, so the evidence is that several words go on in the same way, with the same types.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 
 use super::{Evidence, group_by};
@@ -11,6 +13,20 @@ use crate::infer::vocabulary::Vocabulary;
 
 /// Comparing every pair of branches is quadratic, and so many alike would have been a crowd already.
 const MAX_COMPARED_BRANCHES: usize = 300;
+
+/// The short lists of words that turned out to be values, each with the first field of the names it was found in.
+pub struct KnownValues(Vec<(u64, Vec<Vec<u8>>)>);
+
+impl KnownValues {
+    pub fn of(shapes: &[Shape]) -> Self {
+        let lists = shapes.iter().flat_map(|shape| {
+            let slots = shape.fields.iter().filter_map(Field::as_slot);
+            let words = slots.filter(|values| values.classes.is_only(&[Class::Word]));
+            words.filter_map(|values| Some((shape.fields[0].label(), values.few.clone().filter(|few| few.len() >= 2)?)))
+        });
+        Self(lists.collect::<BTreeSet<_>>().into_iter().collect())
+    }
+}
 
 struct Node<'s> {
     shapes: &'s [Shape],
@@ -24,7 +40,7 @@ struct Node<'s> {
     alike: Vec<Vec<usize>>,
 }
 
-pub fn open_values(shapes: &mut [Shape], depth: usize, separator: u8, evidence: Evidence) -> bool {
+pub fn open_values(shapes: &mut [Shape], depth: usize, separator: u8, evidence: Evidence, known: &KnownValues) -> bool {
     let worded = || (0..shapes.len()).filter(|&index| shapes[index].fields[depth].has_text());
     if worded().next().is_none() {
         return false;
@@ -39,6 +55,7 @@ pub fn open_values(shapes: &mut [Shape], depth: usize, separator: u8, evidence: 
     found.extend(node.like_the_slot());
     if evidence == Evidence::Whole {
         found.extend(node.alike.iter().flat_map(|alike| node.known_words(alike)));
+        found.extend(node.alike.iter().flat_map(|alike| node.values_elsewhere(alike, known)));
         found.extend(node.parallel_branches());
     }
     found.into_iter().for_each(|index| is_value[index] = true);
@@ -85,14 +102,14 @@ impl Node<'_> {
         let is_glued = typical.iter().filter(|&&index| self.field(index).has_slot()).count() * 2 > typical.len();
         let is_small = median <= 2;
         let needed = match self.evidence {
-            Evidence::Partial if is_small => 48,
-            Evidence::Partial => 200,
+            Evidence::Partial if is_small && !next_is_id => 48,
+            Evidence::Partial => 300,
             // Before an id stands the name of what it identifies, and after one, an attribute.
             _ if next_is_id || is_glued => {
                 if is_small {
                     10
                 } else {
-                    40
+                    60
                 }
             }
             _ if after.is_empty() && self.follows_a_slot() => {
@@ -109,11 +126,7 @@ impl Node<'_> {
                 if typical.len() * 5 >= last_words * 4 && self.expire_alike(&typical) { 3 } else { 8 }
             }
             _ if words_after >= 2 || self.field(alike[0]).end != Some(self.separator) => {
-                if self.expire_alike(&typical) {
-                    3
-                } else {
-                    8
-                }
+                if self.expire_alike(&typical) { 3 } else { 8 }
             }
             _ => {
                 if self.expire_alike(&typical) {
@@ -130,11 +143,28 @@ impl Node<'_> {
         indexes.windows(2).all(|pair| self.shapes[pair[0]].mostly_expires() == self.shapes[pair[1]].mostly_expires())
     }
 
-    /// Countries, locales and the like: two with one tail are enough.
+    /// Countries, locales and the like.
     fn known_words(&self, alike: &[usize]) -> Vec<usize> {
         let vocabulary = |index: &usize| self.field(*index).as_word().and_then(Vocabulary::of);
         let known = group_by(alike.iter().copied().filter(|index| vocabulary(index).is_some()), vocabulary);
-        known.into_iter().filter(|words| words.len() >= 2).flatten().collect()
+        known
+            .into_iter()
+            .filter(|words| vocabulary(&words[0]).is_some_and(|known| words.len() >= known.enough()))
+            .flatten()
+            .collect()
+    }
+
+    /// Words with one tail that are values of one parameter elsewhere: two in the same namespace, or else four.
+    fn values_elsewhere(&self, alike: &[usize], known: &KnownValues) -> Vec<usize> {
+        let namespace = self.shapes[0].fields[0].label();
+        let has_most = |(place, list): &(u64, Vec<Vec<u8>>)| {
+            let is_listed = |index: &&usize| {
+                self.field(**index).as_word().is_some_and(|word| list.iter().any(|value| value == word))
+            };
+            let listed = alike.iter().filter(is_listed).count();
+            listed >= if self.depth > 0 && *place == namespace { 2 } else { 4 } && listed * 4 >= alike.len() * 3
+        };
+        if alike.len() >= 2 && known.0.iter().any(has_most) { alike.to_vec() } else { Vec::new() }
     }
 
     /// Words that go on as a slot beside them does, and that could be its values.

@@ -1,0 +1,140 @@
+//! `audit` on dumps: its sources, its report and its exit codes.
+
+mod common;
+
+use std::fs;
+use std::io::Write;
+
+use common::*;
+use keyward_testkit::{Server, Shop};
+use serde_json::Value;
+
+fn mall(more: &[&str]) -> Run {
+    keyward([&["audit", MALL_DUMP, "-s", MALL_SCHEMA], more].concat())
+}
+
+#[test]
+fn the_mall_has_its_planted_faults_and_no_secret_shows() {
+    let run = mall(&["--format", "json"]);
+    let counts = ["legacy-name", "unknown-key", "missing-ttl", "big-key", "secret-in-name"]
+        .map(|rule| count_of(&run.json(), rule));
+    assert_eq!((run.code, counts), (1, [3, 2, 12, 1, 1]));
+    assert!((1200..1220).contains(&count_of(&run.json(), "expiry-storm")));
+    assert!(!run.stdout.contains("not-a-real-password") && !run.stdout.contains("login:1"));
+    assert!(mall(&["--reveal"]).stdout.contains("not-a-real-password"));
+    assert_eq!(mall(&["--fail-on", "never"]).code, 0);
+}
+
+#[test]
+fn a_shop_matches_its_truth_with_a_schema_and_without() {
+    let server = Server::start();
+    let truth = Shop::new(40_000).seed(7).load(&server);
+    let (dump, schema) = (server.save(), Shop::write_schema(server.dir()));
+    let audit = |option: &str| keyward(["audit", dump.to_str().unwrap(), option, "-f", "json"]).json();
+
+    let report = audit(&format!("--schema={}", schema.display()));
+    let families = report["families"].as_array().unwrap();
+    assert_eq!(families.iter().map(|family| family["keys"].as_u64().unwrap()).sum::<u64>(), truth.keys);
+    for (name, keys) in &truth.families {
+        assert_eq!(families.iter().find(|family| family["name"] == *name).unwrap()["keys"], *keys, "{name}");
+    }
+    truth.rules.iter().for_each(|(rule, keys)| assert_eq!(count_of(&report, rule), *keys, "{rule}"));
+    let stormy: Vec<_> =
+        families.iter().filter(|family| family["storms"][0].is_object()).map(|family| &family["name"]).collect();
+    assert_eq!(stormy, [Shop::STORM_FAMILY]);
+
+    let inferred = audit("--no-schema");
+    let sizes: Vec<&Value> = inferred["families"].as_array().unwrap().iter().map(|family| &family["keys"]).collect();
+    truth.families.iter().for_each(|(name, keys)| assert!(sizes.contains(&&Value::from(*keys)), "{name}"));
+}
+
+#[test]
+fn compressed_piped_and_foldered_dumps_give_the_same_report() {
+    let dump = fs::read(MALL_DUMP).unwrap();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&dump).unwrap();
+    let forms = [
+        ("a.rdb", dump.clone()),
+        ("b.rdb.gz", gzip.finish().unwrap()),
+        ("c.rdb.zst", zstd::encode_all(&dump[..], 1).unwrap()),
+    ];
+    let expected = mall(&["-f", "json"]).json();
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in forms {
+        let piped = run(command(["audit", "-", "-s", MALL_SCHEMA, "-f", "json"]).write_stdin(bytes.clone()));
+        assert_eq!(piped.json()["families"], expected["families"], "{name}");
+        for shard in ["one", "two"] {
+            fs::create_dir_all(folder.path().join(shard)).unwrap();
+            fs::write(folder.path().join(shard).join(name), &bytes).unwrap();
+        }
+    }
+    fs::write(folder.path().join("nodes.conf"), "not a dump").unwrap();
+    let audit = || keyward(["audit", folder.path().to_str().unwrap(), "-f", "json"]);
+    assert_eq!(audit().json()["totals"]["keys"], expected["totals"]["keys"].as_u64().unwrap() * 6);
+    assert_eq!(audit().stdout, audit().stdout);
+}
+
+#[test]
+fn a_bad_dump_gives_its_cause_and_no_report() {
+    let dump = fs::read(MALL_DUMP).unwrap();
+    let mut flipped = dump.clone();
+    *flipped.last_mut().unwrap() ^= 1;
+    let folder = tempfile::tempdir().unwrap();
+    let report = folder.path().join("report.txt");
+    fs::write(&report, "yesterday's").unwrap();
+    for (bytes, cause) in [
+        (dump[..100_000].to_vec(), "at byte 100000"),
+        (flipped, "checksum"),
+        (b"hello, this is text".to_vec(), "not a dump"),
+        (b"REDIS0099".to_vec(), "unknown dump format"),
+        ([&dump[..], b"*1\r\n$5\r\nMULTI\r\n"].concat(), "redis-cli --rdb"),
+    ] {
+        run(command(["audit", MALL_DUMP, "-", "-o", report.to_str().unwrap()]).write_stdin(bytes))
+            .assert_failed_with(cause);
+    }
+    assert_eq!(fs::read_to_string(&report).unwrap(), "yesterday's");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    keyward(["audit", "no-such.rdb"]).assert_failed_with("no-such.rdb");
+}
+
+#[test]
+fn an_aof_folder_with_later_commands_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("appendonly.aof.1.base.rdb"), b"REDIS0011\xfa\x08aof-base\x011\xff\0\0\0\0\0\0\0\0")
+        .unwrap();
+    let increments = folder.path().join("appendonly.aof.1.incr.aof");
+    fs::write(&increments, "").unwrap();
+    assert_eq!(keyward(["audit", folder.path().to_str().unwrap()]).code, 0);
+    fs::write(&increments, "*3\r\n$3\r\nSET\r\n$1\r\na\r\n$1\r\nb\r\n").unwrap();
+    keyward(["audit", folder.path().to_str().unwrap()]).assert_failed_with("not the current state");
+}
+
+#[test]
+fn breakdowns_add_up_and_mask_their_values() {
+    for (by, first_value) in [("tenant", None), ("owner", Some("checkout")), ("phone", Some("*** 1"))] {
+        let report = mall(&["--by", by, "-f", "json"]).json();
+        let rows = report["breakdown"]["rows"].as_array().unwrap();
+        assert_eq!(report["totals"]["keys"], rows.iter().map(|row| row["keys"].as_u64().unwrap()).sum::<u64>());
+        first_value.into_iter().for_each(|value| assert_eq!(rows[0]["value"], value));
+    }
+    mall(&["--by", "tennant"]).assert_failed_with("did you mean `tenant`?");
+}
+
+#[test]
+fn text_fits_its_width_and_keeps_hostile_names_as_text() {
+    let server = Server::start();
+    server.run(&["SET", "\x1b[2Jevil\u{202e}:1", "x"]);
+    server.run(&["SET", "购物车:用户:1", "x"]);
+    let dump = server.save();
+    for (command_name, width) in [("audit", 60), ("audit", 100), ("tree", 50)] {
+        let mut command = command([command_name, dump.to_str().unwrap(), MALL_DUMP, "-s", MALL_SCHEMA]);
+        let text = run(command.env("COLUMNS", width.to_string())).stdout;
+        let columns = |line: &str| line.chars().map(|c| if c > '\u{2fff}' { 2 } else { 1 }).sum::<usize>();
+        // A path can't be broken and still be pasted.
+        assert!(
+            text.lines().all(|line| columns(line) <= width || line.contains(".rdb") || line.contains(".toml")),
+            "{text}"
+        );
+        assert!(text.contains("[2J") && !text.contains(['\x1b', '\u{202e}']), "{text}");
+    }
+}

@@ -1,0 +1,58 @@
+//! `check`, `infer` and `tree`, and how the schema is found.
+
+mod common;
+
+use std::fs;
+
+use common::*;
+
+#[test]
+fn check_reports_mistakes_and_naming_together() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("below")).unwrap();
+    let in_folder = |arguments: &[&str]| run(command(arguments).current_dir(folder.path().join("below")));
+    in_folder(&["check"]).assert_failed_with("no keyward.toml");
+
+    fs::write(folder.path().join("keyward.toml"), "[keys.user]\npattern = 'hm:u:{id}'\nttl = '1M'\n").unwrap();
+    let check = in_folder(&["check"]);
+    assert_eq!(check.code, 1);
+    assert!(
+        check.stdout.contains("../keyward.toml:3:7") && check.stdout.contains("warning[cryptic-name]"),
+        "{}",
+        check.stdout
+    );
+    in_folder(&["audit", MALL_DUMP]).assert_failed_with("minutes or months");
+    assert_eq!(keyward(["check", MALL_SCHEMA, "--fail-on", "note"]).code, 0);
+}
+
+#[test]
+fn an_inferred_schema_passes_check_and_leaves_no_key_unknown() {
+    let folder = tempfile::tempdir().unwrap();
+    let in_folder = |arguments: &[&str]| run(command(arguments).current_dir(folder.path()));
+    // The shell makes the file before the command runs.
+    fs::write(folder.path().join("keyward.toml"), "").unwrap();
+    let inferred = in_folder(&["infer", MALL_DUMP]).stdout;
+    assert!(inferred.contains("mall:captcha:login:{phone:phone}") && !inferred.contains("not-a-real"), "{inferred}");
+    fs::write(folder.path().join("keyward.toml"), inferred).unwrap();
+    assert_eq!(in_folder(&["check"]).code, 0);
+    assert_eq!(count_of(&in_folder(&["audit", MALL_DUMP, "-f", "json"]).json(), "unknown-key"), 0);
+}
+
+#[test]
+fn what_a_schema_lacks_can_be_included_in_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let schema = folder.path().join("keyward.toml");
+    fs::write(folder.path().join("more.toml"), keyward(["infer", MALL_DUMP, "-s", MALL_SCHEMA]).stdout).unwrap();
+    fs::write(&schema, format!("include = ['more.toml']\n{}", fs::read_to_string(MALL_SCHEMA).unwrap())).unwrap();
+    let report = keyward(["audit", MALL_DUMP, "-s", schema.to_str().unwrap(), "-f", "json"]).json();
+    assert_eq!((count_of(&report, "unknown-key"), count_of(&report, "legacy-name")), (0, 3));
+}
+
+#[test]
+fn the_tree_adds_up_at_any_depth() {
+    let root = keyward(["tree", MALL_DUMP, "--depth", "1", "-f", "json"]).json();
+    let folders = root["children"].as_array().unwrap();
+    assert_eq!(root["keys"], folders.iter().map(|folder| folder["keys"].as_u64().unwrap()).sum::<u64>());
+    assert_eq!((&folders[0]["name"], &folders[0]["children"][0]), (&"mall".into(), &serde_json::Value::Null));
+    assert!(keyward(["tree", MALL_DUMP]).stdout.contains("user:{id:int}"));
+}
