@@ -1,0 +1,22 @@
+//! Two patterns and a key, a line each. Printing, matching, capturing and ranking must agree.
+#![no_main]
+
+use keyward_schema::{Kinds, Matcher, Pattern, rank};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let kinds = Kinds::new(b':');
+    let mut lines = text.splitn(3, '\n');
+    let patterns: Vec<_> = lines.by_ref().take(2).filter_map(|line| Pattern::parse(line, &kinds).ok()).collect();
+    let key = lines.next().unwrap_or_default().as_bytes();
+    for pattern in &patterns {
+        assert!(pattern.matches(&pattern.example()));
+        assert_eq!(Matcher::new([pattern]).find(key).is_some(), pattern.matches(key));
+        // Spelled out as hex, a long pattern can pass the limit.
+        let printed = pattern.to_string();
+        assert!(printed.len() > 4096 || Pattern::parse(&printed, &kinds).unwrap().to_string() == printed);
+    }
+    if let [a, b] = &patterns[..] {
+        assert!(a.common_key(b).is_some() || !(a.matches(key) && b.matches(key)));
+        assert_eq!(rank(&[a, b], b':').ties.len(), rank(&[b, a], b':').ties.len());
+    }
+});
