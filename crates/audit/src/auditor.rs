@@ -44,7 +44,7 @@ pub struct Auditor<'s> {
     judge: Judge<'s>,
     /// One for each of the judge's entries.
     tallies: Vec<Tally>,
-    undeclared: Grouper,
+    undeclared: Grouper<'s>,
     by_param: Option<ByParam<'s>>,
     biggest: Biggest,
     slots: TaggedSlots,

@@ -65,8 +65,6 @@ fn largest_first<V: Ord>(sums: HashMap<V, Sums>) -> Vec<(V, Sums)> {
 pub struct ByParam<'s> {
     schema: &'s Schema,
     param: String,
-    /// For each route, the parameter's place in its pattern.
-    places: Vec<Option<usize>>,
     values: HashMap<Vec<u8>, Sums>,
     value_bytes: usize,
     others: Sums,
@@ -79,7 +77,6 @@ impl<'s> ByParam<'s> {
         Self {
             schema,
             param: param.into(),
-            places: schema.routes.iter().map(|route| schema.pattern_of(route).param_index(param)).collect(),
             values: HashMap::default(),
             value_bytes: 0,
             others: Sums::default(),
@@ -91,10 +88,10 @@ impl<'s> ByParam<'s> {
     pub fn add(&mut self, key: &Key<'_>, verdict: Verdict) {
         let one = Sums { keys: 1, memory: key.memory, no_ttl: u64::from(key.expire_at_ms.is_none()) };
         let Verdict::Claimed { route, prefix_len } = verdict else { return self.without.add(one) };
-        let Some(place) = self.places[route as usize] else { return self.without.add(one) };
-        let name = &key.name[usize::from(prefix_len)..];
-        self.schema.pattern_of(&self.schema.routes[route as usize]).capture(name, &mut self.ranges);
-        let value = &name[self.ranges[place].clone()];
+        let (route, name) = (&self.schema.routes[route as usize], &key.name[usize::from(prefix_len)..]);
+        let Some(value) = self.schema.value_of(route, &self.param, name, &mut self.ranges) else {
+            return self.without.add(one);
+        };
         if let Some(sums) = self.values.get_mut(value) {
             sums.add(one);
         } else if self.values.len() < MAX_VALUES && self.value_bytes < MAX_VALUE_BYTES {

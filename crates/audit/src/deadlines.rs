@@ -108,14 +108,24 @@ impl Deadlines {
         self.pages.retain(|_, page| page.iter().any(|&count| count >= floor));
     }
 
-    /// The bursts, highest first: each has 1,000 keys in ten seconds and five times the usual rate per second.
+    /// The bursts, highest first: each has 1,000 keys within ten seconds, at five times the usual rate per second.
     pub fn bursts(&self, usual_rate: f64) -> impl Iterator<Item = Burst> {
-        let usual = usual_rate * WINDOW_SECONDS as f64;
+        let mut bursts: Vec<Burst> = self.bursts_over(WINDOW_BINS, usual_rate).collect();
+        // Over ten seconds, a busy family would drown a spike of one.
+        let is_new =
+            |spike: &Burst| bursts.iter().all(|burst| spike.end_ms <= burst.start_ms || burst.end_ms <= spike.start_ms);
+        let spikes: Vec<Burst> = self.bursts_over(1, usual_rate).filter(is_new).collect();
+        bursts.extend(spikes);
+        bursts.into_iter()
+    }
+
+    fn bursts_over(&self, window_bins: u32, usual_rate: f64) -> impl Iterator<Item = Burst> {
+        let usual = usual_rate * f64::from(window_bins) * BIN_MS as f64 / 1000.0;
         let threshold = MIN_BURST.max((usual * MIN_RATE_FACTOR) as u64);
-        let bins = self.bins_near(threshold / u64::from(WINDOW_BINS));
+        let bins = self.bins_near(threshold / u64::from(window_bins));
         let sum = |bins: &[(u32, u64)]| bins.iter().map(|&(_, keys)| keys).sum::<u64>();
-        let window_end = |bins: &[(u32, u64)], at: usize| {
-            at + bins[at..].iter().take_while(|(bin, _)| bin - bins[at].0 < WINDOW_BINS).count()
+        let window_end = move |bins: &[(u32, u64)], at: usize| {
+            at + bins[at..].iter().take_while(|(bin, _)| bin - bins[at].0 < window_bins).count()
         };
         let windows: Vec<u64> = (0..bins.len()).map(|at| sum(&bins[at..window_end(&bins, at)])).collect();
         let mut peaks: Vec<usize> = (0..bins.len()).filter(|&at| windows[at] >= threshold).collect();
@@ -127,7 +137,7 @@ impl Deadlines {
             }
             // The burst lasts while the rate stays a quarter of the way from the usual one to its peak.
             let level = (usual + (windows[peak] as f64 - usual) / 4.0) as u64;
-            let follows = |at: usize| bins[at].0 - bins[at - 1].0 <= WINDOW_BINS;
+            let follows = |at: usize| bins[at].0 - bins[at - 1].0 <= window_bins;
             let first = (0..=peak).rfind(|&at| at == 0 || !follows(at) || windows[at - 1] < level)?;
             let last =
                 (peak..bins.len()).find(|&at| at + 1 == bins.len() || !follows(at + 1) || windows[at + 1] < level)?;
@@ -135,7 +145,7 @@ impl Deadlines {
             let is_flank = is_taken[span.clone()].contains(&true);
             is_taken[span.clone()].fill(true);
             // Windows reach past the burst at both ends.
-            let is_raised = |&(_, keys): &(u32, u64)| keys * u64::from(WINDOW_BINS) >= level;
+            let is_raised = |&(_, keys): &(u32, u64)| keys * u64::from(window_bins) >= level;
             let inside = &bins[span];
             let inside = &inside[inside.iter().position(is_raised)?..=inside.iter().rposition(is_raised)?];
             let (start, end) = (i64::from(inside[0].0), i64::from(inside[inside.len() - 1].0) + 1);

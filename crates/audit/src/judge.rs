@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use keyward_schema::{BuiltIn, Classifier, Env, Family, Form, Limits, Param, Pattern, Schema, TtlPolicy, Verdict};
+use keyward_schema::{
+    BuiltIn, Classifier, Env, Family, Form, Limits, Param, Pattern, Route, Schema, TtlPolicy, Verdict,
+};
 
 use crate::rules::{self, RuleSet};
 use crate::secrets::{self, Exposure};
@@ -37,9 +39,9 @@ pub struct Policy<'s> {
     pub max_time_left_ms: i64,
     pub limits: Limits,
     pub max_name_length: u64,
-    declared: Option<(&'s Family, &'s Pattern)>,
-    /// For each parameter that the env restricts, its place in the pattern and its allowed values.
-    only: Vec<(usize, &'s [String])>,
+    declared: Option<(&'s Schema, &'s Route)>,
+    /// The parameters of the family that the env restricts, with their allowed values.
+    only: Vec<(&'s String, &'s Vec<String>)>,
     may_hold_secret: bool,
     needs_type: bool,
 }
@@ -96,8 +98,8 @@ impl<'s> Judge<'s> {
             let only = scope.env.iter().flat_map(|env| &env.only);
             let mut policy = Policy {
                 limits: family.limits,
-                declared: Some((family, pattern)),
-                only: only.filter_map(|(name, values)| Some((pattern.param_index(name)?, &values[..]))).collect(),
+                declared: Some((schema, route)),
+                only: only.filter(|(name, _)| pattern.param(name).or(family.pattern.param(name)).is_some()).collect(),
                 may_hold_secret: may_hold_secret(family, pattern),
                 needs_type: family.needs_type,
                 ..lenient(Standing::of(route.form))
@@ -134,7 +136,8 @@ impl<'s> Judge<'s> {
         let is_same_second = self.now_ms / 1000 == now_ms / 1000;
         self.now_ms = now_ms;
         for policy in self.policies.iter_mut().take_while(|_| !is_same_second) {
-            if let (Standing::Declared, Some((family, _))) = (policy.standing, policy.declared)
+            if let (Standing::Declared, Some((schema, route))) = (policy.standing, policy.declared)
+                && let family = &schema.families[route.family]
                 && let Some(deadline_ms) = family.ttl.deadline_ms(now_ms + TTL_SLACK_MS)
             {
                 let slack_ms = if matches!(family.ttl, TtlPolicy::Midnight(_)) { TTL_SLACK_MS } else { 0 };
@@ -174,14 +177,18 @@ impl Policy<'_> {
     /// What the name exposes, and whether a parameter has a value that may not live in this env.
     #[inline(never)]
     fn read_name(&self, name: &[u8], ranges: &mut Vec<Range<usize>>) -> (Option<Exposure>, bool) {
-        let Some((family, pattern)) = self.declared else { return (secrets::worst(name), false) };
+        let Some((schema, route)) = self.declared else { return (secrets::worst(name), false) };
+        let is_outside_only = self.only.iter().any(|(param, allowed)| {
+            schema
+                .value_of(route, param, name, ranges)
+                .is_some_and(|value| !allowed.iter().any(|allowed| allowed.as_bytes() == value))
+        });
         let secrets = if self.may_hold_secret { secrets::find(name) } else { Vec::new() };
-        if secrets.is_empty() && self.only.is_empty() {
-            return (None, false);
+        if secrets.is_empty() {
+            return (None, is_outside_only);
         }
+        let (family, pattern) = (&schema.families[route.family], schema.pattern_of(route));
         pattern.capture(name, ranges);
-        let is_outside_only = (self.only.iter())
-            .any(|(index, values)| !values.iter().any(|value| value.as_bytes() == &name[ranges[*index].clone()]));
         let undeclared = secrets.into_iter().filter(|(span, exposure)| {
             let overlaps = |range: &Range<usize>| range.start < span.end && span.start < range.end;
             let holders =

@@ -24,7 +24,10 @@ mod summary;
 mod tally;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 mod time_left;
+mod tokens;
 mod words;
 
 pub use auditor::{Auditor, Options, Outcome};

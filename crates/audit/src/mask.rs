@@ -26,12 +26,17 @@ pub struct Masker<'s> {
     /// With no env, so that another env's keys are understood too.
     declared: (&'s Schema, Classifier),
     inferred: Option<(&'s Schema, Classifier)>,
+    has_masks: bool,
     reveal: bool,
 }
 
 impl<'s> Masker<'s> {
     pub fn new(schema: &'s Schema, reveal: bool) -> Self {
-        Self { declared: (schema, Classifier::new(schema, None)), inferred: None, reveal }
+        let has_masks = schema
+            .routes
+            .iter()
+            .any(|route| schema.pattern_of(route).params().any(|param| schema.families[route.family].masks(param)));
+        Self { declared: (schema, Classifier::new(schema, None)), inferred: None, has_masks, reveal }
     }
 
     /// Also hides what inference took for sensitive.
@@ -58,10 +63,26 @@ impl<'s> Masker<'s> {
         text
     }
 
+    /// The masked parameters of an undeclared name that is a declared one with segments added before or after it.
+    pub(crate) fn near_misses(&mut self, name: &[u8]) -> Spans {
+        const MAX_SEGMENTS: usize = 12;
+        let separator = self.declared.0.naming.separator;
+        let separators = || memchr::memchr_iter(separator, name).take(MAX_SEGMENTS);
+        let (starts, ends) = ([0].into_iter().chain(separators().map(|at| at + 1)), separators().chain([name.len()]));
+        let mut spans = Vec::new();
+        for start in starts.filter(|_| self.has_masks) {
+            for end in ends.clone().filter(|&end| end > start) {
+                let masked = params(&mut self.declared, &name[start..end]).unwrap_or_default().0;
+                spans.extend(masked.into_iter().map(|span| span.start + start..span.end + start));
+            }
+        }
+        spans
+    }
+
     fn hidden_spans(&mut self, name: &[u8]) -> Spans {
         let Some((mut hidden, open)) = params(&mut self.declared, name) else {
             let inferred = self.inferred.as_mut().and_then(|inferred| params(inferred, name));
-            return [secrets::suspects(name), inferred.unwrap_or_default().0].concat();
+            return [secrets::suspects(name), inferred.unwrap_or_default().0, self.near_misses(name)].concat();
         };
         let in_param = |span: &Range<usize>| open.iter().any(|range| range.start < span.end && span.start < range.end);
         hidden.extend(secrets::find(name).into_iter().map(|(span, _)| span).filter(in_param));
@@ -100,6 +121,8 @@ mod tests {
         for (name, shown) in [
             ("code:5550100:x", "code:***:***"),
             ("test:c_5550100_7", "test:c_***_***"),
+            ("qa:code:5550100:ann:tries", "qa:code:***:***:tries"),
+            ("aws:wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "aws:***"),
             ("note:a@example.com", "note:***"),
             (&format!("job:{uuid}"), &format!("job:{uuid}")),
             (&format!("task-meta-{uuid}"), "task-meta-***"),

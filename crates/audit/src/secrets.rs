@@ -8,6 +8,8 @@ use keyward_schema::{BuiltIn, Matcher, Param, Pattern};
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
+use crate::tokens::{base64_spans, is_token_byte, looks_random, random_part};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exposure {
     /// A phone number or an email address.
@@ -15,8 +17,9 @@ pub enum Exposure {
     Credential,
 }
 
-const CREDENTIAL_WORDS: &str = "pass(?:word|wd|phrase)|pwd|secret|credentials?|(?:api|access|private|secret)[-_]?key";
-const PHONE_WORDS: [&str; 6] = ["phone", "mobile", "sms", "tel", "msisdn", "whatsapp"];
+const CREDENTIAL_WORDS: &str = "pass(?:word|wd|phrase)?|pwd|secret|credentials?|(?:api|access|private|secret)[-_]?key";
+const PASSWORD_IN_CHINESE: &str = r"\xe5\xaf\x86\xe7\xa0\x81";
+const PHONE_WORDS: [&str; 7] = ["otp", "phone", "mobile", "sms", "tel", "msisdn", "whatsapp"];
 
 /// Words that follow `password` in names that are about one but don't hold one.
 const HARMLESS: [&str; 58] = [
@@ -61,10 +64,12 @@ fn compile(patterns: &[impl AsRef<str>]) -> Regex {
 /// In the order of the constants above.
 fn expressions() -> [String; 5] {
     [
-        format!("(?i:(?:{CREDENTIAL_WORDS})[-_:=/|.]+|(?:token|pass|pw|auth)=|bearer[ :])"),
+        format!(
+            r#"(?i:(?:{CREDENTIAL_WORDS}|{PASSWORD_IN_CHINESE})(?:["']? ?[:=] ?["']?|%3D|[-_|.])|(?:token|pw|auth)=|bearer[ :]|authorization[:=] ?basic )"#
+        ),
         WELL_KNOWN_FORMS.join("|"),
-        r"://[^/:@]*:[^/@]+@".into(),
-        r"(?:@|%40)[A-Za-z0-9\x80-\xff-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}".into(),
+        r"://[^/:@]*:(?:[^0-9/]|[0-9]+[^0-9/:?])[^ ]*@|://[^/:@]*:[0-9]+@".into(),
+        r"(?:@|%40)[A-Za-z0-9\x80-\xff-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z\x80-\xff]{2,}".into(),
         format!(r"\+[0-9]{{7,}}|[0-9]{{{MIN_UNMARKED_PHONE},}}"),
     ]
 }
@@ -92,6 +97,7 @@ pub fn mentions_credential(text: &[u8]) -> bool {
     ["pass", "pw", "secret", "credential", "key", "token=", "auth=", "bearer"]
         .iter()
         .any(|word| text.contains_str(word))
+        || text.contains_str("密码")
 }
 
 /// No shorter name of this pattern can expose anything, so those need no search.
@@ -141,7 +147,8 @@ fn matches(name: &[u8]) -> impl Iterator<Item = (Range<usize>, Exposure)> {
                 let is_local =
                     |byte: &&u8| byte.is_ascii_alphanumeric() || b"._%+'-".contains(byte) || !byte.is_ascii();
                 let local = name[..span.start].iter().rev().take_while(is_local).count();
-                (local > 0).then_some((span.start - local..span.end, Exposure::Personal))
+                (local > 0 && is_domain(&name[span.clone()]))
+                    .then_some((span.start - local..span.end, Exposure::Personal))
             }
             _ => is_phone(name, span.clone()).then_some((span, Exposure::Personal)),
         }
@@ -149,26 +156,56 @@ fn matches(name: &[u8]) -> impl Iterator<Item = (Range<usize>, Exposure)> {
 }
 
 /// The credential after a word such as `password`, if what follows is one.
-fn announced_value(name: &[u8], word: Range<usize>) -> Option<Range<usize>> {
-    let end = name[word.end..].find_byteset(b":&|").map_or(name.len(), |length| word.end + length);
-    let value = &name[word.end..end];
-    let is_credential = match name[word.end - 1] {
-        _ if value.is_empty() => false,
-        b'=' | b' ' => true,
-        _ if value.len() < 4 => false,
+fn announced_value(name: &[u8], announcement: Range<usize>) -> Option<Range<usize>> {
+    let (before, word) = (&name[..announcement.start], &name[announcement.clone()]);
+    let rest = &name[announcement.end..];
+    let value = &rest[..rest.find_byteset(b":&|\"'").unwrap_or(rest.len())];
+    // Not the end of `bypass`, nor the middle of a random id.
+    let is_camel_case =
+        matches!((before.last(), word), (Some(b'a'..=b'z'), [b'A'..=b'Z', b'a'..=b'z', b'a'..=b'z', ..]));
+    let run_before = &before[before.len() - before.iter().rev().take_while(|&&byte| is_token_byte(byte)).count()..];
+    let is_joined = word.ends_with(b"_") || word.ends_with(b"-");
+    if (before.last().is_some_and(u8::is_ascii_alphanumeric) && !is_camel_case && word.is_ascii())
+        || looks_random(run_before)
+        || (is_joined
+            && value.len() + run_before.len() >= 16
+            && !run_before.iter().all(|byte| !byte.is_ascii_digit() && !byte.is_ascii_uppercase()))
+        || (is_joined && run_before.is_empty() && looks_random(value) && word.len() <= 5)
+    {
+        return None;
+    }
+    let lowercase = value.to_ascii_lowercase();
+    let first_word = lowercase.split(|byte| b"_-./".contains(byte)).next().unwrap_or_default();
+    let is_about_password = word.to_ascii_lowercase().starts_with(b"pw")
+        || word.get(4).is_some_and(|byte| b"wWpP".contains(byte))
+        || !word.is_ascii();
+    let is_credential = if word.find_byteset(b"= \"'%").is_some() {
+        !value.is_empty() && ![&b"true"[..], b"false", b"null"].contains(&&lowercase[..])
+    } else if value.len() < 4 {
+        false
+    } else if first_word.iter().all(u8::is_ascii_digit) {
         // `user:password:1001` is likelier an id, unless the name has said whose it is already.
-        _ if value.iter().all(u8::is_ascii_digit) => {
-            value.starts_with(b"12345") || name[..word.start].iter().any(|byte| byte.is_ascii_digit() || *byte == b'@')
-        }
-        joiner => {
-            let lowercase = value.to_ascii_lowercase();
-            let first_word = lowercase.split(|byte| b"_-./".contains(byte)).next().unwrap_or_default();
-            let is_word = first_word.iter().all(u8::is_ascii_alphabetic);
-            // After `_` or `-`, a plain word only goes on with the name: `password_strength`.
-            !(is_word && (b"_-".contains(&joiner) || HARMLESS.iter().any(|word| first_word.starts_with_str(word))))
-        }
+        let has_owner = before.iter().any(|byte| byte.is_ascii_digit() || *byte == b'@');
+        first_word.len() == value.len() && (value.starts_with(b"12345") || (has_owner && is_about_password))
+    } else if first_word.iter().all(u8::is_ascii_alphabetic) && !looks_random(value) {
+        // A plain word mostly goes on with the name, as in `password_strength` or `secret:question`.
+        let is_harmless = HARMLESS.iter().any(|word| first_word.starts_with_str(word))
+            || ["ed", "ing", "ion", "ength"].iter().any(|ending| first_word.ends_with_str(ending));
+        is_about_password && !is_joined && value.len() == rest.len() && !is_harmless
+    } else {
+        first_word.len() >= 6 || first_word.len() < value.len() && looks_random(value)
     };
-    is_credential.then_some(word.end..end)
+    is_credential.then_some(announcement.end..announcement.end + value.len())
+}
+
+/// Not the `@2x.png` of an image, or the `@18.2.0.tgz` of a package.
+fn is_domain(after_name: &[u8]) -> bool {
+    const FILES: [&str; 16] = [
+        "png", "jpg", "jpeg", "gif", "webp", "svg", "avif", "js", "mjs", "css", "json", "tgz", "gz", "zip", "html",
+        "map",
+    ];
+    let is_file_ending = |label: &[u8]| FILES.iter().any(|ending| label.eq_ignore_ascii_case(ending.as_bytes()));
+    after_name.split(|&byte| byte == b'.').skip(1).any(|label| !is_file_ending(label) && !label[0].is_ascii_digit())
 }
 
 /// Ids and timestamps are digits too, so it takes a `+`, a telling word, or the form of a Chinese mobile number.
@@ -182,7 +219,10 @@ fn is_phone(name: &[u8], span: Range<usize>) -> bool {
         name.get(span.end).is_some_and(u8::is_ascii_alphanumeric)
             || before + span.len() + name[span.end..].iter().take_while(is_id_byte).count() >= 24
     };
-    let is_announced = || digits.len() >= MIN_UNMARKED_PHONE && mentions_phone(&name[..span.start]);
+    let is_announced = || {
+        let is_time = matches!((digits, digits.len()), ([b'1', b'5'..=b'9', ..], 10 | 13));
+        !is_time && mentions_phone(&name[..span.start])
+    };
     digits.len() <= 15 && (digits.len() < span.len() || is_chinese_mobile || is_announced()) && !in_longer_id()
 }
 
@@ -198,6 +238,7 @@ pub fn suspects(name: &[u8]) -> Vec<Range<usize>> {
         }
         _ => Some(found.range()),
     }));
+    spans.extend(base64_spans(name));
     let mut start = 0;
     for run in name.split(|byte| !is_token_byte(*byte)) {
         let is_number = run.len() >= 7 && run.iter().all(u8::is_ascii_digit);
@@ -209,43 +250,6 @@ pub fn suspects(name: &[u8]) -> Vec<Range<usize>> {
         start += run.len() + 1;
     }
     spans
-}
-
-pub fn is_token_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_-+".contains(&byte)
-}
-
-/// Where a random string starts in a run of token bytes, after any plain words that lead it.
-pub fn random_part(run: &[u8]) -> Option<usize> {
-    let is_plain = |word: &&[u8]| (3..16).contains(&word.len()) && word.iter().all(u8::is_ascii_lowercase);
-    let start: usize = run.split(|byte| b"_-".contains(byte)).take_while(is_plain).map(|word| word.len() + 1).sum();
-    let rest = run.get(start..)?;
-    let is_hex = rest.iter().all(u8::is_ascii_hexdigit) && !rest.iter().all(u8::is_ascii_digit);
-    (rest.len() >= 16 && (is_hex || looks_random(rest))).then_some(start)
-}
-
-/// Words keep to one sort of character and have vowels; random strings don't.
-pub fn looks_random(text: &[u8]) -> bool {
-    let mut oddities = 0;
-    let mut consonants = 0;
-    for (index, pair) in text.windows(2).enumerate() {
-        let starts_word = match text[index + 1..] {
-            [_, b'a'..=b'z', b'a'..=b'z', ..] => true,
-            _ => ["Id", "By", "To", "Of", "In", "On", "At", "Is", "V1", "V2"]
-                .iter()
-                .any(|word| text[index + 1..].starts_with_str(word)),
-        };
-        oddities += usize::from(match (pair[0], pair[1]) {
-            (b'a'..=b'z', b'A'..=b'Z') => !starts_word,
-            (b'0'..=b'9', b'a'..=b'z' | b'A'..=b'Z') | (b'a'..=b'z' | b'A'..=b'Z', b'0'..=b'9') => true,
-            (b'A'..=b'Z', b'a'..=b'z') => index > 0 && text[index - 1].is_ascii_uppercase(),
-            _ => false,
-        });
-        let is_consonant = pair[1].is_ascii_alphabetic() && !b"aeiouy".contains(&pair[1].to_ascii_lowercase());
-        consonants = if is_consonant { consonants + 1 } else { 0 };
-        oddities += usize::from(consonants >= 5);
-    }
-    oddities >= 3 + text.len() / 24
 }
 
 #[cfg(test)]
@@ -260,7 +264,13 @@ mod tests {
     fn finds_what_is_exposed() {
         for (name, secret) in [
             ("user:7:password:123456", "123456"),
-            ("login:admin:PWD:hunter:x", "hunter"),
+            ("login:admin:PWD:hunter", "hunter"),
+            ("auth:admin:pass:S3cr3tPw:x", "S3cr3tPw"),
+            (r#"q:{"password":"hunter3"}"#, "hunter3"),
+            ("q:password%3Dhunter4", "hunter4"),
+            ("用户:密码:mima1234", "mima1234"),
+            ("mail:erin@例子.中国", "erin@例子.中国"),
+            ("mysql://root:p@ss/w0rd@db/x", "root:p@ss/w0rd"),
             ("q?api_key=abc&x=1", "abc"),
             ("db_password_S3cret!", "S3cret!"),
             ("pool:redis://app:hunter2@db", "app:hunter2"),
@@ -288,16 +298,22 @@ mod tests {
             "job:0b1c2d3e-0000-4000-8000-a13800138000",
             "task-0123456789abcdefghijklmn",
             "celery@worker1",
+            "session:aUj9pWd-ROMZk3Jx9aQzLm0PwTt7Yb",
+            "session:XgGTq3-pwd_ho9CC7vk3Jx9aQzLm0P",
+            "search:bypass=true",
+            "list:oauth=google",
+            "password:strength:42",
+            "user:42:pwd:modified",
+            "user:42:secret:question",
+            "api_key:tier:gold",
+            "page:/forgot-password/step2",
+            "product:victorias-secret-2024-sale",
+            "img:logo@2x.png",
+            "npm:react@18.2.0.tgz",
+            "page:http://localhost:8080/u/@ann",
+            "sms:sent:1700000000",
         ] {
             assert_eq!(found(name), [] as [&str; 0], "{name}");
         }
-    }
-
-    #[test]
-    fn words_are_not_random() {
-        for word in ["getUserProfileByIdV2", "waiting-children", "UPPER_CASE_SETTING", "oauth2_refresh_tokens"] {
-            assert!(!looks_random(word.as_bytes()), "{word}");
-        }
-        assert!(looks_random(b"k3Jx9-aQz_Lm0PwTt7Yb"));
     }
 }

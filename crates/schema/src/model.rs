@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -52,6 +53,22 @@ impl Schema {
     /// The envs whose `url` is this address. Several envs may share one, told apart by their prefixes.
     pub fn envs_at<'s>(&'s self, address: &'s Address) -> impl Iterator<Item = &'s Env> {
         self.envs.iter().filter(|env| env.url.as_ref().is_some_and(|url| url.is_same_place(address)))
+    }
+
+    /// A parameter's value for a key on this route, whether it is in the name or fixed by a `was`.
+    /// `name` is without the env's prefix, and `ranges` is scratch space.
+    pub fn value_of<'v>(
+        &'v self,
+        route: &Route,
+        param: &str,
+        name: &'v [u8],
+        ranges: &mut Vec<Range<usize>>,
+    ) -> Option<&'v [u8]> {
+        let pattern = self.pattern_of(route);
+        match pattern.param_index(param) {
+            Some(index) => pattern.capture(name, ranges).then(|| &name[ranges[index].clone()]),
+            None => Some(self.families[route.family].old_name(route.form)?.fixed.get(param)?.as_bytes()),
+        }
     }
 
     pub fn pattern_of(&self, route: &Route) -> &Pattern {

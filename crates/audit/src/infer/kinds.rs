@@ -140,7 +140,11 @@ impl<'s> KindMaker<'s> {
         let is_token =
             values.classes.has(Class::Token) && values.exposure.is_none() && fixed_length(values, keys).is_some();
         match values.built_in() {
-            None if style == Style::Readable && !is_token && !values.classes.is_only(&[Class::Time]) => {
+            None if style == Style::Readable
+                && !is_token
+                && !values.is_number()
+                && !values.classes.is_only(&[Class::Time]) =>
+            {
                 self.kinds.built_in(if values.holds(self.kinds.separator()) { BuiltIn::Any } else { BuiltIn::Segment })
             }
             _ => self.tight(values, keys),
@@ -150,6 +154,9 @@ impl<'s> KindMaker<'s> {
     fn tight(&mut self, values: &Values, keys: u64) -> Arc<Kind> {
         if let Some(kind) = values.built_in() {
             return self.kinds.built_in(kind);
+        }
+        if values.is_number() {
+            return self.custom("number", KindDef::Regex(r"-?[0-9]+(\.[0-9]+)?".into()));
         }
         if values.classes.has(Class::Rest) && values.holds(self.kinds.separator()) {
             return self.kinds.built_in(BuiltIn::Any);

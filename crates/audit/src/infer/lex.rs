@@ -1,11 +1,13 @@
 //! Splits one name into fields, with a slot for whatever is plainly an id.
 
+use std::ops::Range;
+
 use keyward_schema::Kinds;
 
 use super::shape::{Atom, Field};
 use super::spans;
 use super::values::{Class, Values};
-use crate::secrets;
+use crate::tokens;
 
 /// Beyond these, the rest of a name is one slot: a pattern has to stay within the schema's limits.
 const MAX_FIELDS: usize = 24;
@@ -33,13 +35,14 @@ impl Lexer {
     }
 
     fn is_mark(&self, byte: u8) -> bool {
-        byte == self.kinds.separator() || (byte.is_ascii() && !secrets::is_token_byte(byte) && byte != b' ')
+        byte == self.kinds.separator() || (byte.is_ascii() && !tokens::is_token_byte(byte) && byte != b' ')
     }
 
-    pub fn fields(&self, name: &[u8]) -> Vec<Field> {
+    /// `sensitive` parts become slots, whatever they look like.
+    pub fn fields(&self, name: &[u8], sensitive: Vec<Range<usize>>) -> Vec<Field> {
         let mut fields = Vec::new();
         let mut field = Field::default();
-        let mut spans = spans::find(name, &self.kinds).into_iter().peekable();
+        let mut spans = spans::find(name, sensitive, &self.kinds).into_iter().peekable();
         let (mut at, mut slots) = (0, 0);
         while at < name.len() {
             let limit = spans.peek().map_or(name.len(), |(span, _)| span.start);
@@ -92,7 +95,7 @@ impl Lexer {
             |word: &[u8]| word.iter().all(u8::is_ascii_hexdigit) || word.iter().all(u8::is_ascii_lowercase);
         if run.is_ascii()
             && !run.split(is_joiner).all(is_regular)
-            && let Some(start) = secrets::random_part(run)
+            && let Some(start) = tokens::random_part(run)
         {
             field.push_text(&run[..start]);
             return field.atoms.push(slot(Class::Token, &run[start..]));
@@ -116,7 +119,7 @@ impl Lexer {
             // A version is part of the name: its keys hold another format.
             [b'v' | b'V'] if digits.len() <= 2 => None,
             _ if is_hex => Some(Class::Hex),
-            _ if word.len() >= 16 && word.is_ascii() && secrets::looks_random(word) => Some(Class::Token),
+            _ if word.len() >= 12 && word.is_ascii() && tokens::looks_random(word) => Some(Class::Token),
             _ if !digits.is_empty() && !letters.iter().any(u8::is_ascii_digit) => {
                 field.push_text(letters);
                 return self.push_word(field, digits);
@@ -135,5 +138,5 @@ impl Lexer {
 fn is_versioned_word(word: &[u8]) -> bool {
     let pieces: Vec<_> = word.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).collect();
     matches!(pieces[..], [before, number, after] if before.len() >= 3 && number.len() <= 2 && after.len() >= 4)
-        && !secrets::looks_random(word)
+        && !tokens::looks_random(word)
 }

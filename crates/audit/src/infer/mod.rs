@@ -19,15 +19,18 @@ mod tests;
 mod values;
 mod vocabulary;
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use keyward_schema::{Classifier, Matcher, Schema, Verdict};
+use keyward_schema::{Classifier, Kind, Matcher, Param, Part, Pattern, Schema, Verdict};
 
 use crate::judge::Judge;
 use crate::tally::Tally;
-use crate::{Batch, Key, Scope, ValueType, secrets};
+use crate::{Batch, Key, Masker, Scope, ValueType, secrets};
 use kinds::KindMaker;
 use lex::Lexer;
 use shape::Shape;
+use values::Class;
 
 const FIRST_BUFFER_KEYS: usize = 8192;
 const MAX_BUFFER_KEYS: usize = 32_768;
@@ -49,14 +52,17 @@ struct Counted {
     shortest_exposing: usize,
 }
 
-pub struct Grouper {
+pub struct Grouper<'s> {
+    /// So that what the schema calls sensitive doesn't become part of a pattern or a family's name.
+    masker: Masker<'s>,
     /// Decided from the first keys, unless the schema gives it.
     separator: Option<u8>,
     /// The envs' prefixes, longest first. Like declared patterns, inferred ones leave them out.
     prefixes: Vec<Vec<u8>>,
     counted: Vec<Counted>,
-    /// For each type, a matcher and the index into `counted` of each of its patterns.
-    matchers: Vec<(ValueType, Matcher, Vec<usize>)>,
+    /// For each type, a matcher and the index into `counted` of each of its patterns; `None` for keys that
+    /// should wait although a catch-all would take them.
+    matchers: Vec<(ValueType, Matcher, Vec<Option<usize>>)>,
     sieve: Option<Matcher>,
     waiting: Batch,
     /// When each waiting key was seen.
@@ -68,13 +74,14 @@ fn without_prefix<'n>(prefixes: &[Vec<u8>], name: &'n [u8]) -> &'n [u8] {
     prefixes.iter().find_map(|prefix| name.strip_prefix(&prefix[..])).unwrap_or(name)
 }
 
-impl Grouper {
-    pub fn new(scope: Scope<'_>) -> Self {
+impl<'s> Grouper<'s> {
+    pub fn new(scope: Scope<'s>) -> Self {
         let prefixes = scope.schema.envs.iter().map(|env| env.prefix.clone().into_bytes());
         let mut prefixes: Vec<_> = prefixes.filter(|prefix| !prefix.is_empty()).collect();
         prefixes.sort_by_key(|prefix| !prefix.len());
         Self {
             separator: scope.is_declared.then_some(scope.schema.naming.separator),
+            masker: Masker::new(scope.schema, false),
             prefixes,
             counted: Vec::new(),
             matchers: Vec::new(),
@@ -97,7 +104,7 @@ impl Grouper {
             places.extend((0..keys.len()).filter(|&place| keys[place].value_type == *value_type));
             names.clear();
             names.extend(places.iter().map(|&place| without_prefix(&self.prefixes, keys[place].name)));
-            matcher.find_all(&names, |at, pattern| homes[places[at]] = Some(indexes[pattern]));
+            matcher.find_all(&names, |at, pattern| homes[places[at]] = indexes[pattern]);
         }
         let may_expose = |&place: &usize| {
             homes[place].is_some_and(|home| keys[place].name.len() >= self.counted[home].shortest_exposing)
@@ -137,8 +144,10 @@ impl Grouper {
             ..shape.clone()
         });
         let waiting = self.waiting.keys().enumerate().filter(|(index, _)| wanted(*index));
-        let waiting = waiting
-            .map(|(index, key)| Shape::of_key(&key, index, lexer.fields(without_prefix(&self.prefixes, key.name))));
+        let waiting = waiting.map(|(index, key)| {
+            let name = without_prefix(&self.prefixes, key.name);
+            Shape::of_key(&key, index, lexer.fields(name, self.masker.near_misses(name)))
+        });
         shape::combine_equal(counted.chain(waiting))
     }
 
@@ -188,11 +197,21 @@ impl Grouper {
         for (index, counted) in self.counted.iter_mut().enumerate() {
             let pattern = kinds.for_counting(&mut counted.shape);
             counted.shortest_exposing = secrets::shortest_exposing(&pattern);
-            by_type.entry(counted.shape.value_type).or_default().push((index, pattern));
+            let patterns = by_type.entry(counted.shape.value_type).or_default();
+            if let [field] = &counted.shape.fields[..]
+                && field.as_slot().is_some_and(|values| {
+                    values.holds(b':') && values.classes.has(Class::Rest) && !values.classes.has(Class::Namespaced)
+                })
+            {
+                let kind = Arc::new(Kind::regex("", merge::NAMESPACED).expect("the expression is valid"));
+                patterns.push((None, Pattern::from_parts([Part::Param(Param { name: String::new(), kind })])));
+            }
+            patterns.push((Some(index), pattern));
         }
         self.matchers.clear();
         for (value_type, mut patterns) in by_type {
-            patterns.sort_by_key(|(_, pattern)| !pattern.literals().map(<[u8]>::len).sum::<usize>());
+            patterns
+                .sort_by_key(|(index, pattern)| (!pattern.literals().map(<[u8]>::len).sum::<usize>(), index.is_some()));
             let matcher = Matcher::new(patterns.iter().map(|(_, pattern)| pattern));
             self.matchers.push((value_type, matcher, patterns.iter().map(|&(index, _)| index).collect()));
         }

@@ -11,8 +11,31 @@ const MAX_WORDS: usize = 5;
 const MAX_NAME_CHARS: usize = 48;
 const TENANT_WORDS: [&str; 9] = ["tenant", "org", "site", "region", "env", "team", "workspace", "brand", "queue"];
 /// In a name with one of these words, a random id is what lets its holder in.
-const BEARER_WORDS: [&str; 10] =
-    ["session", "sess", "sid", "token", "auth", "jwt", "csrf", "ticket", "secret", "apikey"];
+const BEARER_WORDS: [&str; 23] = [
+    "session",
+    "sess",
+    "sid",
+    "token",
+    "auth",
+    "oauth",
+    "jwt",
+    "csrf",
+    "ticket",
+    "secret",
+    "apikey",
+    "access",
+    "refresh",
+    "remember",
+    "reset",
+    "invite",
+    "magic",
+    "magiclink",
+    "verify",
+    "verification",
+    "confirm",
+    "nonce",
+    "login",
+];
 
 pub fn unique(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("{stem}_{number}"));
@@ -46,9 +69,10 @@ pub fn list(start: &Pattern) -> String {
 
 /// Names the parameters, one for each of `slots`, and says which are sensitive.
 pub fn name_params(pattern: Pattern, slots: &[Values]) -> (Pattern, Vec<String>) {
-    let grants_access = words::of_pattern(&pattern)
-        .iter()
-        .any(|word| BEARER_WORDS.contains(&word.trim_end_matches('s')) || word == "sess");
+    let is_bearer_word = |word: &String| {
+        BEARER_WORDS.iter().any(|known| word.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest == "s"))
+    };
+    let grants_access = words::of_pattern(&pattern).iter().any(is_bearer_word);
     let ids = slots
         .iter()
         .filter(|values| matches!(values.built_in(), Some(BuiltIn::Int | BuiltIn::Uuid | BuiltIn::Hex)))
@@ -75,7 +99,8 @@ pub fn name_params(pattern: Pattern, slots: &[Values]) -> (Pattern, Vec<String>)
                 param.name = unique(&stem, |name| names.iter().any(|taken| taken == name));
                 names.push(param.name.clone());
                 // A credential stays undeclared, so that it is still reported.
-                if values.exposure.map_or(is_bearer, |exposure| exposure == Exposure::Personal) {
+                let is_token = values.classes.has(Class::Token) && values.min_len >= 16;
+                if values.exposure.map_or(is_bearer || is_token, |exposure| exposure == Exposure::Personal) {
                     sensitive.push(param.name.clone());
                 }
             }

@@ -12,6 +12,12 @@ use super::spellings::Spellings;
 use crate::tally::Tally;
 use crate::{ValueType, words};
 
+const ROLE_WORDS: [(&str, &[&str]); 3] = [
+    ("lock", &["lock", "mutex"]),
+    ("queue", &["queue"]),
+    ("counter", &["counter", "limit", "limiter", "ratelimit", "quota", "throttle"]),
+];
+
 pub fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
@@ -128,10 +134,10 @@ fn judgements(family: &Family, tally: Option<&Tally>) -> String {
         };
         _ = writeln!(text, "ttl = {}", quoted(if tally.no_ttl * 10 <= tally.keys() { "required" } else { "any" }));
     }
-    // Only roles that protect keys are guessed: a wrong `cache` would invite deleting them.
+    // A wrong `cache` would invite deleting the keys, so that role is never guessed.
     let words = words::of_pattern(&family.pattern);
-    if let Some(role) =
-        ["lock", "queue"].into_iter().find(|role| words.iter().any(|word| word.trim_end_matches('s') == *role))
+    if let Some((role, _)) =
+        ROLE_WORDS.iter().find(|(_, known)| words.iter().any(|word| known.contains(&word.trim_end_matches('s'))))
     {
         _ = writeln!(text, "role = {}", quoted(role));
     }

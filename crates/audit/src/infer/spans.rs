@@ -9,9 +9,10 @@ use keyward_schema::{BuiltIn, Kinds};
 use super::values::{Class, Values};
 use super::vocabulary;
 use crate::secrets::{self, Exposure};
+use crate::tokens;
 
 /// In order, and not overlapping.
-pub fn find(name: &[u8], kinds: &Kinds) -> Vec<(Range<usize>, Values)> {
+pub fn find(name: &[u8], sensitive: Vec<Range<usize>>, kinds: &Kinds) -> Vec<(Range<usize>, Values)> {
     let mut spans: Vec<(Range<usize>, Class)> =
         binary(name, kinds.separator()).map(|span| (span, Class::Rest)).into_iter().collect();
     let mut at = 0;
@@ -27,7 +28,9 @@ pub fn find(name: &[u8], kinds: &Kinds) -> Vec<(Range<usize>, Values)> {
             None => at += 1,
         }
     }
-    let exposed = secrets::find(name);
+    spans.extend(tokens::base64_spans(name).map(|span| (span, Class::Token)));
+    let mut exposed = secrets::find(name);
+    exposed.extend(sensitive.into_iter().map(|span| (span, Exposure::Personal)));
     spans.extend(exposed.iter().map(|(span, exposure)| {
         let is = |kind| *exposure == Exposure::Personal && kinds.built_in(kind).accepts(&name[span.clone()]);
         let class =
@@ -84,8 +87,21 @@ fn compound(name: &[u8], at: usize, kinds: &Kinds) -> Option<(usize, Class)> {
         return Some(if is_time { (length, Class::Time) } else { (10, Class::DashedDate) });
     }
     let ip = ip_length(text).filter(|&length| kinds.built_in(BuiltIn::Ip).accepts(&text[..length]));
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(|&byte| byte == separator || byte == b',');
+    let number = number_length(text)
+        .filter(|&length| is_edge(name[..at].last()) && is_edge(text.get(length)) && separator != b'.');
     ip.map(|length| (length, Class::Ip))
+        .or(number.map(|length| (length, Class::Number)))
         .or_else(|| vocabulary::time_zone_length(text).map(|length| (length, Class::Word)))
+}
+
+/// Of a number with a sign or a fraction.
+fn number_length(text: &[u8]) -> Option<usize> {
+    let digits = |from: usize| text[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let sign = usize::from(text[0] == b'-');
+    let whole = sign + digits(sign);
+    let fraction = if text.get(whole) == Some(&b'.') { digits(whole + 1) } else { 0 };
+    (whole > sign && sign + fraction > 0).then_some(whole + fraction + fraction.min(1))
 }
 
 pub fn is_date(text: &[u8], kinds: &Kinds) -> bool {

@@ -94,6 +94,33 @@ fn no_secret_ends_up_in_the_schema() {
 }
 
 #[test]
+fn adopting_the_schema_unmasks_nothing() {
+    let mut random = Rng::with_seed(4);
+    let standard_base64 = BASE64.replace('-', "+").replace('_', "/");
+    let names = (0..40).flat_map(|id| {
+        let token = text(&mut random, &standard_base64, 43);
+        [format!("refresh:{token}="), format!("invite:{}", uuid(&mut random)), format!("otp:41555500{id:02}")]
+    });
+    let keys: Vec<_> = names.map(key).collect();
+    let report = audit(&infer(&keys).inferred_text, keys).report;
+    let mut examples: Vec<_> = report.families.iter().flat_map(|family| &family.examples).collect();
+    examples.sort();
+    assert_eq!(examples, ["invite:***", "otp:***", "refresh:***"]);
+}
+
+#[test]
+fn signs_and_fractions_stay_in_their_number() {
+    let keys = ["geo:-33.8,151.2", "geo:48.1,-11.5", "geo:1.5,2.5", "chat:-100", "chat:7"].map(key);
+    assert_eq!(patterns(&infer(&keys)), ["chat:{id:number}", "geo:{id:number},{id_2:number}"]);
+}
+
+#[test]
+fn a_near_miss_of_a_sensitive_family_keeps_its_values_out_of_names() {
+    let outcome = audit("keys.a = {pattern = 'app:login:{who}', sensitive = 'who'}", [key("qa:app:login:bobby")]);
+    assert!(!format!("{:?}{}", outcome.report, outcome.inferred_text).contains("bobby"));
+}
+
+#[test]
 fn a_few_keys_without_a_ttl_are_left_as_findings() {
     let keys: Vec<_> =
         (0..100).map(|id| if id < 3 { key(format!("a:{id}")) } else { key(format!("a:{id}")).ttl(60) }).collect();
@@ -132,7 +159,9 @@ fn random_names_end_in_a_few_families_and_leave_the_real_one_alone() {
             (_, length) if alphabet.is_empty() => key((0..length).map(|_| random.u8(..)).collect::<Vec<_>>()),
             (_, length) => key(text(&mut random, alphabet, length)),
         });
-        let outcome = infer(&keys.collect::<Vec<_>>());
+        let late = (0..20).map(|id| key(format!("lock:job:{id}")));
+        let outcome = infer(&keys.chain(late).collect::<Vec<_>>());
+        assert!(patterns(&outcome).contains(&"lock:job:{id:int}"), "{alphabet}");
         assert!(outcome.report.families.len() <= 12, "{alphabet}: {:?}", patterns(&outcome));
         assert!(outcome.report.families.iter().any(|family| family.pattern == "cart:{id:int}" && family.keys == 1200));
     }

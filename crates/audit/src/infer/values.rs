@@ -11,6 +11,8 @@ const MAX_REMEMBERED_LENGTH: usize = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Int,
+    /// With a sign or a fraction.
+    Number,
     /// Eight digits that are a date.
     PlainDate,
     DashedDate,
@@ -29,6 +31,8 @@ pub enum Class {
     Mixed,
     /// A path, a URL, or anything else with parts of its own.
     Rest,
+    /// A whole name that starts with a namespace.
+    Namespaced,
 }
 
 /// A set of [`Class`]es.
@@ -41,6 +45,10 @@ impl Classes {
             [] => Self(0),
             [first, rest @ ..] => Self(1 << *first as u16 | Self::of(rest).0),
         }
+    }
+
+    pub fn add(&mut self, class: Class) {
+        self.0 |= 1 << class as u16;
     }
 
     pub fn has(self, class: Class) -> bool {
@@ -151,11 +159,16 @@ impl Values {
         choices.into_iter().find_map(|(kind, fits)| fits.then_some(kind))
     }
 
+    pub fn is_number(&self) -> bool {
+        self.classes.is_only(&[Class::Number, Class::Int, Class::PlainDate])
+    }
+
     /// Whether `other` could pass for more of these.
     pub fn could_include(&self, other: &Self) -> bool {
         let sort_is_held = |byte: u8| match byte {
             b'0'..=b'9' => (b'0'..=b'9').any(|byte| self.holds(byte)),
             b'a'..=b'z' if self.built_in().is_none() => (b'a'..=b'z').any(|byte| self.holds(byte)),
+            b'A'..=b'Z' if self.built_in().is_none() => (b'A'..=b'Z').any(|byte| self.holds(byte)),
             _ => self.holds(byte),
         };
         let fits_length =

@@ -7,6 +7,8 @@ mod leads;
 mod phrases;
 mod siblings;
 
+pub use phrases::NAMESPACED;
+
 use super::shape::{Shape, combine_equal, hash_of};
 
 const MAX_FAMILIES: usize = 2500;

@@ -1,7 +1,7 @@
 //! Values that have punctuation in them, such as host names, file names, paths and free text.
 
 use super::{Evidence, group_by};
-use crate::infer::shape::{Field, Shape, joined};
+use crate::infer::shape::{Atom, Field, Shape, joined};
 use crate::infer::values::Class;
 
 /// A shape with no more keys than this is no evidence of a structure that someone meant.
@@ -87,11 +87,32 @@ pub fn fold_crowd(shapes: &mut [Shape], depth: usize, max_keys: u64, crowd: usiz
             (catch_all.is_some(), max_keys.max(catch_all.map_or(0, |_| small_beside(catch_all, depth))));
         let small: Vec<usize> = same_type.into_iter().filter(|&index| shapes[index].keys <= max_keys).collect();
         if small.len() >= crowd || has_catch_all {
+            // Among random names, one that starts with a namespace is likely real, unless those are a crowd too.
+            let is_namespaced = |shape: &Shape| depth == 0 && starts_with_namespace(shape);
+            let spares_namespaced =
+                small.iter().filter(|&&index| is_namespaced(&shapes[index])).count() < crowd.min(400);
             for index in small {
-                let end = shapes[index].fields.len();
-                changed |= shapes[index].open_up(depth..end);
+                let shape = &mut shapes[index];
+                let was_namespaced = is_namespaced(shape);
+                if !(was_namespaced && spares_namespaced) {
+                    changed |= shape.open_up(depth..shape.fields.len());
+                    if let (true, [Atom::Slot(values)]) = (was_namespaced, &mut shape.fields[0].atoms[..]) {
+                        values.classes.add(Class::Namespaced);
+                    }
+                }
             }
         }
     }
     changed
+}
+
+/// The names that [`starts_with_namespace`] is about, for keys that are matched and not lexed.
+pub const NAMESPACED: &str = r"[a-z]{3,}[a-z_\-]*(:[A-Za-z0-9_.@{}\-]*)+";
+
+fn starts_with_namespace(shape: &Shape) -> bool {
+    let is_plain = |field: &Field| field.end.is_none_or(|mark| b":.@".contains(&mark));
+    let first = &shape.fields[0];
+    let is_namespace =
+        |word: &[u8]| word.len() >= 3 && word.iter().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(byte));
+    first.end == Some(b':') && first.as_word().is_some_and(is_namespace) && shape.fields.iter().all(is_plain)
 }
