@@ -21,8 +21,9 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
             fields_with_ttl: false,
         });
     }
+    let schema = Schema::default();
     let mut auditor =
-        Auditor::new(Scope { schema: &Schema::default(), is_declared: false, env: None }, Options::default());
+        Auditor::new(Scope { schema: &schema, is_declared: false, env: None }, Options::default());
     auditor.add(&mut batch);
     let loaded = keyward_schema::load_text("keyward.toml".as_ref(), &auditor.finish(Vec::new()).inferred_text, &[]);
     assert!(loaded.errors().next().is_none());
