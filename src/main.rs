@@ -1,6 +1,7 @@
 //! The `keyward` command: flags, wiring and exit codes.
 
 mod commands;
+mod interrupt;
 mod output;
 mod schema;
 mod source;
@@ -20,6 +21,7 @@ use keyward_view::text::{safe, style_of, styled};
     after_help = "\
 Examples:
   keyward audit dump.rdb                  What is in a dump, and what is wrong with it
+  keyward audit redis://localhost         The same for a running server or Cluster
   keyward infer dump.rdb > keyward.toml   Start a schema from what is there
 
 Exit codes: 0 done and clean; 1 findings, or keys that a change had to skip; 2 the job could not be finished."
@@ -38,7 +40,8 @@ enum Status {
 }
 
 fn main() -> ExitCode {
-    let status = Cli::parse().command.run().unwrap_or_else(|error| {
+    let command = Cli::parse().command;
+    let status = interrupt::listen().map_err(Into::into).and_then(|()| command.run()).unwrap_or_else(|error| {
         // The reader has all that it wanted, as with `keyward keys … | head`.
         if error.downcast_ref::<output::Closed>().is_some() {
             return Status::Clean;

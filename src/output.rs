@@ -46,6 +46,7 @@ fn open_file(path: &Path) -> io::Result<Output> {
     let file = tempfile::Builder::new()
         .prefix(".keyward")
         .make_in(path.parent().unwrap_or(&path), |path| File::create_new(path))?;
+    crate::interrupt::remove_on_exit(file.path());
     existing.into_iter().try_for_each(|existing| file.as_file().set_permissions(existing.permissions()))?;
     Ok(Output::Replacement(file, path))
 }

@@ -1,11 +1,12 @@
 //! Finds and loads the schema, and picks the env.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::{Scope, rules};
-use keyward_schema::{FILE_NAME, Loaded, Schema, nearest, units};
+use keyward_schema::{Address, FILE_NAME, Loaded, Schema, nearest, units};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct SchemaArgs {
@@ -78,6 +79,18 @@ impl Setting {
             bail!("unknown env `{name}`: {}", nearest(name, self.schema.envs.iter().map(|env| &*env.name)));
         }
         self.env = Some(name.into());
+        Ok(())
+    }
+
+    /// An address equal to an env's `url` is that env. The keys of one report are judged as one env's.
+    pub fn choose_env_at(&mut self, addresses: &[Address]) -> Result<()> {
+        let envs = addresses.iter().flat_map(|address| self.schema.envs_at(address));
+        let names: BTreeSet<&str> = envs.map(|env| &*env.name).collect();
+        if names.len() > 1 {
+            bail!("this could be env {}; choose one with --env", Vec::from_iter(names).join(" or "));
+        }
+        let is_all_there = addresses.iter().all(|address| self.schema.envs_at(address).next().is_some());
+        self.env = names.first().filter(|_| is_all_there).map(|&name| name.into());
         Ok(())
     }
 }

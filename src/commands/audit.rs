@@ -14,6 +14,8 @@ use crate::source::SourceArgs;
 #[command(after_help = "\
 Examples:
   keyward audit dump.rdb
+  keyward audit redis://cache.example.com --replica
+  keyward audit --env prod --sample 50000
   keyward audit backups/ --by owner
   keyward audit dump.rdb.gz --format json -o report.json --fail-on warning")]
 pub struct Args {

@@ -2,13 +2,14 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 use keyward_audit::{Key, explain, rules};
+use keyward_live::{Probes, Wanted};
 use keyward_schema::nearest;
 use keyward_view::text;
 
 use super::options::TextOrJson;
 use crate::Status;
 use crate::output::OutputArgs;
-use crate::source::{SourceArgs, Sources};
+use crate::source::{Lengths, Request, SourceArgs, Sources, require_whole};
 
 /// Say whose a key is and whether it may be deleted, or what a rule means
 #[derive(clap::Args)]
@@ -16,6 +17,7 @@ use crate::source::{SourceArgs, Sources};
 Examples:
   keyward explain mall:cart:user:42
   keyward explain mall:cart:user:42 dump.rdb
+  keyward explain mall:cart:user:42 redis://localhost
   keyward explain --rule expiry-storm")]
 pub struct Args {
     /// The key's exact name
@@ -59,11 +61,13 @@ pub fn run(args: Args) -> Result<Status> {
 /// Each key of this name, with the time at which it was seen.
 fn look_up<'n>(sources: &Sources, name: &'n [u8]) -> Result<Vec<(Key<'n>, i64)>> {
     let mut found = Vec::new();
-    sources.read(sources.scope().classifier(), |batch| {
+    let request = Request { wanted: Wanted::Named(name.into()), probes: Probes::ALL, lengths: Lengths::All };
+    let read = sources.read(&request, |batch| {
         let is_wanted =
             |key: &Key<'_>| key.name == name && key.expire_at_ms.is_none_or(|deadline| deadline > batch.now_ms);
         found.extend(batch.keys().filter(is_wanted).map(|key| (Key { name, ..key }, batch.now_ms)));
         Ok(())
     })?;
+    require_whole(&read, "the key could not be looked up")?;
     Ok(found)
 }

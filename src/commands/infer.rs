@@ -1,10 +1,10 @@
 use anyhow::Result;
 use keyward_audit::Options;
+use keyward_schema::units;
 
-use super::options::completeness;
 use crate::Status;
 use crate::output::OutputArgs;
-use crate::source::SourceArgs;
+use crate::source::{SourceArgs, require_whole};
 
 /// Print a schema for the keys that are there; with --schema, only for those that it lacks
 #[derive(clap::Args)]
@@ -31,6 +31,13 @@ pub fn run(mut args: Args) -> Result<Status> {
     let sources = args.source.open()?;
     let output = args.output.open()?;
     let outcome = sources.audit(Options { no_presets: args.no_presets, ..Options::default() })?;
-    output.finish_with(outcome.inferred_text.as_bytes())?;
-    Ok(completeness(&outcome.report))
+    require_whole(&outcome.report.sources, "no schema was written, since not every key could be read")?;
+    let warning = outcome.report.sample.map(|sample| {
+        let (drawn, all) = (units::count(sample.keys), units::count(sample.of_keys));
+        format!(
+            "# From a sample of {drawn} keys in {all}. Counts are the sample's, and rare families may be missing.\n"
+        )
+    });
+    output.finish_with((warning.unwrap_or_default() + &outcome.inferred_text).as_bytes())?;
+    Ok(Status::Clean)
 }

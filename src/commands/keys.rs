@@ -1,18 +1,21 @@
 use anyhow::{Result, anyhow, bail};
+use keyward_audit::report::Sample;
 use keyward_audit::{Options, Selector};
+use keyward_live::{Probes, Wanted};
+use keyward_schema::{Level, units};
 use keyward_view::key_list::Form;
 
 use super::options::Selection;
-use crate::Status;
 use crate::output::OutputArgs;
-use crate::source::SourceArgs;
+use crate::source::{Lengths, Request, SourceArgs, require_whole};
+use crate::{Status, tell};
 
 /// List keys by their exact names
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   keyward keys dump.rdb --rule missing-ttl
-  keyward keys dump.rdb --family article --where tenant=de --format jsonl
+  keyward keys redis://localhost --family article --where tenant=de --format jsonl
   keyward keys dump.rdb --match 'tmp:*' -0 | xargs -0 -n1 redis-cli type")]
 pub struct Args {
     #[command(flatten)]
@@ -47,24 +50,35 @@ pub fn run(args: Args) -> Result<Status> {
     };
     let sources = args.source.open()?;
     let criteria = args.selection.criteria()?;
+    let rules = criteria.rules.clone();
     let mut output = args.output.open()?;
     let needs_audit = criteria.needs_audit(sources.scope());
     if needs_audit && !sources.can_be_read_twice() {
         bail!("this selection is known only after an audit, and a pipe can't be read twice; save the dump to a file");
     }
     let audit = needs_audit.then(|| sources.audit(Options::default())).transpose()?;
+    audit.iter().try_for_each(|audit| require_whole(&audit.report.sources, "the selection needs a whole audit"))?;
     let mut selector = Selector::new(sources.scope(), criteria, audit.as_ref())?;
     let mut lines = Vec::new();
-    let read = sources.read(selector.classifier().clone(), |batch| {
+    let (probes, lengths) = match form {
+        Form::JsonLines => (Probes::ALL, Lengths::All),
+        _ if selector.needs_only_names() => (Probes::NAMES, Lengths::NearLimits),
+        _ => (Probes::AUDIT, Lengths::NearLimits),
+    };
+    let request = Request { wanted: selector.prefilter().map_or(Wanted::All, Wanted::Matching), probes, lengths };
+    let read = sources.read(&request, |batch| {
         lines.clear();
         selector.select(batch, |selected| form.write(&mut lines, &selected.key, selected.entry)).map_err(|_| {
             anyhow!("a selected name holds a NUL byte, so it would read as two names; use --format jsonl")
         })?;
         output.write(&lines)
     })?;
-    if let Some(failure) = read.iter().find_map(|source| Some(format!("{}: {}", source.name, source.failure.as_ref()?)))
-    {
-        bail!("the list is incomplete: {failure}");
+    require_whole(&read, "the list is incomplete")?;
+    let gaps = read.iter().flat_map(|source| &source.not_checked).filter(|gap| rules.contains(&gap.rule));
+    gaps.for_each(|gap| tell(Level::Warning, &format!("not checked: {} ({})", gap.rule, gap.reason)));
+    if let Some(sample) = Sample::of(&read) {
+        let (drawn, all) = (units::count(sample.keys), units::count(sample.of_keys));
+        tell(Level::Note, &format!("this list is from a sample of {drawn} keys in {all}"));
     }
     output.finish()?;
     Ok(Status::Clean)

@@ -2,6 +2,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use keyward_audit::Options;
+use keyward_audit::report::Sample;
 use keyward_view::tree::Folder;
 
 use super::options::{TextOrJson, completeness};
@@ -25,6 +26,15 @@ pub struct Args {
     output: OutputArgs,
 }
 
+#[derive(serde::Serialize)]
+struct Tree {
+    complete: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sample: Option<Sample>,
+    #[serde(flatten)]
+    root: Folder,
+}
+
 pub fn run(args: Args) -> Result<Status> {
     let sources = args.source.open()?;
     let output = args.output.open()?;
@@ -35,7 +45,9 @@ pub fn run(args: Args) -> Result<Status> {
             let text = keyward_view::text::tree(&report, &root, output.width());
             output.finish_with_text(&text)?;
         }
-        TextOrJson::Json => output.finish_with_json(&root)?,
+        TextOrJson::Json => {
+            output.finish_with_json(&Tree { complete: report.complete, sample: report.sample, root })?
+        }
     }
     Ok(completeness(&report))
 }

@@ -54,7 +54,7 @@ impl Dump {
             jiff::Timestamp::now().as_millisecond()
         });
         sink.set_now(now_ms);
-        reader.read_keys(|key| sink.push(key))?;
+        let is_whole = reader.read_keys(|key| sink.push(key))?;
         let info = reader.info().clone();
         let source = Source {
             name,
@@ -62,6 +62,7 @@ impl Dump {
             cluster: info.cluster,
             now_ms,
             used_memory: info.used_memory,
+            failure: (!is_whole).then(|| "interrupted".into()),
             notes,
             model: info.model,
             ..Source::default()

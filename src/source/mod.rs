@@ -1,24 +1,30 @@
 //! Where keys come from. Every command that reads keys takes every kind of source.
 
+mod connect;
 mod dump;
 mod folder;
 mod pipeline;
 mod progress;
+mod server;
+mod shard;
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use keyward_audit::{Auditor, Batch, Commands, Options, Outcome, Scope, report};
-use keyward_schema::{Address, Classifier};
+use keyward_audit::{Auditor, Batch, Commands, Estimator, Options, Outcome, Scope, report};
+use keyward_live::{Probes, Wanted};
+use keyward_schema::Address;
 
 use crate::schema::{SchemaArgs, Setting};
 use dump::Dump;
 use progress::Progress;
+use server::{ServerArgs, Servers};
 
 #[derive(clap::Args, Clone)]
 pub struct SourceArgs {
-    /// A dump (plain, gzip or zstd; - for standard input) or a folder of dumps
+    /// A dump (plain, gzip or zstd; - for standard input), a folder of dumps, or an address: redis://, rediss://,
+    /// valkey://, valkeys://, redis+sentinel:// or unix://
     #[arg(value_name = "SOURCE")]
     pub sources: Vec<OsString>,
     #[command(flatten)]
@@ -29,12 +35,32 @@ pub struct SourceArgs {
     /// The env that the keys belong to. With no SOURCE, read its url
     #[arg(long, value_name = "NAME")]
     pub env: Option<String>,
+    #[command(flatten)]
+    pub servers: ServerArgs,
+}
+
+/// What a command needs of a server. A dump gives every key and all that it knows of each, whatever is asked.
+pub struct Request {
+    pub wanted: Wanted,
+    pub probes: Probes,
+    pub lengths: Lengths,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lengths {
+    NearLimits,
+    All,
+}
+
+impl Request {
+    pub const AUDIT: Self = Self { wanted: Wanted::All, probes: Probes::AUDIT, lengths: Lengths::NearLimits };
 }
 
 /// The sources, with the schema and env that apply to them.
 pub struct Sources {
     setting: Setting,
     dumps: Vec<Dump>,
+    servers: Servers,
     commands: Commands,
 }
 
@@ -51,11 +77,12 @@ impl SourceArgs {
             setting.choose_env(name)?;
             commands.options.extend(["--env".into(), name.clone()]);
         }
-        let mut dumps = Vec::new();
+        let (mut dumps, mut addresses) = (Vec::new(), Vec::<Address>::new());
         for source in &self.sources {
             let text = source.to_string_lossy();
             if Address::is_meant(&text) {
-                bail!("{} is a server; get a dump with `redis-cli --rdb dump.rdb`", text.parse::<Address>()?);
+                addresses.push(text.parse()?);
+                continue;
             }
             commands.sources.push(text.into());
             dumps.extend(if source == "-" { vec![Dump::StandardInput] } else { folder::dumps_at(Path::new(source))? });
@@ -63,7 +90,23 @@ impl SourceArgs {
         if dumps.iter().filter(|dump| matches!(dump, Dump::StandardInput)).count() > 1 {
             bail!("standard input can be read only once");
         }
-        Ok(Sources { setting, dumps, commands })
+        if self.sources.is_empty() {
+            addresses.extend(setting.scope().env.and_then(|env| env.url.clone()));
+        } else if self.env.is_none() {
+            setting.choose_env_at(&addresses)?;
+        }
+        let ServerArgs { sample, snapshot, replica, connect, .. } = &self.servers;
+        if sample.is_some() && !dumps.is_empty() {
+            bail!("--sample is for servers; a dump has to be read whole anyway");
+        }
+        commands.sources.extend(addresses.iter().map(Address::to_string));
+        let flags = [(replica, "--replica"), (snapshot, "--snapshot")].into_iter().filter(|(is_set, _)| **is_set);
+        commands.sources.extend(flags.map(|(_, flag)| flag.into()));
+        commands.options.extend(connect.words(&addresses));
+        if let ([address], []) = (&addresses[..], &dumps[..]) {
+            commands.address = Some(address.to_string());
+        }
+        Ok(Sources { setting, dumps, servers: Servers::new(&self.servers, addresses)?, commands })
     }
 }
 
@@ -73,33 +116,59 @@ impl Sources {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.dumps.is_empty()
+        self.dumps.is_empty() && self.servers.is_empty()
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.servers.is_sampled()
     }
 
     pub fn can_be_read_twice(&self) -> bool {
         self.dumps.iter().all(|dump| dump.size().is_some())
     }
 
-    /// Hands every key to `consume`, on this thread.
+    /// Hands every key to `consume`, on this thread. A source that could be read only in part has a `failure`.
     pub fn read(
         &self,
-        classifier: Classifier,
-        consume: impl FnMut(&mut Batch) -> Result<()>,
+        request: &Request,
+        mut consume: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<Vec<report::Source>> {
         if self.is_empty() {
-            bail!("name a source: a dump, a folder of dumps, or - for standard input");
+            bail!(
+                "name a source: a dump, a folder of dumps, - for standard input, or an address such as redis://localhost"
+            );
         }
-        let progress = Progress::new(self.dumps.iter().map(Dump::size).sum());
-        let read = pipeline::run(&self.dumps, |dump, sink| dump.read(sink, &progress), classifier, consume)?;
-        Ok(dump::with_notes_on_copies(read))
+        let mut sources = Vec::new();
+        if !self.dumps.is_empty() {
+            let progress = Progress::new(self.dumps.iter().map(Dump::size).sum());
+            let read = |dump: &Dump, sink: &mut _| dump.read(sink, &progress);
+            sources =
+                dump::with_notes_on_copies(pipeline::run(&self.dumps, read, self.scope().classifier(), &mut consume)?);
+        }
+        if !self.servers.is_empty() {
+            sources.extend(self.servers.read(self.scope(), request, consume)?);
+        }
+        Ok(sources)
     }
 
     pub fn audit(&self, options: Options) -> Result<Outcome> {
         let mut auditor = Auditor::new(self.scope(), Options { commands: self.commands.clone(), ..options });
-        let sources = self.read(auditor.classifier().clone(), |batch| {
+        let mut estimator = self.is_sampled().then(Estimator::default);
+        let sources = self.read(&Request::AUDIT, |batch| {
+            estimator.iter_mut().for_each(|estimator| estimator.add(batch));
             auditor.add(batch);
             Ok(())
         })?;
-        Ok(auditor.finish(sources))
+        let mut outcome = auditor.finish(sources);
+        estimator.into_iter().for_each(|estimator| estimator.scale(&mut outcome, self.scope()));
+        Ok(outcome)
+    }
+}
+
+/// For results that have no way to say that they are partial.
+pub fn require_whole(sources: &[report::Source], consequence: &str) -> Result<()> {
+    match sources.iter().find_map(|source| Some((&source.name, source.failure.as_ref()?))) {
+        Some((name, cause)) => bail!("{consequence}: {name}: {cause}"),
+        None => Ok(()),
     }
 }

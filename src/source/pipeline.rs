@@ -1,6 +1,6 @@
 //! Reads sources on threads of their own, and hands their keys to one consumer.
 //!
-//! The batches arrive in an order that depends only on the sources, so a report never depends on timing or on the
+//! The batches of dumps arrive in an order that depends only on the sources, so a report never depends on timing or on the
 //! number of cores. Matching is the work that can move: a reader does it whenever the consumer is behind.
 
 use std::ops::ControlFlow;
@@ -29,12 +29,22 @@ pub struct Sink<T> {
 }
 
 impl<T> Sink<T> {
+    fn new(classifier: &Classifier, full: SyncSender<Message<T>>, emptied: Receiver<Batch>) -> Self {
+        Self { batch: Batch::default(), classifier: classifier.clone(), full, emptied }
+    }
+
+    /// Says whether the consumer is still there.
+    fn end(&mut self, index: usize, result: Result<T>) -> bool {
+        _ = self.flush();
+        self.full.send(Message::End(index, result)).is_ok()
+    }
+
     /// The time at which the keys pushed since the last flush, and those to come, were seen.
     pub fn set_now(&mut self, now_ms: i64) {
         self.batch.now_ms = now_ms;
     }
 
-    /// Breaks when the consumer has stopped.
+    /// Breaks when the consumer has stopped, or on Ctrl-C.
     #[inline]
     pub fn push(&mut self, key: &Key<'_>) -> ControlFlow<()> {
         self.batch.push(key);
@@ -53,7 +63,11 @@ impl<T> Sink<T> {
             }
             other => other.is_ok(),
         };
-        if is_sent { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if is_sent && crate::interrupt::flag().check().is_ok() {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     }
 }
 
@@ -69,12 +83,11 @@ pub fn run<S: Sync, T: Send>(
         for lane in 0..LANES.min(sources.len()) {
             let (full, messages) = mpsc::sync_channel(QUEUED_BATCHES);
             let (recycle, emptied) = mpsc::channel();
-            let (mut sink, read) =
-                (Sink { batch: Batch::default(), classifier: classifier.clone(), full, emptied }, &read);
+            let (mut sink, read) = (Sink::new(&classifier, full, emptied), &read);
             scope.spawn(move || {
                 for (index, source) in sources.iter().enumerate().skip(lane).step_by(LANES) {
                     let result = read(source, &mut sink);
-                    if sink.flush().is_break() || sink.full.send(Message::End(index, result)).is_err() {
+                    if !sink.end(index, result) {
                         break;
                     }
                 }
@@ -95,7 +108,40 @@ pub fn run<S: Sync, T: Send>(
                 Err(_) => drop(lanes.remove(turn)),
             }
         }
-        results.sort_by_key(|(index, _)| *index);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+        Ok(in_order(results))
     })
+}
+
+/// For servers: each has a thread, and none waits for another's turn.
+pub fn run_at_once<S: Send, T: Send>(
+    sources: Vec<S>,
+    read: impl Fn(S, &mut Sink<T>) -> Result<T> + Sync,
+    classifier: Classifier,
+    mut consume: impl FnMut(&mut Batch) -> Result<()>,
+) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let (full, messages) = mpsc::sync_channel(4 * QUEUED_BATCHES);
+        for (index, source) in sources.into_iter().enumerate() {
+            // Batches come too slowly to be worth handing back.
+            let (mut sink, read) = (Sink::new(&classifier, full.clone(), mpsc::channel().1), &read);
+            scope.spawn(move || {
+                let result = read(source, &mut sink);
+                sink.end(index, result);
+            });
+        }
+        drop(full);
+        let mut results = Vec::new();
+        for message in messages {
+            match message {
+                Message::Keys(mut batch) => consume(&mut batch)?,
+                Message::End(index, result) => results.push((index, result?)),
+            }
+        }
+        Ok(in_order(results))
+    })
+}
+
+fn in_order<T>(mut results: Vec<(usize, T)>) -> Vec<T> {
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -15,11 +15,17 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(total_bytes: Option<u64>) -> Self {
-        let template = match total_bytes {
-            Some(_) => "{wide_bar} {bytes} of {total_bytes}, {eta} left",
-            None => "{spinner} {bytes} read",
-        };
-        let bar = ProgressBar::with_draw_target(total_bytes, ProgressDrawTarget::hidden());
+        Self::with(total_bytes, "{wide_bar} {bytes} of {total_bytes}, {eta} left", "{spinner} {bytes} read")
+    }
+
+    pub fn of_keys(total: Option<u64>) -> Self {
+        Self::with(total, "{wide_bar} {human_pos} of {human_len} keys, {eta} left", "{spinner} {human_pos} keys")
+    }
+
+    fn with(total: Option<u64>, with_total: &str, without_total: &str) -> Self {
+        let total = total.filter(|&total| total > 0);
+        let template = if total.is_some() { with_total } else { without_total };
+        let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden());
         Self {
             bar: bar.with_style(ProgressStyle::with_template(template).expect("the template is valid")),
             shown: Once::new(),

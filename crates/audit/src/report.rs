@@ -14,8 +14,11 @@ pub const FORMAT: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub format: u32,
-    /// Whether every key of every source was read.
+    /// Whether every key of every source was read or, for a sample, every key that was to be.
     pub complete: bool,
+    /// Present if the counts and sizes are estimates from a sample.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<Sample>,
     /// The moment that times left count from: the earliest of the sources'.
     pub now_ms: i64,
     pub sources: Vec<Source>,
@@ -44,7 +47,7 @@ impl Report {
 pub struct Source {
     /// A path, or an address without its credentials.
     pub name: String,
-    /// False for a dump, whose memory figures are estimates.
+    /// False for a dump or snapshot, whose memory figures are estimates.
     pub live: bool,
     /// Such as `Redis 7.4.7`.
     pub server: Option<String>,
@@ -55,11 +58,85 @@ pub struct Source {
     pub failure: Option<String>,
     /// What a reader of the report should know about it.
     pub notes: Vec<String>,
+    /// The running servers that it was read from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<Health>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<Sample>,
     /// The rules that it lacked data for.
     #[serde(skip)]
     pub not_checked: Vec<NotChecked>,
     #[serde(skip)]
     pub model: MemoryModel,
+}
+
+/// What a running server said of itself, before its keys were read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    /// Its host and port, or its socket.
+    pub node: String,
+    pub is_replica: bool,
+    pub uptime_s: Option<u64>,
+    pub used_memory: Option<u64>,
+    /// 0 for no limit.
+    pub max_memory: Option<u64>,
+    pub eviction_policy: Option<String>,
+    pub keys_with_ttl: Option<u64>,
+    pub evicted_keys: Option<u64>,
+    pub expired_keys: Option<u64>,
+    /// Its estimate of how many keys with a TTL have expired and are still in memory.
+    pub expired_stale_percent: Option<f64>,
+    /// How often its expiry cycle ran out of time.
+    pub expiry_time_caps: Option<u64>,
+    /// Calls of KEYS, FLUSHALL and FLUSHDB.
+    pub dangerous_calls: Option<BTreeMap<String, u64>>,
+}
+
+/// So many `keys` were drawn at random, `of_keys` in all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub keys: u64,
+    pub of_keys: u64,
+    /// Whether a key could be drawn twice.
+    pub with_replacement: bool,
+}
+
+impl Sample {
+    /// The sources of one report are all sampled at the same rate, or not at all.
+    pub fn of(sources: &[Source]) -> Option<Self> {
+        sources.iter().filter_map(|source| source.sample).reduce(Self::and)
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            keys: self.keys + other.keys,
+            of_keys: self.of_keys + other.of_keys,
+            with_replacement: self.with_replacement || other.with_replacement,
+        }
+    }
+
+    /// How many keys each drawn one stands for.
+    pub fn weight(self) -> f64 {
+        self.of_keys as f64 / self.keys.max(1) as f64
+    }
+
+    pub fn estimate(self, in_sample: u64) -> u64 {
+        (in_sample as f64 * self.weight()).round() as u64
+    }
+}
+
+/// It holds the true figure 95 times in 100.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    pub low: u64,
+    pub high: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Intervals {
+    pub keys: Interval,
+    pub memory: Option<Interval>,
+    pub no_ttl: Interval,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,6 +146,9 @@ pub struct Totals {
     pub no_ttl: u64,
     /// Keys whose time had passed. They count nowhere else.
     pub expired: u64,
+    /// For a sample.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intervals: Option<Intervals>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,6 +167,9 @@ pub struct Family {
     pub keys: u64,
     pub memory: Option<u64>,
     pub no_ttl: u64,
+    /// For a sample.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intervals: Option<Intervals>,
     /// Keys of each type.
     pub types: BTreeMap<String, u64>,
     /// Of the keys that have a TTL.
@@ -131,6 +214,9 @@ pub struct Finding {
     pub family: Option<String>,
     pub owner: Option<String>,
     pub count: u64,
+    /// For a sample.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count_interval: Option<Interval>,
     pub memory: Option<u64>,
     pub message: String,
     pub examples: Vec<String>,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashSet;
-use keyward_schema::{Classifier, Family, Form, Pattern, PatternError, Route, Schema, Verdict, nearest};
+use keyward_schema::{Classifier, Family, Form, Pattern, PatternError, Route, Schema, Verdict, escape_glob, nearest};
 
 use crate::batch::has_expired;
 use crate::glob::Glob;
@@ -96,6 +96,7 @@ struct Entry<'s> {
 }
 
 pub struct Selector<'s> {
+    scope: Scope<'s>,
     criteria: Criteria,
     classifier: Classifier,
     judge: Judge<'s>,
@@ -162,6 +163,7 @@ impl<'s> Selector<'s> {
         let params: Vec<&str> = all_patterns.flat_map(Pattern::params).map(|param| &*param.name).collect();
         criteria.values.iter().try_for_each(|(name, _)| require("parameter", name, params.iter().copied()))?;
         Ok(Self {
+            scope,
             classifier: scope.classifier(),
             judge: Judge::new(scope),
             entries,
@@ -177,6 +179,32 @@ impl<'s> Selector<'s> {
     /// For sources to call [`Batch::classify`] with, on their own threads.
     pub fn classifier(&self) -> &Classifier {
         &self.classifier
+    }
+
+    /// Whether a key's name is enough to decide on it.
+    pub fn needs_only_names(&self) -> bool {
+        let goes_by_family = !(self.criteria.families.is_empty() && self.criteria.values.is_empty());
+        let goes_by_type = goes_by_family && self.scope.schema.families.iter().any(|family| family.needs_type);
+        self.criteria.rules.is_empty() && !goes_by_type
+    }
+
+    /// A glob for SCAN MATCH that every selected key matches, and others may. `None` if there is no useful one.
+    pub fn prefilter(&self) -> Option<Vec<u8>> {
+        let prefix = escape_glob(self.prefix);
+        // With no env chosen, a key may carry the prefix of any.
+        let may_be_prefixed =
+            self.scope.env.is_none() && self.scope.schema.envs.iter().any(|env| !env.prefix.is_empty());
+        let lead = if may_be_prefixed { &b"*"[..] } else { &prefix };
+        let declared_routes = self.scope.schema.routes.len();
+        let named = self.entries.iter().enumerate().filter(|(_, entry)| entry.is_named);
+        let of_families: Option<Vec<_>> = named
+            .map(|(index, entry)| Some((if index < declared_routes { lead } else { &[][..] }, entry.pattern?)))
+            .collect();
+        let of_patterns: Vec<_> = self.patterns.iter().map(|pattern| (&prefix[..], pattern)).collect();
+        match &self.criteria.globs[..] {
+            [glob] => Some(glob.clone()),
+            _ => common_glob(&of_patterns).or_else(|| common_glob(&of_families?)),
+        }
     }
 
     /// Calls `visit` for each selected key of the batch. Keys that have expired are never selected.
@@ -253,4 +281,17 @@ impl<'s> Selector<'s> {
                 })
             })
     }
+}
+
+/// For patterns that each stand behind a glob: the whole of one, or the start that several share.
+fn common_glob(patterns: &[(&[u8], &Pattern)]) -> Option<Vec<u8>> {
+    let [(lead, first), rest @ ..] = patterns else { return None };
+    if rest.is_empty() {
+        return Some([lead, &first.glob()[..]].concat());
+    }
+    let start = first.literal_prefix();
+    let shared = |pattern: &Pattern| start.iter().zip(pattern.literal_prefix()).take_while(|(a, b)| a == b).count();
+    let length = rest.iter().map(|(_, pattern)| shared(pattern)).min()?;
+    let is_useful = length + lead.len() > 0 && rest.iter().all(|(other, _)| other == lead);
+    is_useful.then(|| [lead, &escape_glob(&start[..length])[..], b"*"].concat())
 }

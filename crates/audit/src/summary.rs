@@ -23,6 +23,7 @@ pub fn report(context: &Context<'_>, biggest: &Biggest, masker: &mut Masker<'_>)
                 family: draft.group.map(|group| group.name.clone()),
                 owner: draft.group.and_then(Group::owner).map(str::to_owned),
                 count: draft.count,
+                count_interval: None,
                 memory: draft.memory,
                 message: draft.message,
                 examples: examples(draft.examples, masker),
@@ -47,6 +48,7 @@ pub fn report(context: &Context<'_>, biggest: &Biggest, masker: &mut Masker<'_>)
     Report {
         format: FORMAT,
         complete: context.is_complete(),
+        sample: None,
         now_ms: context.now_ms(),
         sources: sources.to_vec(),
         schema: scope.schema.files.first().map(|file| file.path.clone()),
@@ -57,6 +59,7 @@ pub fn report(context: &Context<'_>, biggest: &Biggest, masker: &mut Masker<'_>)
             memory: families.iter().map(|family| family.memory).sum(),
             no_ttl: families.iter().map(|family| family.no_ttl).sum(),
             expired: 0,
+            intervals: None,
         },
         families,
         findings: findings.into_iter().map(|(_, finding)| finding).collect(),
@@ -90,6 +93,7 @@ fn family(group: &Group<'_>, masker: &mut Masker<'_>) -> Family {
         keys: tally.keys(),
         memory: tally.all.memory(),
         no_ttl: tally.no_ttl,
+        intervals: None,
         types: tally.types.iter().map(|(value_type, keys)| (value_type.to_string(), *keys)).collect(),
         time_left: tally.time_left.quantile_ms(0.5).map(|median_ms| TimeLeft {
             min_ms: tally.time_left.min_ms,

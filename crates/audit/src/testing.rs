@@ -4,7 +4,7 @@ use std::path::Path;
 
 use keyward_schema::{Schema, load_text};
 
-use crate::report::{Finding, Source};
+use crate::report::{Finding, Health, Source};
 use crate::{Auditor, Batch, Encoding, Key, Options, Outcome, Scope, ValueType, rules};
 
 pub const NOW_MS: i64 = 1_800_000_000_000;
@@ -55,6 +55,10 @@ impl TestKey {
 
 /// Empty text stands for no schema. The env named `here` is the one looked at.
 pub fn audit(schema_text: &str, keys: impl IntoIterator<Item = TestKey>) -> Outcome {
+    audit_on(schema_text, keys, Vec::new())
+}
+
+fn audit_on(schema_text: &str, keys: impl IntoIterator<Item = TestKey>, nodes: Vec<Health>) -> Outcome {
     let schema = schema(schema_text);
     let scope = Scope { schema: &schema, is_declared: !schema_text.is_empty(), env: schema.env("here") };
     let mut auditor = Auditor::new(scope, Options::default());
@@ -68,11 +72,26 @@ pub fn audit(schema_text: &str, keys: impl IntoIterator<Item = TestKey>) -> Outc
         }
     }
     auditor.add(&mut batch);
-    auditor.finish(vec![Source { now_ms: NOW_MS, ..Source::default() }])
+    auditor.finish(vec![Source { now_ms: NOW_MS, nodes, ..Source::default() }])
 }
 
 pub fn findings(rule: &rules::Rule, schema_text: &str, keys: impl IntoIterator<Item = TestKey>) -> Vec<Finding> {
     audit(schema_text, keys).report.findings.into_iter().filter(|finding| finding.rule == rule.name).collect()
+}
+
+/// The same, for keys on a running server.
+pub fn findings_on(
+    rule: &rules::Rule,
+    schema_text: &str,
+    keys: impl IntoIterator<Item = TestKey>,
+    node: Health,
+) -> Vec<Finding> {
+    audit_on(schema_text, keys, vec![node])
+        .report
+        .findings
+        .into_iter()
+        .filter(|finding| finding.rule == rule.name)
+        .collect()
 }
 
 /// The examples of every finding of one rule.

@@ -1,10 +1,10 @@
-use keyward_schema::{Level, units};
+use keyward_schema::{Classifier, Level, Limits, Verdict, units};
 
 use super::{Context, Draft, Rule, Test};
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
-use crate::{Standing, ValueType};
+use crate::{Key, Scope, Standing, ValueType};
 
 pub const RULE: Rule = Rule {
     shows_biggest: true,
@@ -21,9 +21,67 @@ pub const RULE: Rule = Rule {
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {
-    let (key, limits) = (probe.key, &probe.policy.limits);
-    let max_len = if matches!(key.value_type, ValueType::String) { limits.max_value } else { limits.max_elements };
-    (key.len.unwrap_or(0) > max_len) | (key.memory.unwrap_or(0) > limits.max_memory)
+    is_over(probe.key, &probe.policy.limits)
+}
+
+/// More than any server spends on a key besides its name and value.
+const KEY_OVERHEAD: u64 = 256;
+
+#[inline(always)]
+fn is_over(key: &Key<'_>, limits: &Limits) -> bool {
+    let (is_string, memory) = (matches!(key.value_type, ValueType::String), key.memory.unwrap_or(0));
+    let max_len = if is_string { limits.max_value } else { limits.max_elements };
+    // A string that grew by APPEND holds room for twice its length.
+    let least_len = || if is_string { memory.saturating_sub(key.name.len() as u64 + KEY_OVERHEAD) / 2 } else { 0 };
+    (key.len.unwrap_or_else(least_len) > max_len) | (memory > limits.max_memory)
+}
+
+/// Tells a scan which keys have enough memory to be over a limit on length. Clone one for each thread.
+#[derive(Clone)]
+pub struct Borderline<'s> {
+    scope: Scope<'s>,
+    classifier: Classifier,
+    /// The lowest of all families', so that few names have to be matched.
+    lowest: Limits,
+}
+
+impl<'s> Borderline<'s> {
+    pub fn new(scope: Scope<'s>) -> Self {
+        let lowest = scope.schema.families.iter().fold(scope.schema.limits, |lowest, family| Limits {
+            max_value: lowest.max_value.min(family.limits.max_value),
+            max_elements: lowest.max_elements.min(family.limits.max_elements),
+            ..lowest
+        });
+        Self { scope, classifier: scope.classifier(), lowest }
+    }
+
+    #[inline]
+    pub fn may_be_over(&mut self, key: &Key<'_>) -> bool {
+        has_room(key, &self.lowest) && has_room(key, &self.limits(key))
+    }
+
+    /// Whether only its length, which is unknown, could tell.
+    #[inline]
+    pub fn is_undecided(&mut self, key: &Key<'_>) -> bool {
+        key.len.is_none() && self.may_be_over(key) && !is_over(key, &self.limits(key))
+    }
+
+    fn limits(&mut self, key: &Key<'_>) -> Limits {
+        let schema = self.scope.schema;
+        match self.classifier.classify(key.name) {
+            Verdict::Claimed { route, .. } => schema.families[schema.routes[route as usize].family].limits,
+            _ => schema.limits,
+        }
+    }
+}
+
+/// No element takes less than two bytes. An integer is stored in less than its digits, but that is under any overhead.
+#[inline]
+fn has_room(key: &Key<'_>, limits: &Limits) -> bool {
+    key.memory.is_some_and(|memory| match key.value_type {
+        ValueType::String => memory > limits.max_value,
+        _ => memory / 2 > limits.max_elements,
+    })
 }
 
 fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
@@ -43,6 +101,9 @@ fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> 
             units::count(tally.max_len),
             units::count(limits.max_elements)
         )
+    } else if tally.max_len == 0 {
+        let (memory, limit) = (units::size(tally.max_memory), units::size(limits.max_value));
+        format!("up to {memory} of memory, too much for values within the limit of {limit}")
     } else if tally.types.len() == 1 {
         format!("values of up to {}, over the limit of {}", units::size(tally.max_len), units::size(limits.max_value))
     } else {
@@ -56,6 +117,13 @@ fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> 
 mod tests {
     use super::*;
     use crate::testing::*;
+
+    #[test]
+    fn with_no_length_it_fires_only_where_memory_shows_it() {
+        let sized = |name, memory| key(name).with(|key| (key.len, key.memory) = (None, Some(memory)));
+        let keys = [sized("a:1", 12_000), sized("a:2", 28_000), sized("a:3", 28_000).of(ValueType::Set)];
+        assert_eq!(flagged(&RULE, "", keys), ["a:2"]);
+    }
 
     #[test]
     fn each_limit_counts_and_the_biggest_key_is_shown_first() {

@@ -3,7 +3,7 @@
 use keyward_schema::{Classifier, Naming, Schema, Verdict};
 
 use crate::group::{Group, env_entry};
-use crate::report::Source;
+use crate::report::{Health, Sample, Source};
 use crate::slots::TaggedSlots;
 use crate::{Scope, route_entry};
 
@@ -57,6 +57,25 @@ impl<'a> Context<'a> {
         self.sources.iter().all(|source| source.failure.is_none())
     }
 
+    pub fn sample(&self) -> Option<Sample> {
+        Sample::of(self.sources)
+    }
+
+    /// For a figure that goes into a message. The others are scaled on the finished report.
+    pub fn estimate(&self, counted: u64) -> u64 {
+        self.sample().map_or(counted, |sample| sample.estimate(counted))
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &'a Health> + use<'a> {
+        self.sources.iter().flat_map(|source| &source.nodes)
+    }
+
+    /// Why a rule about running servers can't be checked, if none of them `tells` what it needs.
+    pub fn lacks_health(&self, tells: fn(&Health) -> bool) -> Option<&'static str> {
+        let has_nodes = self.nodes().next().is_some();
+        (!self.nodes().any(tells)).then_some(if has_nodes { "INFO does not tell" } else { "it takes a running server" })
+    }
+
     pub fn naming(&self) -> &'a Naming {
         if self.scope.is_declared { &self.scope.schema.naming } else { &self.inferred.naming }
     }
@@ -72,17 +91,19 @@ impl<'a> Context<'a> {
 
     /// Gives the group that a name was counted in.
     pub fn group_finder(&self) -> impl FnMut(&[u8]) -> Option<&'a Group<'a>> + use<'a> {
-        let (groups, schema, inferred) = (self.groups, self.scope.schema, self.inferred);
-        let mut classifiers = [(schema, self.scope.classifier()), (inferred, Classifier::new(inferred, None))];
-        move |name| {
-            classifiers.iter_mut().find_map(|(schema, classifier)| {
-                let entry = match classifier.classify(name) {
-                    Verdict::Claimed { route, .. } => route_entry(schema, &schema.routes[route as usize]),
-                    Verdict::OtherEnv { env } => env_entry(schema, usize::from(env)),
-                    Verdict::Unknown => return None,
-                };
-                groups.iter().find(|group| group.name == entry)
-            })
-        }
+        let (groups, mut entry_of) = (self.groups, entry_finder(self.scope, self.inferred));
+        move |name| entry_of(name).and_then(|entry| groups.iter().find(|group| group.name == entry))
+    }
+}
+
+/// Gives the name of the report's entry that a key belongs to.
+pub fn entry_finder<'a>(scope: Scope<'a>, inferred: &'a Schema) -> impl FnMut(&[u8]) -> Option<String> + use<'a> {
+    let mut classifiers = [(scope.schema, scope.classifier()), (inferred, Classifier::new(inferred, None))];
+    move |name| {
+        classifiers.iter_mut().find_map(|(schema, classifier)| match classifier.classify(name) {
+            Verdict::Claimed { route, .. } => Some(route_entry(schema, &schema.routes[route as usize])),
+            Verdict::OtherEnv { env } => Some(env_entry(schema, usize::from(env))),
+            Verdict::Unknown => None,
+        })
     }
 }

@@ -50,7 +50,7 @@ fn check<'a>(context: &Context<'a>, group: &'a Group<'a>) -> Option<Draft<'a>> {
         "expire within {}, in {} ({when}): up to {} refills a second",
         units::rough_duration(worst.end_ms.abs_diff(worst.start_ms)),
         units::rough_duration((worst.start_ms - context.now_ms()).max(0) as u64),
-        units::count(worst.peak_per_second),
+        units::count(context.estimate(worst.peak_per_second)),
     );
     if !others.is_empty() {
         message += &format!("; {} besides", units::counted(others.len() as u64, "smaller burst"));

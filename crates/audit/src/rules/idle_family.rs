@@ -37,7 +37,7 @@ fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> 
         format!("no TTL, and untouched for {IDLE_DAYS} days"),
         "Ask whether they are still needed",
     );
-    (hits.keys * 2 > group.tally.with_idle_time).then(|| draft.then_run(context.list(group, RULE.name)))
+    (hits.keys * 2 > group.tally.keys()).then(|| draft.then_run(context.list(group, RULE.name)))
 }
 
 #[cfg(test)]

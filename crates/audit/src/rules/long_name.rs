@@ -23,7 +23,7 @@ fn breaks(probe: &Probe<'_>) -> bool {
 const REMEDY: &str = "Shorten the literal parts, or hash a long parameter";
 
 fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
-    let (limit, cost) = (context.naming().max_length, units::size(group.tally.name_bytes));
+    let (limit, cost) = (context.naming().max_length, units::size(context.estimate(group.tally.name_bytes)));
     let message = format!("names over {limit} bytes; the family's names take {cost}");
     (!group.is_preset()).then(|| Draft::new(group, hits, message, REMEDY))
 }

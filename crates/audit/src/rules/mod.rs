@@ -5,6 +5,9 @@ mod big_key;
 mod context;
 mod cross_slot;
 mod cryptic_name;
+mod dangerous_command;
+mod eviction_risk;
+mod expiry_backlog;
 mod expiry_storm;
 mod foreign_key;
 mod hot_slot;
@@ -25,8 +28,9 @@ mod unknown_key;
 mod unused_family;
 mod wrong_type;
 
+pub use big_key::Borderline;
 pub use context::Commands;
-pub(crate) use context::Context;
+pub(crate) use context::{Context, entry_finder};
 pub(crate) use expiry_storm::storms;
 pub(crate) use rule::{Draft, RuleSet, Test, apply};
 pub use rule::{Rule, RuleId, check_schema};
@@ -59,6 +63,9 @@ registry![
     ttl_too_long,
     legacy_name,
     retired_key,
+    eviction_risk,
+    dangerous_command,
+    expiry_backlog,
     nonzero_db,
     cross_slot,
     hot_slot,

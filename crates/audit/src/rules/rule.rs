@@ -118,6 +118,11 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// A finding about a server, and not about keys.
+    pub fn of_server(count: u64, message: String, remedy: &str) -> Self {
+        Self { count, message, remedy: remedy.into(), ..Self::default() }
+    }
+
     pub fn then_run(self, command: String) -> Self {
         Self { command: Some(command), ..self }
     }

@@ -36,7 +36,7 @@ fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let model = context.sources.first().map(|source| source.model).unwrap_or_default();
     let mut sets: Vec<_> = siblings.into_iter().filter(|(_, set)| set.len() > 1).collect();
     sets.sort_by(|(a, _), (b, _)| a.cmp(b));
-    sets.into_iter().filter_map(|(_, set)| describe(set, model)).collect()
+    sets.into_iter().filter_map(|(_, set)| describe(context, set, model)).collect()
 }
 
 fn holds_short_strings(group: &Group<'_>) -> bool {
@@ -57,7 +57,7 @@ fn sample_ids<'a>(group: &'a Group<'_>) -> Vec<Vec<&'a [u8]>> {
     group.tally.all.examples.names().filter_map(ids).collect()
 }
 
-fn describe<'a>(mut set: Vec<(&'a Group<'a>, usize)>, model: MemoryModel) -> Option<Draft<'a>> {
+fn describe<'a>(context: &Context<'a>, mut set: Vec<(&'a Group<'a>, usize)>, model: MemoryModel) -> Option<Draft<'a>> {
     set.sort_by_key(|(group, _)| (!group.tally.keys(), &group.name));
     let (first, first_word) = set[0];
     let ids = sample_ids(first);
@@ -71,6 +71,7 @@ fn describe<'a>(mut set: Vec<(&'a Group<'a>, usize)>, model: MemoryModel) -> Opt
     let name = (first.tally.name_bytes / entities).saturating_sub(first_word as u64 + 1);
     let memory: u64 = set.iter().map(|(group, _)| group.tally.all.memory()).sum::<Option<u64>>()?;
     let saving = memory.checked_sub(entities * model.small_hash_key(name, listpack, expires))?;
+    let saving = context.estimate(saving);
     let others: Vec<_> = set.iter().skip(1).map(|(group, _)| &*group.name).collect();
     let message =
         format!("share ids with {}; one hash for each id would save about {}", others.join(", "), units::size(saving));

@@ -16,7 +16,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn lacks(context: &Context<'_>) -> Option<&'static str> {
-    (context.scope.is_declared && !context.is_complete()).then_some("not every key was read")
+    (context.scope.is_declared && (!context.is_complete() || context.sample().is_some()))
+        .then_some("not every key was read")
 }
 
 fn check<'a>(_: &Context<'a>, group: &'a Group<'a>) -> Option<Draft<'a>> {

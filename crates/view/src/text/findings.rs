@@ -4,6 +4,7 @@ use keyward_audit::Report;
 use keyward_audit::report::Finding;
 use keyward_schema::{Level, units};
 
+use super::report::range;
 use super::{BOLD, DIM, Page, safe, style_of, styled};
 
 const SHOWN_PER_RULE: usize = 3;
@@ -75,7 +76,9 @@ fn headline(finding: &Finding) -> String {
     if finding.family.is_some() {
         text += ": ";
         if finding.count > 0 {
+            text.extend(finding.count_interval.map(|_| "about "));
             text += &units::counted(finding.count, "key");
+            text.extend(finding.count_interval.map(|interval| format!(" ({})", range(interval, units::count))));
             text.extend(finding.memory.map(|bytes| format!(", {}", units::size(bytes))));
             text += ": ";
         }
@@ -89,7 +92,7 @@ fn totals(report: &Report) -> String {
         (count > 0).then(|| styled(style_of(level), &units::counted(count, level.name())))
     });
     let counts = counts.collect::<Vec<_>>().join(", ");
-    match (counts.is_empty(), report.complete) {
+    match (counts.is_empty(), report.complete && report.sample.is_none()) {
         (true, true) => styled(BOLD, "No findings."),
         (true, false) => styled(BOLD, "No findings in the keys that were read."),
         (false, _) => counts + ".",

@@ -1,6 +1,6 @@
 //! The audit on one screen: what is here, what is wrong, whose it is and what to run next.
 
-use keyward_audit::report::{Breakdown, Family, Source};
+use keyward_audit::report::{Breakdown, Family, Interval, Source};
 use keyward_audit::{Report, Standing};
 use keyward_schema::{Level, units};
 
@@ -40,6 +40,8 @@ pub(super) fn heading(page: &mut Page, report: &Report) {
         sources => units::counted(sources.len() as u64, "source"),
     };
     let mut facts: Vec<String> = servers.into_iter().map(str::to_owned).collect();
+    let shards: usize = report.sources.iter().filter(|source| source.cluster).map(|source| source.nodes.len()).sum();
+    facts.extend((shards > 0).then(|| units::counted(shards as u64, "shard")));
     facts.extend(report.env.iter().map(|env| format!("env {env}")));
     facts.push(format!("{} {}", if is_estimate { "saved" } else { "read" }, crate::moment(report.now_ms)));
     page.line(0, &format!("{}  {}", styled(BOLD, &name), styled(DIM, &facts.join(", "))));
@@ -53,6 +55,16 @@ pub(super) fn heading(page: &mut Page, report: &Report) {
     figures.push(format!("{} with no TTL", units::count(totals.no_ttl)));
     figures.extend((totals.expired > 0).then(|| format!("{} already expired", units::count(totals.expired))));
     page.line(0, &figures.join(", "));
+    if let Some(sample) = report.sample {
+        let (drawn, all) = (units::count(sample.keys), units::count(sample.of_keys));
+        let mut text = format!("Every figure is an estimate from {drawn} random keys of {all}, with its 95% interval.");
+        if let Some(intervals) = totals.intervals {
+            let memory = intervals.memory.map(|interval| format!("memory {}, ", range(interval, units::size)));
+            text +=
+                &format!(" In all: {}no TTL {}.", memory.unwrap_or_default(), range(intervals.no_ttl, units::count));
+        }
+        page.line(0, &format!("{} {text}", styled(style_of(Level::Warning), "SAMPLE")));
+    }
     for source in &report.sources {
         let warn = |label, level, text: &str| {
             format!("{} {}: {}", styled(style_of(level), label), safe(&source.name), safe(text))
@@ -60,6 +72,18 @@ pub(super) fn heading(page: &mut Page, report: &Report) {
         source.failure.iter().for_each(|cause| page.line(0, &warn("INCOMPLETE", Level::Error, cause)));
         source.notes.iter().for_each(|note| page.line(0, &warn("note", Level::Note, note)));
     }
+}
+
+pub(super) fn range(interval: Interval, show: fn(u64) -> String) -> String {
+    format!("{} to {}", show(interval.low), show(interval.high))
+}
+
+/// How far the interval reaches from the estimate, on its longer side. Nothing for an exact figure.
+fn margin(estimate: Option<u64>, interval: Option<Interval>) -> String {
+    let margin = estimate.zip(interval).map(|(estimate, interval)| {
+        percent(estimate.abs_diff(interval.low).max(estimate.abs_diff(interval.high)), estimate)
+    });
+    margin.map(|margin| format!("±{margin}")).unwrap_or_default()
 }
 
 /// The share of the memory, or of the keys where memory is unknown.
@@ -76,7 +100,9 @@ fn families(page: &mut Page, report: &Report, limit: usize) {
         Column::text("OWNER").optional(1),
         Column::text("TYPE").optional(4),
         Column::number("KEYS"),
+        Column::text(""),
         Column::number("MEMORY"),
+        Column::text(""),
         Column::number("SHARE").optional(6),
         Column::number("NO TTL").optional(2),
         Column::number("TIME LEFT").optional(3),
@@ -103,7 +129,9 @@ fn families(page: &mut Page, report: &Report, limit: usize) {
             (family.owner.clone().unwrap_or_default(), PLAIN),
             (types.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join("+"), PLAIN),
             (units::count(family.keys), PLAIN),
+            (margin(Some(family.keys), family.intervals.map(|intervals| intervals.keys)), DIM),
             (memory(family.memory), PLAIN),
+            (margin(family.memory, family.intervals.and_then(|intervals| intervals.memory)), DIM),
             (share(report, family.keys, family.memory), DIM),
             (units::count(family.no_ttl), if family.no_ttl == 0 { DIM } else { PLAIN }),
             (time_left, PLAIN),

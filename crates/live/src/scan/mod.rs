@@ -1,0 +1,108 @@
+//! Walks the keys of one node.
+
+mod cursor;
+mod page;
+mod probe;
+mod seen;
+mod walk;
+
+use std::ops::ControlFlow;
+
+use keyward_audit::Key;
+use keyward_schema::units;
+
+use crate::{Database, Error, Node, Pace, Pacer, Result};
+use walk::Walk;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Idle {
+    Never,
+    /// What `idle-family` needs. A replica is not asked, since it does not see the reads on its primary.
+    WithoutTtl,
+    /// The idle time or, under LFU, the frequency.
+    Always,
+}
+
+/// What to ask about each key. What is not asked, or not allowed, is unknown in the [`Key`]; but a deadline that is
+/// not asked for reads as none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Probes {
+    pub value_type: bool,
+    pub deadline: bool,
+    pub memory: bool,
+    pub encoding: bool,
+    pub idle: Idle,
+}
+
+impl Probes {
+    pub const NAMES: Self =
+        Self { value_type: false, deadline: false, memory: false, encoding: false, idle: Idle::Never };
+    pub const AUDIT: Self =
+        Self { value_type: true, deadline: true, memory: true, encoding: false, idle: Idle::WithoutTtl };
+    pub const ALL: Self = Self { encoding: true, idle: Idle::Always, ..Self::AUDIT };
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wanted {
+    All,
+    /// The keys that match a glob.
+    Matching(Vec<u8>),
+    /// The key of this name, with no scan.
+    Named(Vec<u8>),
+    /// This share of the keys, at random. Keep it at a half or less.
+    Sample(f64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub wanted: Wanted,
+    pub probes: Probes,
+    pub pace: Pace,
+    /// How many nodes are scanned at once. They share one allowance of bytes in flight.
+    pub nodes: usize,
+}
+
+pub trait Visitor {
+    /// Asked once a key's type and memory are known. A length is fetched only where that leaves the key untouched.
+    fn wants_length(&mut self, _key: &Key<'_>) -> bool {
+        false
+    }
+
+    /// Each key comes once, except in a sample. `now_ms` is the server's clock.
+    fn visit<'k>(&mut self, keys: impl Iterator<Item = Key<'k>>, now_ms: i64) -> ControlFlow<()>;
+}
+
+/// How a scan went.
+#[derive(Clone, Debug, Default)]
+pub struct Scanned {
+    /// The names that were met, with those that were gone when asked about.
+    pub drawn: u64,
+    /// Whether a sample could draw a key twice.
+    pub with_replacement: bool,
+    /// Keys that the user's ACL hides.
+    pub forbidden: u64,
+    /// Whether a key was in a slot that the shard does not serve.
+    pub met_moving_slot: bool,
+    /// Why some keys may be missing.
+    pub failure: Option<Error>,
+}
+
+/// Gets over dropped connections and passing states. A [`Resharding`](crate::Resharding) around it notices the keys
+/// that leave for another shard unseen.
+pub fn scan(node: &mut Node, databases: &[Database], plan: &Plan, visitor: &mut impl Visitor) -> Scanned {
+    let mut scanned = Scanned::default();
+    let mut pacer = Pacer::new(&plan.pace, node);
+    let mut run = || -> Result<()> {
+        for &database in databases {
+            node.persist(|node| node.select(database.number))?;
+            Walk::start(node, database, plan, &mut pacer, &mut scanned)?.run(visitor)?;
+        }
+        node.check_identity()
+    };
+    let failure = run().err();
+    let forbidden = (scanned.forbidden > 0).then(|| {
+        let keys = units::counted(scanned.forbidden, "key");
+        Error::Refused(format!("this user's key patterns hide {keys} (NOPERM); an audit needs %R~*"))
+    });
+    Scanned { failure: failure.or(scanned.met_moving_slot.then(crate::resharding::moving)).or(forbidden), ..scanned }
+}

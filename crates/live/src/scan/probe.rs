@@ -1,0 +1,186 @@
+//! Asks about the keys of a page, in two rounds: what every key is asked, then what its answers call for.
+
+use keyward_audit::{Encoding, ValueType};
+
+use super::page::{Fate, Page};
+use super::{Idle, Probes, Visitor};
+use crate::connection::time_ms;
+use crate::error::code;
+use crate::node::{is_about_the_key, our_clock_ms};
+use crate::{Command, Connection, Error, Node, Result, Token};
+
+/// MEMORY USAGE is exact up to this many elements, and costs no more beyond it.
+const SAMPLES: (u64, &[u8]) = (1024, b"1024");
+/// About how many sampled elements cost the server as much as one small key does.
+const ELEMENTS_PER_UNIT: u64 = 32;
+const BYTES_PER_ELEMENT: u64 = 48;
+const NAME_BYTES_PER_UNIT: usize = 64;
+/// PTTL counts from the moment it runs, so the server's clock is read among the PTTLs.
+const PTTLS_PER_CLOCK: usize = 64;
+/// If two such readings are further apart, the link stalled, and the keys between them are asked again.
+const MAX_CLOCK_GAP_MS: i64 = 50;
+
+/// Commands, each with the row that it is about. Like commands stand together, which servers run faster.
+pub type Questions = Vec<(Command, usize)>;
+
+pub struct Prober {
+    probes: Probes,
+    idle: Command,
+    deadline: Command,
+    has_clock: bool,
+    /// Those that the server has turned down.
+    refused: Vec<Command>,
+}
+
+impl Prober {
+    pub fn new(wanted: Probes, node: &Node) -> Self {
+        let able = node.abilities;
+        let is_lfu = node.info.get("maxmemory_policy").is_some_and(|policy| policy.ends_with("lfu"));
+        let is_idle_useless = wanted.idle == Idle::WithoutTtl && (is_lfu || node.info.identity().is_replica);
+        Self {
+            probes: Probes {
+                value_type: wanted.value_type && able.value_type,
+                deadline: wanted.deadline,
+                memory: wanted.memory && able.memory,
+                encoding: wanted.encoding && able.object,
+                idle: if able.object && !is_idle_useless { wanted.idle } else { Idle::Never },
+            },
+            idle: if is_lfu { Command::Frequency } else { Command::Idle },
+            deadline: if able.deadline { Command::Deadline } else { Command::TimeLeft },
+            has_clock: able.clock,
+            refused: Vec::new(),
+        }
+    }
+
+    pub fn asks_types(&self) -> bool {
+        self.probes.value_type
+    }
+
+    pub fn first_round(&self, page: &Page) -> Questions {
+        let rows = || 0..page.rows.len();
+        let mut questions = Vec::with_capacity(3 * page.rows.len() + 32);
+        if self.probes.deadline {
+            self.ask_deadlines(rows(), &mut questions);
+        }
+        let untyped = rows().filter(|&row| page.rows[row].facts.value_type == ValueType::Unknown);
+        self.ask(self.probes.value_type, Command::Type, untyped, &mut questions);
+        self.ask(self.probes.memory, Command::Memory, rows(), &mut questions);
+        self.ask(self.probes.encoding, Command::Encoding, rows(), &mut questions);
+        self.ask(self.probes.idle == Idle::Always, self.idle, rows(), &mut questions);
+        questions
+    }
+
+    /// `no_touch` is that of the connection that will carry the questions.
+    pub fn second_round(&self, page: &Page, stale: &[usize], no_touch: bool, visitor: &mut impl Visitor) -> Questions {
+        let mut questions = Vec::new();
+        self.ask_deadlines(stale.iter().copied(), &mut questions);
+        let lasting = page.present().filter(|(_, key)| key.expire_at_ms.is_none()).map(|(row, _)| row);
+        self.ask(self.probes.idle == Idle::WithoutTtl, self.idle, lasting, &mut questions);
+        for (row, key) in page.present().take_while(|_| no_touch).filter(|(_, key)| visitor.wants_length(key)) {
+            length_command(key.value_type).inspect(|&command| self.ask(true, command, row..=row, &mut questions));
+        }
+        questions
+    }
+
+    fn ask(&self, is_wanted: bool, command: Command, rows: impl Iterator<Item = usize>, questions: &mut Questions) {
+        if is_wanted && !self.refused.contains(&command) {
+            questions.extend(rows.map(|row| (command, row)));
+        }
+    }
+
+    fn ask_deadlines(&self, rows: impl Iterator<Item = usize>, questions: &mut Questions) {
+        let clock = self.has_clock.then_some((Command::Time, 0));
+        let before = questions.len();
+        for (index, row) in rows.enumerate() {
+            if self.deadline == Command::TimeLeft && index % PTTLS_PER_CLOCK == 0 {
+                questions.extend(clock);
+            }
+            questions.push((self.deadline, row));
+        }
+        questions.extend(clock.filter(|_| questions.len() > before));
+    }
+
+    pub fn send(page: &Page, questions: &Questions, connection: &mut Connection) {
+        for &(command, row) in questions {
+            match command {
+                Command::Time => connection.send(command, &[]),
+                Command::Memory if page.rows[row].facts.value_type != ValueType::String => {
+                    connection.send(command, &[page.name(row), b"SAMPLES", SAMPLES.1]);
+                }
+                _ => connection.send(command, &[page.name(row)]),
+            }
+        }
+    }
+
+    /// Gives the rows whose deadlines are in doubt. After an error, the same questions can be sent and read again.
+    pub fn receive(&mut self, page: &mut Page, questions: &Questions, from: &mut Connection) -> Result<Vec<usize>> {
+        let (mut stale, mut since_clock) = (Vec::new(), Vec::new());
+        if !self.has_clock {
+            page.now_ms = our_clock_ms();
+        }
+        for &(command, index) in questions {
+            if command == Command::Time {
+                let now_ms = time_ms(&from.value()?).ok_or_else(|| Command::Time.refused(b"ERR"))?;
+                stale.extend(since_clock.drain(..).filter(|_| now_ms - page.now_ms > MAX_CLOCK_GAP_MS));
+                page.now_ms = now_ms;
+                continue;
+            }
+            let row = &mut page.rows[index];
+            match (command, from.token()?) {
+                (_, Token::Error(reply)) => row.fate = self.fate_after(command, reply)?.unwrap_or(row.fate),
+                (_, Token::Nil | Token::Int(-2)) | (Command::Type, Token::Text(b"none")) => row.fate = Fate::Gone,
+                (Command::Type, Token::Text(name)) => row.facts.value_type = ValueType::from_name(name),
+                (Command::Encoding, Token::Text(name)) => {
+                    row.facts.encoding = Encoding::from_name(name).unwrap_or(Encoding::Unknown);
+                }
+                (Command::Deadline | Command::TimeLeft, Token::Int(-1)) => row.facts.expire_at_ms = None,
+                (Command::Deadline, Token::Int(deadline)) => row.facts.expire_at_ms = Some(deadline),
+                (Command::TimeLeft, Token::Int(left)) => {
+                    row.facts.expire_at_ms = Some(page.now_ms.saturating_add(left));
+                    since_clock.push(index);
+                }
+                (Command::Memory, Token::Int(bytes)) => row.facts.memory = bytes.try_into().ok(),
+                (Command::Idle, Token::Int(seconds)) => row.facts.idle_seconds = seconds.try_into().ok(),
+                (Command::Frequency, Token::Int(counter)) => row.facts.frequency = counter.try_into().ok(),
+                (_, Token::Int(length)) => row.facts.len = length.try_into().ok(),
+                _ => return Err(Error::Protocol),
+            }
+        }
+        Ok(stale)
+    }
+
+    #[cold]
+    fn fate_after(&mut self, command: Command, reply: &[u8]) -> Result<Option<Fate>> {
+        let is_essential = command == self.deadline;
+        match code(reply) {
+            b"MOVED" | b"ASK" | b"TRYAGAIN" => return Ok(Some(Fate::Moved)),
+            b"NOPERM" if is_essential && is_about_the_key(reply) => return Ok(Some(Fate::Forbidden)),
+            _ if is_about_the_key(reply) => {}
+            _ if is_essential => return Err(command.refused(reply)),
+            _ if !self.refused.contains(&command) => self.refused.push(command),
+            _ => {}
+        }
+        Ok(None)
+    }
+}
+
+/// Each of these resets the key's idle time, unless CLIENT NO-TOUCH is on.
+fn length_command(value_type: ValueType) -> Option<Command> {
+    Some(match value_type {
+        ValueType::String => Command::StringLength,
+        ValueType::List => Command::ListLength,
+        ValueType::Set => Command::SetLength,
+        ValueType::ZSet => Command::ZSetLength,
+        ValueType::Hash => Command::HashLength,
+        ValueType::Stream => Command::StreamLength,
+        _ => return None,
+    })
+}
+
+/// What a page cost the server and the link, in units of one small key.
+pub fn work(page: &Page) -> usize {
+    let collections = page.rows.iter().filter(|row| row.facts.value_type != ValueType::String);
+    let elements = collections.map(|row| (row.facts.memory.unwrap_or(0) / BYTES_PER_ELEMENT).min(SAMPLES.0));
+    let sampling: u64 = elements.map(|elements| elements / ELEMENTS_PER_UNIT).sum();
+    (page.walked + sampling as usize).max(page.name_bytes() / NAME_BYTES_PER_UNIT)
+}

@@ -1,0 +1,300 @@
+//! The pipeline over one database. The next page is asked for before the probes of the last, so the server never
+//! waits for us; and every request is kept until its reply is whole, so a new connection can send it again.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use keyward_audit::ValueType;
+
+use super::cursor::{Lane, Order};
+use super::page::{Fate, Page};
+use super::probe::{self, Prober, Questions};
+use super::seen::{SEAM, Seen};
+use super::{Plan, Scanned, Visitor, Wanted};
+use crate::{Command, Database, Error, Node, Pacer, Result, Token};
+
+const MAX_LANES: usize = 16;
+const MAX_LANES_OF_ALL_NODES: usize = 48;
+/// Each this much of a round trip takes one more lane to fill.
+const TIME_PER_LANE: Duration = Duration::from_micros(500);
+/// Replies count against `maxmemory`, so with less room than this only one lane runs.
+const ROOM_FOR_LANES: u64 = 16 << 20;
+
+enum Step {
+    Scan { lane: usize, count: usize, typed: Option<ValueType> },
+    Draw { count: usize },
+    Probe { page: Page, questions: Questions, is_last: bool },
+}
+
+/// Which of the names count.
+enum Choice {
+    All,
+    /// So many more, in the order of SCAN.
+    Next(usize),
+    /// So many more, from RANDOMKEY.
+    Random(usize),
+    /// Each with this chance.
+    Thinned(f64),
+}
+
+pub struct Walk<'a> {
+    node: &'a mut Node,
+    db: u32,
+    plan: &'a Plan,
+    pacer: &'a mut Pacer,
+    scanned: &'a mut Scanned,
+    prober: Prober,
+    choice: Choice,
+    lanes: Vec<Lane>,
+    /// The lanes that have more, and no request in flight.
+    waiting: VecDeque<usize>,
+    in_flight: VecDeque<Step>,
+    seen: Seen,
+    spare_pages: Vec<Page>,
+    may_scan_by_type: bool,
+    /// The type of most keys. A second SCAN with that filter costs the server less than a TYPE for each of them.
+    usual_type: Option<ValueType>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn start(
+        node: &'a mut Node,
+        database: Database,
+        plan: &'a Plan,
+        pacer: &'a mut Pacer,
+        scanned: &'a mut Scanned,
+    ) -> Result<Self> {
+        let order = match plan.wanted {
+            Wanted::Named(_) => Order::Opaque,
+            _ => node.persist(|node| Order::survey(node, database.keys))?,
+        };
+        let (choice, lanes) = match plan.wanted {
+            Wanted::Named(_) => (Choice::All, Vec::new()),
+            Wanted::Sample(share) => node.persist(|node| sampling(node, order, share, database.keys))?,
+            _ => (Choice::All, order.lanes(lane_count(node, plan), node)),
+        };
+        scanned.with_replacement |= matches!(choice, Choice::Random(_));
+        let prober = Prober::new(plan.probes, node);
+        let probes_most_names = !matches!((&plan.wanted, &choice), (Wanted::Matching(_), _) | (_, Choice::Thinned(_)));
+        Ok(Self {
+            may_scan_by_type: order != Order::Opaque && prober.asks_types() && probes_most_names,
+            usual_type: None,
+            node,
+            db: database.number,
+            plan,
+            pacer,
+            scanned,
+            prober,
+            choice,
+            waiting: (0..lanes.len()).collect(),
+            seen: Seen::new(lanes.len()),
+            lanes,
+            in_flight: VecDeque::new(),
+            spare_pages: Vec::new(),
+        })
+    }
+
+    pub fn run(mut self, visitor: &mut impl Visitor) -> Result<()> {
+        if let Wanted::Named(name) = &self.plan.wanted {
+            let mut page = self.blank_page(1);
+            page.push(self.db, name);
+            self.examine(page, visitor)?;
+        }
+        let mut trouble_since = None;
+        loop {
+            if self.in_flight.is_empty() {
+                if self.pacer.is_due() {
+                    self.node.persist(|node| self.pacer.rest(node))?;
+                }
+                if !self.ask_for_names() {
+                    return Ok(());
+                }
+            }
+            match self.receive(visitor) {
+                Ok(()) => trouble_since = None,
+                Err(fault) => {
+                    self.node.recover(fault, *trouble_since.get_or_insert_with(Instant::now))?;
+                    self.send_again();
+                }
+            }
+        }
+    }
+
+    fn send_again(&mut self) {
+        for mut step in std::mem::take(&mut self.in_flight) {
+            if let Step::Probe { questions, is_last: true, .. } = &mut step
+                && !self.node.abilities.no_touch
+            {
+                questions.retain(|(command, _)| matches!(command, Command::Idle | Command::Time | Command::TimeLeft));
+            }
+            self.send(step);
+        }
+    }
+
+    /// Says whether there were any left to ask for.
+    fn ask_for_names(&mut self) -> bool {
+        let (count, before) = (self.pacer.batch_size(), self.in_flight.len());
+        match &mut self.choice {
+            Choice::Next(0) | Choice::Random(0) => {}
+            Choice::Random(left) => {
+                let count = count.min(*left);
+                *left -= count;
+                self.pacer.spend(count);
+                self.send(Step::Draw { count });
+            }
+            _ => {
+                while let Some(lane) = self.waiting.pop_front() {
+                    self.pacer.spend(count);
+                    self.send(Step::Scan { lane, count, typed: self.usual_type.filter(|_| self.may_scan_by_type) });
+                }
+            }
+        }
+        self.in_flight.len() > before
+    }
+
+    fn send(&mut self, step: Step) {
+        let connection = &mut self.node.connection;
+        match &step {
+            Step::Scan { lane, count, typed } => {
+                let count = count.to_string();
+                let mut arguments = vec![&self.lanes[*lane].cursor[..], b"COUNT", count.as_bytes()];
+                if let Wanted::Matching(glob) = &self.plan.wanted {
+                    arguments.extend([b"MATCH", &glob[..]]);
+                }
+                connection.send(Command::Scan, &arguments);
+                if let Some(value_type) = typed {
+                    arguments.extend([b"TYPE", value_type.as_str().as_bytes()]);
+                    connection.send(Command::Scan, &arguments);
+                }
+            }
+            Step::Draw { count } => (0..*count).for_each(|_| connection.send(Command::RandomKey, &[])),
+            Step::Probe { page, questions, .. } => Prober::send(page, questions, connection),
+        }
+        self.in_flight.push_back(step);
+    }
+
+    /// Reads the reply to the oldest step, and takes the steps that follow from it.
+    fn receive(&mut self, visitor: &mut impl Visitor) -> Result<()> {
+        self.node.connection.flush()?;
+        let page = match self.in_flight.front_mut() {
+            None => return Ok(()),
+            Some(&mut Step::Scan { lane, count, typed }) => self.receive_scan(lane, count, typed)?,
+            Some(&mut Step::Draw { count }) => self.receive_draw(count)?,
+            Some(Step::Probe { page, questions, is_last }) => {
+                let stale = self.prober.receive(page, questions, &mut self.node.connection)?;
+                let (page, is_last) = (std::mem::take(page), *is_last);
+                self.in_flight.pop_front();
+                let questions = match is_last {
+                    true => Vec::new(),
+                    false => self.prober.second_round(&page, &stale, self.node.abilities.no_touch, visitor),
+                };
+                return self.probe(page, questions, true, visitor);
+            }
+        };
+        self.in_flight.pop_front();
+        if !self.pacer.is_due() {
+            self.ask_for_names();
+        }
+        self.examine(page, visitor)
+    }
+
+    fn blank_page(&mut self, walked: usize) -> Page {
+        let mut page = self.spare_pages.pop().unwrap_or_default();
+        page.clear();
+        (page.walked, page.now_ms) = (walked, self.node.now_ms);
+        page
+    }
+
+    fn receive_scan(&mut self, lane: usize, count: usize, typed: Option<ValueType>) -> Result<Page> {
+        let mut page = self.blank_page(count);
+        let cursor = page.read_names(&mut self.node.connection, self.db)?;
+        match typed.map(|value_type| page.read_typed(&mut self.node.connection, value_type)) {
+            Some(Err(Error::Refused(_))) => self.may_scan_by_type = false,
+            Some(other) => other?,
+            None => {}
+        }
+        let is_at_seam = self.lanes[lane].names < SEAM;
+        self.lanes[lane].names += page.rows.len();
+        self.waiting.extend(self.lanes[lane].advance(cursor).then_some(lane));
+        page.retain(|name| self.seen.is_new(name, is_at_seam));
+        match &mut self.choice {
+            Choice::Next(left) => {
+                page.rows.truncate(*left);
+                *left -= page.rows.len();
+            }
+            Choice::Thinned(share) => page.retain(|_| fastrand::f64() < *share),
+            _ => {}
+        }
+        Ok(page)
+    }
+
+    fn receive_draw(&mut self, count: usize) -> Result<Page> {
+        let mut page = self.blank_page(count);
+        for _ in 0..count {
+            match self.node.connection.token()? {
+                Token::Text(name) => page.push(self.db, name),
+                Token::Nil => {}
+                Token::Error(reply) => return Err(Command::RandomKey.refused(reply)),
+                _ => return Err(Error::Protocol),
+            }
+        }
+        Ok(page)
+    }
+
+    fn examine(&mut self, mut page: Page, visitor: &mut impl Visitor) -> Result<()> {
+        let listed = page.rows.len();
+        page.retain(|name| self.node.shard.holds(name));
+        self.scanned.met_moving_slot |= page.rows.len() < listed;
+        self.scanned.drawn += listed as u64;
+        let questions = self.prober.first_round(&page);
+        self.probe(page, questions, false, visitor)
+    }
+
+    /// With nothing more to ask, the page is done.
+    fn probe(&mut self, page: Page, questions: Questions, is_last: bool, visitor: &mut impl Visitor) -> Result<()> {
+        if !questions.is_empty() {
+            self.send(Step::Probe { page, questions, is_last });
+            return Ok(());
+        }
+        self.scanned.forbidden += page.rows.iter().filter(|row| row.fate == Fate::Forbidden).count() as u64;
+        self.scanned.met_moving_slot |= page.rows.iter().any(|row| row.fate == Fate::Moved);
+        self.pacer.learn(page.walked, probe::work(&page));
+        let count = |wanted| page.rows.iter().filter(|row| row.facts.value_type == wanted).count();
+        let common = [ValueType::String, ValueType::Hash, ValueType::Set, ValueType::ZSet, ValueType::List];
+        self.usual_type = common.into_iter().find(|&value_type| count(value_type) * 2 > page.rows.len());
+        let flow = visitor.visit(page.present().map(|(_, key)| key), page.now_ms);
+        self.spare_pages.push(page);
+        if flow.is_break() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}
+
+fn lane_count(node: &Node, plan: &Plan) -> usize {
+    let limit = node.info.number::<u64>("maxmemory").filter(|&limit| limit > 0);
+    let room = limit.zip(node.info.number("used_memory")).map(|(limit, used)| limit.saturating_sub(used));
+    let to_fill_the_link = node.round_trip.div_duration_f64(TIME_PER_LANE) as usize + 1;
+    let to_reach_the_rate = plan.pace.rate().map_or(usize::MAX, |rate| {
+        (rate as f64 * node.round_trip.as_secs_f64() * 2.0) as usize / crate::pacer::MAX_BATCH + 1
+    });
+    match room {
+        Some(..ROOM_FOR_LANES) => 1,
+        _ => {
+            to_fill_the_link.min(to_reach_the_rate).min(MAX_LANES_OF_ALL_NODES / plan.nodes.max(1)).clamp(1, MAX_LANES)
+        }
+    }
+}
+
+/// In one table, any stretch of keys is a fair sample. Slot by slot it is not, since a hash tag puts like keys
+/// together; RANDOMKEY weighs slots by their size. Failing both, every name is read and a few are probed.
+fn sampling(node: &mut Node, order: Order, share: f64, keys: u64) -> Result<(Choice, Vec<Lane>)> {
+    let quota = (share * keys as f64 + fastrand::f64()) as usize;
+    if order == Order::Table {
+        return Ok((Choice::Next(quota), vec![Lane::from_random_start()]));
+    }
+    if order == Order::Slots {
+        node.connection.send(Command::RandomKey, &[]);
+        if !node.connection.value()?.is_error() {
+            return Ok((Choice::Random(quota), Vec::new()));
+        }
+    }
+    Ok((Choice::Thinned(share), order.lanes(1, node)))
+}

@@ -1,0 +1,57 @@
+//! A dump streamed over replication.
+
+use std::io::{self, Read};
+
+use keyward_schema::units;
+
+use crate::{Command, Connection, Error, Info, Node, Result, Token};
+
+/// The reply to SYNC, framing included, as `keyward_rdb::Reader` takes it.
+pub struct Snapshot<'n>(&'n mut Connection);
+
+impl<'n> Snapshot<'n> {
+    /// Makes the server fork. The node's connection is good for nothing else afterwards.
+    pub fn request(node: &'n mut Node) -> Result<Self> {
+        let connection = &mut node.connection;
+        // Without these, the server would write its dump file, and buffer every write for us.
+        connection.query(Command::WantDiskless, &[])?;
+        connection.query(Command::WantDumpOnly, &[])?;
+        connection.send(Command::Sync, &[]);
+        // Bare newlines keep the link alive until the dump starts.
+        while connection.wire.peek()? == b'\n' {
+            connection.wire.read_exact(&mut [0])?;
+        }
+        if connection.wire.peek()? == b'-'
+            && let Token::Error(reply) = connection.token()?
+        {
+            return Err(Command::Sync.refused(reply));
+        }
+        Ok(Self(connection))
+    }
+}
+
+impl Read for Snapshot<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.wire.read(buffer)
+    }
+}
+
+/// While the fork lives, each page that is written to is copied. Half the data again must fit in the machine, and a
+/// quarter under `maxmemory`, which often stands for a container's limit that the server can't see.
+pub fn check_headroom(info: &Info) -> Result<()> {
+    let refuse = |cause: String| {
+        Err(Error::Refused(format!(
+            "a snapshot forks the server, and {cause}; scan instead, or give --ignore-headroom"
+        )))
+    };
+    let Some(used) = info.number::<u64>("used_memory") else { return refuse("its memory headroom is unknown".into()) };
+    let resident = info.number("used_memory_rss").unwrap_or(used).max(used);
+    for (field, taken, spare) in [("maxmemory", used, used / 4), ("total_system_memory", resident, resident / 2)] {
+        if let Some(limit) = info.number::<u64>(field).filter(|&limit| limit > 0 && taken.saturating_add(spare) > limit)
+        {
+            let (taken, limit) = (units::size(taken), units::size(limit));
+            return refuse(format!("its memory headroom is too small: {taken} used of {limit} ({field})"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! Ctrl-C. It asks the work to stop and report what it has. Work that is stuck, or a second Ctrl-C, ends the process.
+
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use keyward_live::Interrupt;
+use keyward_schema::Level;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::{Status, tell};
+
+/// Work that takes longer to stop is waiting on a pipe.
+const GRACE: Duration = Duration::from_secs(3);
+
+static FLAG: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
+static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+pub fn flag() -> &'static Interrupt {
+    &FLAG
+}
+
+pub fn listen() -> std::io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    thread::spawn(move || {
+        signals.forever().next();
+        flag().raise();
+        thread::spawn(|| {
+            thread::sleep(GRACE);
+            give_up();
+        });
+        signals.forever().next();
+        give_up();
+    });
+    Ok(())
+}
+
+/// For a temporary file, whose destructor won't run if the process is ended here.
+pub fn remove_on_exit(path: &Path) {
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner).push(path.into());
+}
+
+fn give_up() {
+    let drafts = DRAFTS.lock().unwrap_or_else(PoisonError::into_inner);
+    drafts.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    tell(Level::Error, "interrupted");
+    std::process::exit(Status::Incomplete as i32);
+}

@@ -1,0 +1,148 @@
+//! Running servers as a source of keys: every shard of every address, all at once.
+
+use std::num::NonZeroU64;
+use std::thread;
+
+use anyhow::{Context, Result, bail};
+use keyward_audit::report::Source;
+use keyward_audit::{Batch, Scope};
+use keyward_live::{Database, Dialer, Error, Node, Plan, Resharding, Shard, Topology, Wanted};
+use keyward_schema::Address;
+
+use super::connect::ConnectArgs;
+use super::pipeline::{self, Sink};
+use super::progress::Progress;
+use super::shard::{self, Opened, Reading};
+use super::{Lengths, Request};
+
+const HEADING: &str = "Reading servers";
+
+#[derive(clap::Args, Clone)]
+pub struct ServerArgs {
+    /// Read from a replica of each shard, and never from a primary
+    #[arg(help_heading = HEADING, long)]
+    pub replica: bool,
+    /// Estimate from this many random keys, with 95% intervals
+    #[arg(help_heading = HEADING, long, value_name = "N")]
+    pub sample: Option<NonZeroU64>,
+    /// Stream a dump over replication instead of scanning. The server forks for it
+    #[arg(help_heading = HEADING, long, conflicts_with = "sample")]
+    pub snapshot: bool,
+    /// Take the snapshot even if the server seems short of memory
+    #[arg(help_heading = HEADING, long, requires = "snapshot")]
+    ignore_headroom: bool,
+    #[command(flatten)]
+    pub connect: ConnectArgs,
+}
+
+pub struct Servers {
+    args: ServerArgs,
+    places: Vec<(Address, Dialer)>,
+}
+
+/// One shard of the address with this index.
+struct Job<'s> {
+    place: usize,
+    label: String,
+    opened: Result<Opened, Error>,
+    address: &'s Address,
+}
+
+impl Servers {
+    pub fn new(args: &ServerArgs, addresses: Vec<Address>) -> Result<Self> {
+        if args.snapshot && args.connect.has_rate() {
+            bail!("--rate can't slow a snapshot: the server's fork lives until the dump has been read");
+        }
+        let dialers = args.connect.dialers(&addresses)?;
+        Ok(Self { args: args.clone(), places: addresses.into_iter().zip(dialers).collect() })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.args.sample.is_some()
+    }
+
+    /// An address that can't be reached is an error. A shard that fails makes its source incomplete.
+    pub fn read(
+        &self,
+        scope: Scope<'_>,
+        request: &Request,
+        consume: impl FnMut(&mut Batch) -> Result<()>,
+    ) -> Result<Vec<Source>> {
+        let jobs = self.open(&request.wanted)?;
+        let databases = jobs.iter().flat_map(|job| &job.opened).flat_map(|opened| &opened.databases);
+        let keys: u64 = databases.map(|database| database.keys).sum();
+        let share = self.args.sample.map_or(1.0, |size| size.get() as f64 / keys as f64);
+        let wanted = match &request.wanted {
+            // Beyond a half, the exact answer costs little more.
+            Wanted::All | Wanted::Matching(_) if share <= 0.5 => Wanted::Sample(share),
+            other => other.clone(),
+        };
+        let progress = Progress::of_keys(match wanted {
+            Wanted::All => Some(keys),
+            Wanted::Sample(_) => self.args.sample.map(u64::from),
+            _ => None,
+        });
+        let plan = Plan { wanted, probes: request.probes, pace: self.args.connect.pace(), nodes: jobs.len() };
+        let labels: Vec<_> = jobs.iter().map(|job| (job.place, job.label.clone())).collect();
+        let read = |job: Job<'_>, sink: &mut Sink<Reading>| {
+            Ok(match job.opened {
+                Err(error) => Reading::failed(error),
+                Ok(opened) if self.args.snapshot => opened.snapshot(job.address.db, sink, &progress),
+                Ok(opened) => opened.scan(&plan, scope, request.lengths == Lengths::All, sink, &progress),
+            })
+        };
+        let mut readings =
+            labels.into_iter().zip(pipeline::run_at_once(jobs, read, scope.classifier(), consume)?).peekable();
+        let sources = self.places.iter().enumerate().map(|(place, (address, _))| {
+            let own = std::iter::from_fn(|| readings.next_if(|((index, _), _)| *index == place));
+            shard::merge(address, own.map(|((_, label), reading)| (label, reading)).collect())
+        });
+        sources.collect()
+    }
+
+    fn open(&self, wanted: &Wanted) -> Result<Vec<Job<'_>>> {
+        let mut shards: Vec<(usize, Shard)> = Vec::new();
+        for (place, (address, dialer)) in self.places.iter().enumerate() {
+            let topology = Topology::discover(dialer, address).with_context(|| address.to_string())?;
+            for shard in topology.shards {
+                let is_same = |(earlier, known): &&(usize, Shard)| {
+                    (known.primary == shard.primary || (known.id.is_some() && known.id == shard.id))
+                        && address.db.zip(self.places[*earlier].0.db).is_none_or(|(ours, theirs)| ours == theirs)
+                };
+                if let Some((earlier, _)) = shards.iter().find(is_same) {
+                    bail!("{} and {address} hold the same keys; name one of them", self.places[*earlier].0);
+                }
+                shards.push((place, shard));
+            }
+        }
+        if let Wanted::Named(name) = wanted {
+            shards.retain(|(_, shard)| shard.holds(name));
+        }
+        let open = |(place, shard): &(usize, Shard)| {
+            let (address, dialer) = &self.places[*place];
+            let label = if shard.slots.is_some() { format!("shard {}: ", shard.primary) } else { String::new() };
+            Job { place: *place, label, opened: self.open_shard(address, dialer, shard), address }
+        };
+        let jobs: Vec<Job<'_>> = thread::scope(|scope| {
+            let threads: Vec<_> = shards.iter().map(|shard| scope.spawn(|| open(shard))).collect();
+            threads.into_iter().map(|thread| thread.join().expect("opening a shard does not panic")).collect()
+        });
+        // No server forks unless all may.
+        for job in jobs.iter().filter(|_| self.args.snapshot && !self.args.ignore_headroom) {
+            let checked = job.opened.iter().try_for_each(|opened| keyward_live::check_headroom(&opened.node.info));
+            checked.map_err(|error| anyhow::anyhow!("{}: {}{error}", job.address, job.label))?;
+        }
+        Ok(jobs)
+    }
+
+    fn open_shard(&self, address: &Address, dialer: &Dialer, shard: &Shard) -> Result<Opened, Error> {
+        let resharding = Resharding::watch(dialer, shard)?;
+        let mut node = Node::open(dialer, shard, self.args.replica)?;
+        let databases: Vec<Database> = node.persist(|node| node.databases(address.db))?;
+        Ok(Opened { node, databases, resharding })
+    }
+}

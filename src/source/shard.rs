@@ -1,0 +1,187 @@
+//! Reads one shard, by scan or snapshot, and says what could not be learned from it.
+
+use std::ops::ControlFlow;
+
+use anyhow::{Result, bail};
+use keyward_audit::report::{NotChecked, Sample, Source};
+use keyward_audit::{Borderline, Key, Scope, ValueType};
+use keyward_live::{Database, Error, Node, Plan, Resharding, Snapshot, Visitor, Wanted};
+use keyward_rdb::Reader;
+use keyward_schema::{Address, units};
+
+use super::pipeline::Sink;
+use super::progress::Progress;
+
+pub struct Opened {
+    pub node: Node,
+    pub databases: Vec<Database>,
+    pub resharding: Resharding,
+}
+
+#[derive(Default)]
+pub struct Reading {
+    source: Source,
+    keys: u64,
+    /// Keys near a limit whose length could not be asked for.
+    undecided: u64,
+    failure: Option<Error>,
+}
+
+impl Reading {
+    pub fn failed(error: Error) -> Self {
+        Self { failure: Some(error), ..Self::default() }
+    }
+
+    fn of(node: &Node) -> Self {
+        let source = Source {
+            live: true,
+            server: node.info.server(),
+            cluster: node.shard.slots.is_some(),
+            now_ms: node.now_ms,
+            used_memory: node.info.number("used_memory"),
+            nodes: vec![node.info.health(&node.endpoint)],
+            model: node.info.memory_model(),
+            ..Source::default()
+        };
+        Self { source, ..Self::default() }
+    }
+}
+
+struct Forwarder<'a> {
+    sink: &'a mut Sink<Reading>,
+    progress: &'a Progress,
+    borderline: Borderline<'a>,
+    wants_all_lengths: bool,
+    reading: Reading,
+}
+
+impl Visitor for Forwarder<'_> {
+    fn wants_length(&mut self, key: &Key<'_>) -> bool {
+        self.wants_all_lengths || self.borderline.may_be_over(key)
+    }
+
+    fn visit<'k>(&mut self, keys: impl Iterator<Item = Key<'k>>, now_ms: i64) -> ControlFlow<()> {
+        let before = self.reading.keys;
+        self.sink.set_now(now_ms);
+        for key in keys {
+            self.reading.keys += 1;
+            let has_length = !matches!(key.value_type, ValueType::Module(_));
+            self.reading.undecided += u64::from(has_length && self.borderline.is_undecided(&key));
+            self.sink.push(&key)?;
+        }
+        self.progress.advance(self.reading.keys - before);
+        self.sink.flush()
+    }
+}
+
+impl Opened {
+    pub fn scan(
+        mut self,
+        plan: &Plan,
+        scope: Scope<'_>,
+        wants_all_lengths: bool,
+        sink: &mut Sink<Reading>,
+        progress: &Progress,
+    ) -> Reading {
+        let reading = Reading::of(&self.node);
+        let mut forwarder =
+            Forwarder { sink, progress, borderline: Borderline::new(scope), wants_all_lengths, reading };
+        let scanned = keyward_live::scan(&mut self.node, &self.databases, plan, &mut forwarder);
+        let mut reading = forwarder.reading;
+        reading.failure = scanned.failure.or_else(|| self.resharding.check(&self.node.dialer).err());
+        reading.source.sample = matches!(plan.wanted, Wanted::Sample(_)).then(|| Sample {
+            keys: scanned.drawn,
+            of_keys: self.databases.iter().map(|database| database.keys).sum(),
+            with_replacement: scanned.with_replacement,
+        });
+        let able = self.node.abilities;
+        let gaps = [
+            (able.memory, "big-key", "MEMORY USAGE is not allowed"),
+            (able.memory, "split-entity", "MEMORY USAGE is not allowed"),
+            (able.value_type, "wrong-type", "TYPE is not allowed"),
+        ];
+        reading
+            .source
+            .not_checked
+            .extend(gaps.iter().filter(|(is_able, ..)| !is_able).map(|(_, rule, why)| gap(rule, why)));
+        reading
+            .source
+            .notes
+            .extend((!able.clock).then(|| "TIME is not allowed, so times are by this machine's clock".into()));
+        reading
+    }
+
+    pub fn snapshot(mut self, only_db: Option<u32>, sink: &mut Sink<Reading>, progress: &Progress) -> Reading {
+        let mut reading = Reading::of(&self.node);
+        reading.source.live = false;
+        let mut read = || {
+            let mut reader = Reader::new(Snapshot::request(&mut self.node)?).map_err(broken_transfer)?;
+            reading.source.now_ms = reader.info().ctime.map_or(reading.source.now_ms, |seconds| seconds * 1000);
+            sink.set_now(reading.source.now_ms);
+            let is_whole = reader.read_keys(|key| {
+                reading.keys += 1;
+                if reading.keys.is_multiple_of(4096) {
+                    progress.advance(4096);
+                }
+                if only_db.is_none_or(|db| db == key.db) { sink.push(key) } else { ControlFlow::Continue(()) }
+            });
+            if is_whole.map_err(broken_transfer)? { Ok(()) } else { Err(Error::Interrupted) }
+        };
+        let outcome = read();
+        // The server keeps a replica's slot for us until the connection closes.
+        let Node { dialer, connection, .. } = self.node;
+        drop(connection);
+        reading.failure = outcome.and_then(|()| self.resharding.check(&dialer)).err();
+        reading
+    }
+}
+
+fn broken_transfer(error: keyward_rdb::Error) -> Error {
+    Error::Changed(format!("the snapshot broke off: {error}"))
+}
+
+fn gap(rule: &str, reason: &str) -> NotChecked {
+    NotChecked { rule: rule.into(), reason: reason.into() }
+}
+
+/// One source from the shards of an address, each with the words that introduce its failure.
+pub fn merge(address: &Address, shards: Vec<(String, Reading)>) -> Result<Source> {
+    let mut failures: Vec<_> =
+        shards.iter().filter_map(|(label, shard)| Some((label, shard.failure.as_ref()?))).collect();
+    let is_refused =
+        |shard: &Reading| shard.source.nodes.is_empty() || matches!(shard.failure, Some(Error::Refused(_)));
+    if let Some((label, cause)) = failures.first()
+        && shards.iter().all(|(_, shard)| shard.keys == 0 && is_refused(shard))
+    {
+        bail!("{address}: {label}{cause}");
+    }
+    let is_interrupted = failures.iter().any(|(_, cause)| matches!(cause, Error::Interrupted));
+    failures.retain(|(_, cause)| !matches!(cause, Error::Interrupted));
+    let failures = failures.iter().map(|(label, cause)| format!("{label}{cause}"));
+    let failures: Vec<_> = is_interrupted.then(|| Error::Interrupted.to_string()).into_iter().chain(failures).collect();
+    let undecided: u64 = shards.iter().map(|(_, shard)| shard.undecided).sum();
+
+    let opened = shards.into_iter().map(|(_, shard)| shard.source).filter(|source| !source.nodes.is_empty());
+    let merged = opened.reduce(|mut all, shard| {
+        all.now_ms = all.now_ms.min(shard.now_ms);
+        all.used_memory = all.used_memory.zip(shard.used_memory).map(|(ours, theirs)| ours + theirs);
+        all.sample = all.sample.zip(shard.sample).map(|(ours, theirs)| ours.and(theirs));
+        all.nodes.extend(shard.nodes);
+        all.not_checked.extend(shard.not_checked);
+        all.notes.extend(shard.notes);
+        all
+    });
+    let mut source = merged.unwrap_or_default();
+    source.notes.dedup();
+    if undecided > 0 {
+        let keys = units::counted(undecided, "borderline key");
+        let reason = format!("{keys}, since lengths take CLIENT NO-TOUCH and the right to STRLEN, HLEN and the like");
+        source.not_checked.push(gap("big-key", &reason));
+    }
+    if source.sample.is_some() {
+        source
+            .not_checked
+            .extend(["expiry-storm", "hot-slot"].map(|rule| gap(rule, "a sample shows only the largest")));
+    }
+    Ok(Source { name: address.to_string(), failure: (!failures.is_empty()).then(|| failures.join("; ")), ..source })
+}
