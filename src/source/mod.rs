@@ -134,6 +134,9 @@ impl Sources {
         mut consume: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<Vec<report::Source>> {
         if self.is_empty() {
+            if let Some(env) = self.scope().env {
+                bail!("env {} has no url; name a source", env.name);
+            }
             bail!(
                 "name a source: a dump, a folder of dumps, - for standard input, or an address such as redis://localhost"
             );

@@ -31,9 +31,9 @@ struct Options {
     /// List the cases and exit
     #[arg(long)]
     list: bool,
-    /// Keys in the shop workload. The other inputs grow and shrink with it
-    #[arg(long, default_value_t = inputs::FULL_SIZE, value_parser = clap::value_parser!(u64).range(1000..))]
-    keys: u64,
+    /// Keys in the shop workload. The other inputs grow and shrink with it [default: 5,000,000; for live, 1,000,000]
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1000..))]
+    keys: Option<u64>,
     /// Runs of each command; the fastest counts
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
@@ -53,12 +53,12 @@ fn main() -> Result<()> {
     let picked = |names: &[String], name| names.is_empty() || names.iter().any(|picked| picked == name);
     let suites = || SUITES.iter().filter(|suite| picked(&options.suites, suite.name));
     for name in &options.cases {
-        let known = suites().flat_map(|suite| suite.cases).any(|case| case.name == name);
+        let known = suites().flat_map(|suite| (suite.cases)()).any(|(known, _)| known == name);
         ensure!(known, "there is no case named {name}; --list shows them");
     }
     if options.list {
         for suite in suites() {
-            suite.cases.iter().for_each(|case| println!("{:<8}{:<16}{}", suite.name, case.name, case.about));
+            (suite.cases)().iter().for_each(|(name, about)| println!("{:<8}{name:<16}{about}", suite.name));
         }
         return Ok(());
     }
@@ -69,22 +69,18 @@ fn main() -> Result<()> {
         Some(path) => which::which(path).with_context(|| format!("cannot run {}", path.display()))?,
         None => build_keyward(target)?,
     };
-    let bench = Bench { keyward, inputs: Inputs::new(&target.join("bench-inputs"), options.keys)? };
     for suite in suites() {
-        let mut results = Vec::new();
-        for case in suite.cases.iter().filter(|case| picked(&options.cases, case.name)) {
-            let trial = (case.prepare)(&bench).with_context(|| format!("preparing {}", case.name))?;
-            eprintln!("Timing {} {}", suite.name, case.name);
-            results.push((case.name, measure::race(trial, options.runs)?));
-        }
-        if !results.is_empty() {
+        let cases = (suite.cases)().into_iter().map(|(name, _)| name);
+        let cases: Vec<_> = cases.filter(|name| picked(&options.cases, name)).collect();
+        if !cases.is_empty() {
+            let (name, keys, runs) = (suite.name, options.keys.unwrap_or(suite.default_keys), options.runs);
+            let bench =
+                Bench { keyward: keyward.clone(), inputs: Inputs::new(&target.join("bench-inputs"), keys)?, runs };
+            let table = (suite.run)(&bench, &cases)?;
             let (cores, server) = (std::thread::available_parallelism()?, bench.inputs.server());
-            let Options { keys, runs, .. } = options;
             println!(
-                "### {}\n\n`--keys {keys}`, {server}, {cores} cores, best of {runs} interleaved runs.\n",
-                suite.name
+                "### {name}\n\n`--keys {keys}`, {server}, {cores} cores, best of {runs} interleaved runs.\n\n{table}"
             );
-            println!("{}", table::render(&results));
         }
     }
     Ok(())

@@ -77,13 +77,13 @@ pub fn race(mut trial: Trial, runs: u32) -> Result<Standings> {
     Ok(Standings { input: trial.input, rows: trial.entrants.into_iter().zip(samples).map(row).collect() })
 }
 
-fn best(samples: &[Usage]) -> Usage {
+pub fn best(samples: &[Usage]) -> Usage {
     let fastest = samples.iter().min_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds)).expect("at least one run");
     Usage { peak_bytes: samples.iter().map(|usage| usage.peak_bytes).fold(0.0, f64::max), ..*fastest }
 }
 
 /// A child inherits its parent's peak memory, so a fresh, small copy of this program starts the command.
-fn run(command: &[OsString]) -> Result<Usage> {
+pub fn run(command: &[OsString]) -> Result<Usage> {
     let output = Command::new(env::current_exe()?).arg("--launch").args(command).output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
     let figures = str::from_utf8(&output.stdout)?.split_whitespace().map(str::parse).collect::<Result<Vec<_>, _>>()?;

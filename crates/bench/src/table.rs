@@ -38,7 +38,7 @@ fn wall_seconds(rows: &[Row], label: &str) -> Option<f64> {
     Some(rows.iter().find(|row| row.label == label)?.usage.as_ref().ok()?.wall_seconds)
 }
 
-fn seconds(seconds: f64) -> String {
+pub fn seconds(seconds: f64) -> String {
     if seconds < 0.1 { format!("{:.1} ms", seconds * 1e3) } else { format!("{seconds:.3} s") }
 }
 

@@ -64,11 +64,13 @@ pub struct Wire {
     requests: Vec<u8>,
     replies: Vec<u8>,
     unread: Range<usize>,
+    /// A write that failed may have left half a command, after which a key's bytes could be taken for one.
+    broken: Option<Error>,
 }
 
 impl Wire {
     pub(crate) fn new(stream: Box<dyn Stream>) -> Self {
-        Self { stream, requests: Vec::new(), replies: vec![0; BUFFER], unread: 0..0 }
+        Self { stream, requests: Vec::new(), replies: vec![0; BUFFER], unread: 0..0, broken: None }
     }
 
     /// Queues one command, given in two parts for the caller's convenience.
@@ -94,12 +96,12 @@ impl Wire {
 
     /// Sends what is queued. Waiting for a reply does so too.
     pub fn flush(&mut self) -> Result<()> {
-        if !self.requests.is_empty() {
-            self.stream.write_all(&self.requests)?;
-            self.stream.flush()?;
+        if !self.requests.is_empty() && self.broken.is_none() {
+            self.broken =
+                self.stream.write_all(&self.requests).and_then(|()| self.stream.flush()).err().map(Error::from);
             self.requests.clear();
         }
-        Ok(())
+        self.broken.clone().map_or(Ok(()), Err)
     }
 
     /// A reply about the server's state, such as LOADING, is an `Err`.

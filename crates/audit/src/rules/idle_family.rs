@@ -18,10 +18,12 @@ pub const RULE: Rule = Rule {
 };
 
 const IDLE_DAYS: u32 = 30;
+/// From this long on, a key counts as idle.
+pub const IDLE_SECONDS: u32 = IDLE_DAYS * 86_400;
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {
-    probe.key.expire_at_ms.is_none() & (probe.key.idle_seconds.unwrap_or(0) >= IDLE_DAYS * 86_400)
+    probe.key.expire_at_ms.is_none() & (probe.key.idle_seconds.unwrap_or(0) >= IDLE_SECONDS)
 }
 
 fn lacks(context: &Context<'_>) -> Option<&'static str> {

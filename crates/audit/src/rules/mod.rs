@@ -32,6 +32,7 @@ pub use big_key::Borderline;
 pub use context::Commands;
 pub(crate) use context::{Context, entry_finder};
 pub(crate) use expiry_storm::storms;
+pub use idle_family::IDLE_SECONDS;
 pub(crate) use rule::{Draft, RuleSet, Test, apply};
 pub use rule::{Rule, RuleId, check_schema};
 

@@ -1,20 +1,50 @@
 //! A suite is one file here and one line in [`SUITES`].
 
 mod dump;
+mod live;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::inputs::Inputs;
-use crate::measure::Trial;
+use crate::inputs::{FULL_SIZE, Inputs};
+use crate::measure::{self, Trial};
+use crate::table;
 
-pub const SUITES: &[Suite] = &[Suite { name: "dump", cases: dump::CASES }];
+pub const SUITES: &[Suite] = &[
+    Suite {
+        name: "dump",
+        default_keys: FULL_SIZE,
+        cases: || dump::CASES.iter().map(|case| (case.name, case.about)).collect(),
+        run: |bench, picked| race(bench, dump::CASES, picked),
+    },
+    Suite {
+        name: "live",
+        default_keys: live::DEFAULT_KEYS,
+        cases: || live::CASES.iter().map(|&(name, about, _)| (name, about)).collect(),
+        run: live::run,
+    },
+];
 
 pub struct Suite {
     pub name: &'static str,
-    pub cases: &'static [Case],
+    pub default_keys: u64,
+    /// The name of each, and what it is about.
+    pub cases: fn() -> Vec<(&'static str, &'static str)>,
+    /// Gives the Markdown table of the cases with these names.
+    pub run: fn(&Bench, &[&str]) -> Result<String>,
+}
+
+/// For a suite whose cases are commands to be timed against each other.
+fn race(bench: &Bench, cases: &[Case], picked: &[&str]) -> Result<String> {
+    let mut results = Vec::new();
+    for case in cases.iter().filter(|case| picked.contains(&case.name)) {
+        let trial = (case.prepare)(bench).with_context(|| format!("preparing {}", case.name))?;
+        eprintln!("Timing {}", case.name);
+        results.push((case.name, measure::race(trial, bench.runs)?));
+    }
+    Ok(table::render(&results))
 }
 
 pub struct Case {
@@ -28,6 +58,7 @@ pub struct Case {
 pub struct Bench {
     pub keyward: PathBuf,
     pub inputs: Inputs,
+    pub runs: u32,
 }
 
 impl Bench {

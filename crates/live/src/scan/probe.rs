@@ -1,5 +1,6 @@
 //! Asks about the keys of a page, in two rounds: what every key is asked, then what its answers call for.
 
+use keyward_audit::rules::IDLE_SECONDS;
 use keyward_audit::{Encoding, ValueType};
 
 use super::page::{Fate, Page};
@@ -7,13 +8,14 @@ use super::{Idle, Probes, Visitor};
 use crate::connection::time_ms;
 use crate::error::code;
 use crate::node::{is_about_the_key, our_clock_ms};
-use crate::{Command, Connection, Error, Node, Result, Token};
+use crate::{Command, Connection, Error, Info, Node, Result, Token};
 
 /// MEMORY USAGE is exact up to this many elements, and costs no more beyond it.
 const SAMPLES: (u64, &[u8]) = (1024, b"1024");
 /// About how many sampled elements cost the server as much as one small key does.
 const ELEMENTS_PER_UNIT: u64 = 32;
 const BYTES_PER_ELEMENT: u64 = 48;
+const IDLE_TRIALS: u32 = 2000;
 const NAME_BYTES_PER_UNIT: usize = 64;
 /// PTTL counts from the moment it runs, so the server's clock is read among the PTTLs.
 const PTTLS_PER_CLOCK: usize = 64;
@@ -28,6 +30,8 @@ pub struct Prober {
     idle: Command,
     deadline: Command,
     has_clock: bool,
+    /// On a young server, how many more idle times to ask for before concluding that none is long.
+    idle_trials: Option<u32>,
     /// Those that the server has turned down.
     refused: Vec<Command>,
 }
@@ -48,6 +52,7 @@ impl Prober {
             idle: if is_lfu { Command::Frequency } else { Command::Idle },
             deadline: if able.deadline { Command::Deadline } else { Command::TimeLeft },
             has_clock: able.clock,
+            idle_trials: (wanted.idle == Idle::WithoutTtl && is_young(&node.info)).then_some(IDLE_TRIALS),
             refused: Vec::new(),
         }
     }
@@ -75,7 +80,8 @@ impl Prober {
         let mut questions = Vec::new();
         self.ask_deadlines(stale.iter().copied(), &mut questions);
         let lasting = page.present().filter(|(_, key)| key.expire_at_ms.is_none()).map(|(row, _)| row);
-        self.ask(self.probes.idle == Idle::WithoutTtl, self.idle, lasting, &mut questions);
+        let wants_idle = self.probes.idle == Idle::WithoutTtl && self.idle_trials != Some(0);
+        self.ask(wants_idle, self.idle, lasting, &mut questions);
         for (row, key) in page.present().take_while(|_| no_touch).filter(|(_, key)| visitor.wants_length(key)) {
             length_command(key.value_type).inspect(|&command| self.ask(true, command, row..=row, &mut questions));
         }
@@ -140,7 +146,11 @@ impl Prober {
                     since_clock.push(index);
                 }
                 (Command::Memory, Token::Int(bytes)) => row.facts.memory = bytes.try_into().ok(),
-                (Command::Idle, Token::Int(seconds)) => row.facts.idle_seconds = seconds.try_into().ok(),
+                (Command::Idle, Token::Int(seconds)) => {
+                    row.facts.idle_seconds = seconds.try_into().ok();
+                    let is_short = seconds < i64::from(IDLE_SECONDS);
+                    self.idle_trials = self.idle_trials.filter(|_| is_short).map(|left| left.saturating_sub(1));
+                }
                 (Command::Frequency, Token::Int(counter)) => row.facts.frequency = counter.try_into().ok(),
                 (_, Token::Int(length)) => row.facts.len = length.try_into().ok(),
                 _ => return Err(Error::Protocol),
@@ -162,6 +172,14 @@ impl Prober {
         }
         Ok(None)
     }
+}
+
+/// Whether no key can have lain idle for long. Idle times start afresh with the process, unless they come from RESTORE
+/// or from a dump that was saved under an LRU policy; the first keys asked would show the last.
+fn is_young(info: &Info) -> bool {
+    info.number::<u32>("uptime_in_seconds").is_some_and(|uptime| uptime < IDLE_SECONDS)
+        && info.get("maxmemory_policy").is_some_and(|policy| !policy.ends_with("lru"))
+        && ["restore", "restore-asking"].iter().all(|command| info.calls(command) == Some(0))
 }
 
 /// Each of these resets the key's idle time, unless CLIENT NO-TOUCH is on.

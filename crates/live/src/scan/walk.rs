@@ -13,6 +13,8 @@ use super::seen::{SEAM, Seen};
 use super::{Plan, Scanned, Visitor, Wanted};
 use crate::{Command, Database, Error, Node, Pacer, Result, Token};
 
+/// While we read the reply of one, the server works on the other.
+const MIN_LANES: usize = 2;
 const MAX_LANES: usize = 16;
 const MAX_LANES_OF_ALL_NODES: usize = 48;
 /// Each this much of a round trip takes one more lane to fill.
@@ -194,6 +196,8 @@ impl<'a> Walk<'a> {
         self.in_flight.pop_front();
         if !self.pacer.is_due() {
             self.ask_for_names();
+            // The server gets on with it while the probes are written. A failure shows at the next flush.
+            _ = self.node.connection.flush();
         }
         self.examine(page, visitor)
     }
@@ -271,7 +275,7 @@ impl<'a> Walk<'a> {
 fn lane_count(node: &Node, plan: &Plan) -> usize {
     let limit = node.info.number::<u64>("maxmemory").filter(|&limit| limit > 0);
     let room = limit.zip(node.info.number("used_memory")).map(|(limit, used)| limit.saturating_sub(used));
-    let to_fill_the_link = node.round_trip.div_duration_f64(TIME_PER_LANE) as usize + 1;
+    let to_fill_the_link = node.round_trip.div_duration_f64(TIME_PER_LANE) as usize + MIN_LANES;
     let to_reach_the_rate = plan.pace.rate().map_or(usize::MAX, |rate| {
         (rate as f64 * node.round_trip.as_secs_f64() * 2.0) as usize / crate::pacer::MAX_BATCH + 1
     });

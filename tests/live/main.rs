@@ -1,0 +1,153 @@
+//! The binary against running servers.
+
+mod access;
+mod commands;
+mod faults;
+mod harm;
+mod mock;
+mod topologies;
+
+use std::collections::BTreeMap;
+use std::process::{Child, Command, Stdio};
+
+use keyward_testkit::{Server, Shop, Target, Truth, wait_until};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A folder to run keyward in.
+struct Desk(TempDir);
+
+struct Run {
+    code: i32,
+    out: String,
+    err: String,
+}
+
+impl Desk {
+    fn with_schema(text: &str) -> Self {
+        let desk = Self(TempDir::new().unwrap());
+        desk.write("keyward.toml", text);
+        desk
+    }
+
+    fn shop() -> Self {
+        Self::with_schema(Shop::SCHEMA)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn files(&self) -> Vec<String> {
+        let names = self.0.path().read_dir().unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+        let mut names: Vec<_> = names.collect();
+        names.sort();
+        names
+    }
+
+    fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_keyward"));
+        command.args(words).current_dir(self.0.path()).env_remove("REDISCLI_AUTH").env_remove("VALKEYCLI_AUTH");
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn run(&self, words: &[&str]) -> Run {
+        finish(self.command(words).spawn().unwrap())
+    }
+
+    /// The timeout is long, so that a loaded machine can't reach it, unless the words set their own.
+    fn start_audit(&self, words: &[&str]) -> Child {
+        let timeout: &[&str] = if words.contains(&"--timeout") { &[] } else { &["--timeout", "100s"] };
+        self.command(&[&["audit", "--format", "json", "--fail-on", "never"], timeout, words].concat()).spawn().unwrap()
+    }
+
+    fn audit(&self, words: &[&str]) -> Run {
+        finish(self.start_audit(words))
+    }
+}
+
+fn finish(child: Child) -> Run {
+    let output = child.wait_with_output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Run { code: output.status.code().expect("no signal ends keyward"), out, err }
+}
+
+impl Run {
+    #[track_caller]
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("exit {}: {}{}", self.code, self.out, self.err))
+    }
+
+    #[track_caller]
+    fn complete(&self) -> Value {
+        let report = self.json();
+        assert_eq!((self.code, &report["complete"]), (0, &Value::Bool(true)), "{}", report["sources"]);
+        report
+    }
+
+    #[track_caller]
+    fn incomplete(&self, cause: &str) -> Value {
+        let report = self.json();
+        assert_eq!((self.code, &report["complete"]), (2, &Value::Bool(false)));
+        assert!(report["sources"][0]["failure"].as_str().unwrap().contains(cause), "{}", report["sources"]);
+        report
+    }
+
+    #[track_caller]
+    fn fails_in_one_line(&self, cause: &str) {
+        assert!(self.code == 2 && self.out.is_empty(), "exit {}: {}", self.code, self.out);
+        assert!(self.err.lines().count() == 1 && self.err.contains(cause), "{}", self.err);
+    }
+
+    #[track_caller]
+    fn matches(&self, truth: &Truth) -> Value {
+        let report = self.complete();
+        assert_eq!(
+            (&report["totals"]["keys"], &report["totals"]["no_ttl"]),
+            (&truth.keys.into(), &truth.no_ttl.into())
+        );
+        let declared = list(&report["families"]).filter(|family| family["declared"] == true && family["keys"] != 0);
+        let declared: BTreeMap<_, _> =
+            declared.map(|family| (family["name"].as_str().unwrap(), number(&family["keys"]))).collect();
+        assert_eq!(declared, truth.families);
+        for (rule, &keys) in &truth.rules {
+            assert_eq!(count(&report, rule), keys, "{rule}");
+        }
+        report
+    }
+}
+
+fn list(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().unwrap().iter()
+}
+
+fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap()
+}
+
+/// Over all findings of a rule.
+fn count(report: &Value, rule: &str) -> u64 {
+    list(&report["findings"]).filter(|finding| finding["rule"] == rule).map(|finding| number(&finding["count"])).sum()
+}
+
+fn is_unchecked(report: &Value, rule: &str) -> bool {
+    list(&report["not_checked"]).any(|gap| gap["rule"] == rule)
+}
+
+fn fill(target: &impl Target, prefix: &str, keys: u32) {
+    target.load(|loader| (0..keys).for_each(|id| loader.send("SET", format!("{prefix}{id}"), &["x"])));
+}
+
+fn calls(server: &Server, command: &str) -> u64 {
+    let line = server.info(&format!("cmdstat_{command}")).unwrap_or("calls=0".into());
+    line.split(['=', ',']).nth(1).unwrap().parse().unwrap()
+}
+
+fn wait_for_scan(server: &Server) {
+    wait_until("the scan is under way", || calls(server, "scan") > 4);
+}
+
+fn signal(child: &Child, signal: nix::sys::signal::Signal) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id().cast_signed()), signal).unwrap();
+}
