@@ -11,7 +11,10 @@ use crate::{Node, Result};
 
 /// The most work in a batch, in units of one small key. It holds the server for about half a millisecond at a time.
 pub(crate) const MAX_BATCH: usize = 1000;
-const BUSY_BATCH: usize = 250;
+/// For when another client may be waiting behind us.
+const SHARED_BATCH: usize = 200;
+/// How long after another client's last command batches stay small.
+const SHARED_FOR: Duration = Duration::from_millis(500);
 const MIN_BATCH: usize = 10;
 const SPELL: Duration = Duration::from_millis(40);
 const BUSY_SPELL: Duration = Duration::from_millis(2);
@@ -65,6 +68,7 @@ pub struct Pacer {
     batch: usize,
     /// The share of the server's time that others use.
     load: Option<f64>,
+    shared_until: Instant,
     last: Reading,
     spell_start: Instant,
     /// Commands of ours that went by other connections.
@@ -82,6 +86,7 @@ impl Pacer {
             round_trip: node.round_trip,
             batch: 2 * MIN_BATCH,
             load,
+            shared_until: now + SPELL,
             last: Reading { at: now, foreign_commands: None, cpu_seconds: None },
             spell_start: now,
             sent_elsewhere: 0,
@@ -99,7 +104,8 @@ impl Pacer {
     /// In keys.
     pub fn batch_size(&self) -> usize {
         let by_rate = self.pace.rate().map_or(usize::MAX, |rate| (rate / 20).max(1) as usize);
-        self.batch.min(by_rate).min(if self.is_busy() { BUSY_BATCH } else { MAX_BATCH })
+        let is_shared = self.duty() <= BLIND_DUTY || Instant::now() < self.shared_until;
+        self.batch.min(by_rate).min(if is_shared { SHARED_BATCH } else { MAX_BATCH })
     }
 
     /// Counts a batch against the ceiling.
@@ -152,7 +158,12 @@ impl Pacer {
         }
         let is_first = self.last.foreign_commands.is_none();
         node.dialer.interrupt.sleep(rest.max(MEASURED_REST))?;
-        self.last = self.read(node)?;
+        let after = self.read(node)?;
+        let previous = std::mem::replace(&mut self.last, after);
+        let since = if is_first { before } else { previous };
+        if self.last.foreign_commands > since.foreign_commands {
+            self.shared_until = self.last.at + SHARED_FOR;
+        }
         let by_cpu = self.last.cpu_seconds.zip(before.cpu_seconds).map(|(after, before)| after - before);
         let commands = self.last.foreign_commands.zip(before.foreign_commands).map(|(after, before)| after - before);
         let busy_seconds = by_cpu.or(commands.map(|commands| commands as f64 * COMMAND_SECONDS));
