@@ -2,6 +2,7 @@
 
 mod commands;
 mod interrupt;
+mod notify;
 mod output;
 mod schema;
 mod source;

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
@@ -18,6 +19,20 @@ pub struct OutputArgs {
 #[derive(Debug, thiserror::Error)]
 #[error("standard output was closed")]
 pub struct Closed;
+
+static INPUTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Marks a file as an input of this run, which no output may replace.
+pub fn protect(path: impl AsRef<Path>) {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).extend(path.as_ref().canonicalize());
+}
+
+fn refuse_input(path: &Path) -> io::Result<()> {
+    match INPUTS.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|input| input == path) {
+        true => Err(io::Error::other("it is an input of this command")),
+        false => Ok(()),
+    }
+}
 
 pub enum Output {
     Standard,
@@ -42,6 +57,7 @@ fn open_file(path: &Path) -> io::Result<Output> {
         return Ok(Output::Direct(File::create(path)?, path.into()));
     }
     let path = if existing.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
+    refuse_input(&path)?;
     // Made like any new file, so that the umask decides its mode.
     let file = tempfile::Builder::new()
         .prefix(".keyward")
@@ -60,30 +76,35 @@ impl Output {
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        match self {
-            Self::Standard => standard(io::stdout().write_all(bytes)),
-            Self::Direct(file, path) => {
-                file.write_all(bytes).with_context(|| format!("can't write {}", path.display()))
-            }
-            Self::Replacement(file, path) => {
-                file.as_file_mut().write_all(bytes).with_context(|| format!("can't write {}", path.display()))
-            }
-        }
+        self.write_with(|out| out.write_all(bytes))
+    }
+
+    fn write_with(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let (file, path) = match self {
+            Self::Standard => return standard(write(&mut io::stdout().lock())),
+            Self::Direct(file, path) => (file, path),
+            Self::Replacement(file, path) => (file.as_file_mut(), path),
+        };
+        write(file).with_context(|| format!("can't write {}", path.display()))
     }
 
     pub fn finish(self) -> Result<()> {
         match self {
             Self::Standard => standard(io::stdout().flush()),
             Self::Direct(..) => Ok(()),
-            Self::Replacement(file, path) => {
-                file.persist(&path).map(drop).with_context(|| format!("can't write {}", path.display()))
-            }
+            Self::Replacement(file, path) => refuse_input(&path)
+                .and_then(|()| file.persist(&path).map(drop).map_err(Into::into))
+                .with_context(|| format!("can't write {}", path.display())),
         }
     }
 
+    pub fn finish_with(self, bytes: &[u8]) -> Result<()> {
+        self.finish_after(|out| out.write_all(bytes))
+    }
+
     /// Writes the whole result. A closed pipe is no error here, so that the exit code still tells of the findings.
-    pub fn finish_with(mut self, bytes: &[u8]) -> Result<()> {
-        self.write(bytes).and_then(|()| self.finish()).or_else(|error| error.downcast::<Closed>().map(drop))
+    fn finish_after(mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.write_with(write).and_then(|()| self.finish()).or_else(|error| error.downcast::<Closed>().map(drop))
     }
 
     /// Keeps the ANSI styles of `text` only for a terminal.
@@ -95,9 +116,10 @@ impl Output {
     }
 
     pub fn finish_with_json(self, value: &impl serde::Serialize) -> Result<()> {
-        let mut json = Vec::new();
-        keyward_view::json(value, &mut json)?;
-        self.finish_with(&json)
+        self.finish_after(|out| {
+            let mut out = io::BufWriter::with_capacity(1 << 16, out);
+            keyward_view::json(value, &mut out).and_then(|()| out.flush())
+        })
     }
 }
 

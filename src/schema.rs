@@ -50,6 +50,7 @@ pub fn load(path: &Path) -> Result<Loaded> {
     if loaded.schema.files.is_empty() {
         bail!("{}", loaded.diagnostics[0].message);
     }
+    loaded.schema.files.iter().for_each(|file| crate::output::protect(&file.path));
     Ok(loaded)
 }
 

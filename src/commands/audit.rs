@@ -1,12 +1,18 @@
 use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use keyward_audit::{By, Options, Scope};
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+use keyward_audit::report::Finding;
+use keyward_audit::{By, Options, Report, Scope};
 use keyward_schema::nearest;
 
-use super::options::{FailOn, TextOrJson, completeness};
+use super::options::{FailOn, completeness};
 use crate::Status;
-use crate::output::OutputArgs;
+use crate::notify::NotifyArgs;
+use crate::output::{self, OutputArgs};
 use crate::source::SourceArgs;
 
 /// Report the families, their memory and TTLs, and what is wrong
@@ -17,7 +23,8 @@ Examples:
   keyward audit redis://cache.example.com --replica
   keyward audit --env prod --sample 50000
   keyward audit backups/ --by owner
-  keyward audit dump.rdb.gz --format json -o report.json --fail-on warning")]
+  keyward audit dump.rdb.gz -o tonight.json --baseline accepted.json
+  keyward audit tonight.json -o report.html")]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
@@ -35,27 +42,101 @@ pub struct Args {
     no_presets: bool,
     #[command(flatten)]
     fail_on: FailOn,
-    /// The form of the report
-    #[arg(short, long, default_value = "text", ignore_case = true)]
-    format: TextOrJson,
+    /// The form of the report [default: by the ending of --output, or else text]
+    #[arg(short, long, ignore_case = true)]
+    format: Option<Format>,
     #[command(flatten)]
     output: OutputArgs,
+    /// A saved JSON report: only new or grown findings fail the run, and growth is shown
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    notify: NotifyArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    /// Everything. Give it as the SOURCE to render it again, or as --baseline
+    Json,
+    /// One page that works offline
+    Html,
+    #[value(alias = "md")]
+    Markdown,
+    /// A row for each family, or for each row of --by
+    Csv,
+    Junit,
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let sources = args.source.open()?;
-    let by = args.by.map(|name| breakdown(sources.scope(), name)).transpose()?;
-    let output = args.output.open()?;
-    let report =
-        sources.audit(Options { by, reveal: args.reveal, no_presets: args.no_presets, ..Options::default() })?.report;
-    match args.format {
-        TextOrJson::Text => {
-            let text = keyward_view::text::report(&report, output.width(), args.all);
-            output.finish_with_text(&text)?;
+    let webhook = args.notify.webhook()?;
+    let baseline = args.baseline.as_deref().map(open_report).transpose()?;
+    let (mut report, output) = match &args.source.sources[..] {
+        [path] if is_saved_report(Path::new(path)) => {
+            output::protect(path);
+            (saved(Path::new(path), &args)?, args.output.open()?)
         }
-        TextOrJson::Json => output.finish_with_json(&report)?,
+        _ => {
+            let sources = args.source.open()?;
+            let by = args.by.clone().map(|name| breakdown(sources.scope(), name)).transpose()?;
+            let output = args.output.open()?;
+            let options = Options { by, reveal: args.reveal, no_presets: args.no_presets, ..Options::default() };
+            (sources.audit(options)?.report, output)
+        }
+    };
+    baseline.iter().try_for_each(|baseline| report.compare_with(baseline)).context("can't use the baseline")?;
+
+    let fails = |finding: &Finding| finding.is_news() && args.fail_on.fails(finding.severity);
+    match args.format.unwrap_or_else(|| format_of(args.output.output.as_deref())) {
+        Format::Text => {
+            let text = keyward_view::text::report(&report, output.width(), args.all);
+            output.finish_with_text(&text)
+        }
+        Format::Json => output.finish_with_json(&report),
+        Format::Html => output.finish_with(keyward_view::html::page(&report).as_bytes()),
+        Format::Markdown => output.finish_with(keyward_view::markdown::report(&report).as_bytes()),
+        Format::Csv => output.finish_with(&keyward_view::spreadsheet::report(&report)),
+        Format::Junit => output.finish_with(keyward_view::junit::report(&report, fails).as_bytes()),
+    }?;
+    let status =
+        completeness(&report).max(if report.findings.iter().any(fails) { Status::Findings } else { Status::Clean });
+    webhook.iter().try_for_each(|webhook| webhook.post(&report, status != Status::Clean))?;
+    Ok(status)
+}
+
+fn format_of(output: Option<&Path>) -> Format {
+    match output.and_then(|path| path.extension()?.to_str()).unwrap_or_default() {
+        "xml" => Format::Junit,
+        ending => Format::from_str(ending, true).unwrap_or(Format::Text),
     }
-    Ok(args.fail_on.status(report.findings.iter().map(|finding| finding.severity)).max(completeness(&report)))
+}
+
+/// A dump never starts with a brace, or with a byte-order mark.
+fn is_saved_report(path: &Path) -> bool {
+    let mut first = [0];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok()
+        && matches!(first, [b'{' | 0xef])
+}
+
+fn open_report(path: &Path) -> Result<Report> {
+    let open = || anyhow::Ok(Report::open(&fs::read(path)?)?);
+    open().with_context(|| format!("can't read {}", path.display()))
+}
+
+fn saved(path: &Path, args: &Args) -> Result<Report> {
+    let mut report = open_report(path)?;
+    let needs_keys = args.reveal || args.no_presets || args.source.schema.schema.is_some() || args.source.env.is_some();
+    let is_there = |by: &str| report.breakdown.as_ref().is_some_and(|breakdown| breakdown.by == by);
+    if needs_keys || args.by.as_deref().is_some_and(|by| by != "owner" && !is_there(by)) {
+        bail!(
+            "a saved report holds no keys, so it can't be judged, unmasked or broken down anew; audit the source again"
+        );
+    }
+    if args.by.as_deref() == Some("owner") {
+        report.breakdown = Some(report.by_owner());
+    }
+    Ok(report)
 }
 
 fn breakdown(scope: Scope<'_>, name: String) -> Result<By> {

@@ -32,14 +32,17 @@ pub struct FailOn {
 }
 
 impl FailOn {
+    pub fn fails(self, level: Level) -> bool {
+        match self.fail_on {
+            Threshold::Note => level >= Level::Note,
+            Threshold::Warning => level >= Level::Warning,
+            Threshold::Error => level >= Level::Error,
+            Threshold::Never => false,
+        }
+    }
+
     pub fn status(self, levels: impl IntoIterator<Item = Level>) -> Status {
-        let threshold = match self.fail_on {
-            Threshold::Note => Level::Note,
-            Threshold::Warning => Level::Warning,
-            Threshold::Error => Level::Error,
-            Threshold::Never => return Status::Clean,
-        };
-        if levels.into_iter().any(|level| level >= threshold) { Status::Findings } else { Status::Clean }
+        if levels.into_iter().any(|level| self.fails(level)) { Status::Findings } else { Status::Clean }
     }
 }
 

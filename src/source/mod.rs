@@ -87,6 +87,11 @@ impl SourceArgs {
             commands.sources.push(text.into());
             dumps.extend(if source == "-" { vec![Dump::StandardInput] } else { folder::dumps_at(Path::new(source))? });
         }
+        for dump in &dumps {
+            if let Dump::File(path) = dump {
+                crate::output::protect(path);
+            }
+        }
         if dumps.iter().filter(|dump| matches!(dump, Dump::StandardInput)).count() > 1 {
             bail!("standard input can be read only once");
         }

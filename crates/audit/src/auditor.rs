@@ -4,7 +4,7 @@ use keyward_schema::{BuiltIn, Classifier, Param, Part, Pattern, Schema};
 
 use crate::batch::has_expired;
 use crate::biggest::Biggest;
-use crate::breakdown::{self, ByParam};
+use crate::breakdown::ByParam;
 use crate::group::{Group, env_entry};
 use crate::infer::Grouper;
 use crate::judge::Judge;
@@ -142,7 +142,7 @@ impl<'s> Auditor<'s> {
         let mut report = summary::report(&context, &self.biggest, &mut masker);
         report.totals.expired = self.expired;
         report.breakdown = match options.by {
-            Some(By::Owner) => Some(breakdown::by_owner(&groups)),
+            Some(By::Owner) => Some(report.by_owner()),
             _ => self.by_param.map(|by_param| by_param.finish(options.reveal)),
         };
         Outcome { report, inferred: inferred.schema, inferred_text: inferred.text }

@@ -5,10 +5,9 @@ use std::ops::Range;
 use foldhash::HashMap;
 use keyward_schema::{Schema, Verdict};
 
-use crate::group::Group;
 use crate::mask::MASK;
 use crate::report::{Breakdown, BreakdownRow};
-use crate::{Key, name_text, secrets};
+use crate::{Key, Report, name_text, secrets};
 
 /// Values met after these limits are reached count as others.
 const MAX_VALUES: usize = 100_000;
@@ -46,14 +45,16 @@ impl Sums {
     }
 }
 
-pub fn by_owner(groups: &[Group<'_>]) -> Breakdown {
-    let mut owners: HashMap<&str, Sums> = HashMap::default();
-    for group in groups.iter().filter(|group| group.tally.keys() > 0) {
-        let sums = Sums { keys: group.tally.keys(), memory: group.tally.all.memory(), no_ttl: group.tally.no_ttl };
-        owners.entry(group.owner().unwrap_or("(none)")).or_default().add(sums);
+impl Report {
+    pub fn by_owner(&self) -> Breakdown {
+        let mut owners: HashMap<&str, Sums> = HashMap::default();
+        for family in self.families.iter().filter(|family| family.keys > 0) {
+            let sums = Sums { keys: family.keys, memory: family.memory, no_ttl: family.no_ttl };
+            owners.entry(family.owner.as_deref().unwrap_or("(none)")).or_default().add(sums);
+        }
+        let rows = largest_first(owners).into_iter().map(|(owner, sums)| sums.row(owner.into())).collect();
+        Breakdown { by: "owner".into(), rows, exact: true }
     }
-    let rows = largest_first(owners).into_iter().map(|(owner, sums)| sums.row(owner.into())).collect();
-    Breakdown { by: "owner".into(), rows, exact: true }
 }
 
 fn largest_first<V: Ord>(sums: HashMap<V, Sums>) -> Vec<(V, Sums)> {

@@ -4,6 +4,7 @@
 //! for the keys that the schema lacks. At the end the [`rules`] read the tallies and give a [`Report`].
 
 mod auditor;
+mod baseline;
 mod batch;
 mod biggest;
 mod breakdown;

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use keyward_schema::Level;
 use serde::{Deserialize, Serialize};
 
+pub use crate::baseline::{Baseline, Growth, IncompleteBaseline, OpenError, Trend};
 use crate::{MemoryModel, Standing};
 
 pub const FORMAT: u32 = 1;
@@ -29,18 +30,14 @@ pub struct Report {
     pub totals: Totals,
     /// The most memory first.
     pub families: Vec<Family>,
-    /// The gravest first.
+    /// The gravest first; but with a baseline, those that it knew come last.
     pub findings: Vec<Finding>,
     pub not_checked: Vec<NotChecked>,
     pub biggest: Vec<BigKey>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub breakdown: Option<Breakdown>,
-}
-
-impl Report {
-    pub fn fails_at(&self, level: Level) -> bool {
-        self.findings.iter().any(|finding| finding.severity >= level)
-    }
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -224,6 +221,9 @@ pub struct Finding {
     pub remedy: String,
     /// What to run next, quoted for a POSIX shell.
     pub command: Option<String>,
+    /// Against a baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trend: Option<Trend>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Picks keys by family, rule, parameter value, pattern or glob. Listing and changing keys share it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashSet;
@@ -90,6 +91,8 @@ struct Entry<'s> {
     name: Option<String>,
     is_named: bool,
     pattern: Option<&'s Pattern>,
+    /// The values that an old name gives to the parameters that it lacks.
+    fixed: Option<&'s BTreeMap<String, String>>,
     /// The selected rules that can fire here.
     rules: Vec<RuleId>,
     storms: Vec<Range<i64>>,
@@ -137,6 +140,7 @@ impl<'s> Selector<'s> {
             Entry {
                 is_named: criteria.families.is_empty() || criteria.families.iter().any(is_named),
                 pattern: route.map(|(schema, route)| schema.pattern_of(route)),
+                fixed: family.and_then(|(family, form)| Some(&family.old_name(form)?.fixed)),
                 rules: rules.iter().copied().filter(can_fire).collect(),
                 storms: reported
                     .iter()
@@ -192,13 +196,14 @@ impl<'s> Selector<'s> {
     pub fn prefilter(&self) -> Option<Vec<u8>> {
         let prefix = escape_glob(self.prefix);
         // With no env chosen, a key may carry the prefix of any.
-        let may_be_prefixed =
-            self.scope.env.is_none() && self.scope.schema.envs.iter().any(|env| !env.prefix.is_empty());
-        let lead = if may_be_prefixed { &b"*"[..] } else { &prefix };
+        // So may an undeclared key, in any env.
+        let any_prefix: &[u8] =
+            if self.scope.schema.envs.iter().any(|env| !env.prefix.is_empty()) { b"*" } else { b"" };
+        let lead = if self.scope.env.is_none() { any_prefix } else { &prefix };
         let declared_routes = self.scope.schema.routes.len();
         let named = self.entries.iter().enumerate().filter(|(_, entry)| entry.is_named);
         let of_families: Option<Vec<_>> = named
-            .map(|(index, entry)| Some((if index < declared_routes { lead } else { &[][..] }, entry.pattern?)))
+            .map(|(index, entry)| Some((if index < declared_routes { lead } else { any_prefix }, entry.pattern?)))
             .collect();
         let of_patterns: Vec<_> = self.patterns.iter().map(|pattern| (&prefix[..], pattern)).collect();
         match &self.criteria.globs[..] {
@@ -271,14 +276,12 @@ impl<'s> Selector<'s> {
         (self.patterns.is_empty() || given.is_some())
             && criteria.values.iter().all(|(param, _)| {
                 let mut holders = given.into_iter().chain(own);
-                let holder = holders.find_map(|(pattern, name)| Some((pattern, name, pattern.param_index(param)?)));
-                holder.is_some_and(|(pattern, name, index)| {
-                    pattern.capture(name, ranges)
-                        && criteria
-                            .values
-                            .iter()
-                            .any(|(other, value)| other == param && *value == name[ranges[index].clone()])
-                })
+                let in_name = holders.find_map(|(pattern, name)| {
+                    let index = pattern.param_index(param)?;
+                    pattern.capture(name, ranges).then(|| &name[ranges[index].clone()])
+                });
+                let actual = in_name.or_else(|| Some(entry.fixed?.get(param)?.as_bytes()));
+                criteria.values.iter().any(|(other, value)| other == param && Some(&value[..]) == actual)
             })
     }
 }

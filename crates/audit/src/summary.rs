@@ -29,6 +29,7 @@ pub fn report(context: &Context<'_>, biggest: &Biggest, masker: &mut Masker<'_>)
                 examples: examples(draft.examples, masker),
                 remedy: draft.remedy,
                 command: draft.command,
+                trend: None,
             };
             (rule, finding)
         })
@@ -66,6 +67,7 @@ pub fn report(context: &Context<'_>, biggest: &Biggest, masker: &mut Masker<'_>)
         not_checked,
         biggest: biggest.collect(),
         breakdown: None,
+        baseline: None,
     }
 }
 

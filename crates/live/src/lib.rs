@@ -34,6 +34,6 @@ pub use pacer::{Pace, Pacer};
 pub use resharding::Resharding;
 pub use scan::{Idle, Plan, Probes, Scanned, Visitor, Wanted, scan};
 pub use snapshot::{Snapshot, check_headroom};
-pub use tls::{Tls, TlsFiles};
+pub use tls::{Tls, TlsFiles, cryptography};
 pub use topology::{Shard, Slots, Topology};
 pub use wire::{Token, Value, Wire};

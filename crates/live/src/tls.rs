@@ -34,15 +34,19 @@ pub struct Tls {
     server_name: Option<String>,
 }
 
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with no more than a C compiler")]
+pub fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
 impl Tls {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with no more than a C compiler")]
     pub fn load(files: &TlsFiles) -> Result<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(match &files.ca {
             Some(path) => certificates(path)?,
             None => rustls_native_certs::load_native_certs().certs,
         });
-        let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let builder = ClientConfig::builder_with_provider(cryptography());
         let builder = builder.with_safe_default_protocol_versions().map_err(|error| explain(&error))?;
         let builder = builder.with_root_certificates(roots);
         let config = match &files.cert {

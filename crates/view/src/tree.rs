@@ -25,6 +25,16 @@ impl Folder {
         Self::from_rows("", &rows, 0, depth)
     }
 
+    /// A folder that holds one other and no keys is no choice to make: this goes down to the first that is.
+    pub fn collapsed(&self, separator: char) -> (String, &Self) {
+        let (mut name, mut folder) = (self.name.clone(), self);
+        while let ([only], []) = (&folder.children[..], &folder.families[..]) {
+            name = format!("{name}{separator}{}", only.name);
+            folder = only;
+        }
+        (name, folder)
+    }
+
     fn from_rows(name: &str, rows: &[(Vec<&str>, &keyward_audit::report::Family)], level: usize, depth: usize) -> Self {
         let (here, below) = rows.split_at(rows.partition_point(|(segments, _)| segments.len() == level));
         let children = below.chunk_by(|(a, _), (b, _)| a[level] == b[level]).filter(|_| level < depth);

@@ -1,7 +1,5 @@
 //! The output of `explain`.
 
-use std::time::Duration;
-
 use keyward_audit::rules::Rule;
 use keyward_audit::{Explanation, Standing, Stored};
 use keyward_schema::units;
@@ -29,8 +27,6 @@ pub fn explanation(key: &Explanation, width: Option<usize>) -> String {
         Standing::Retired => ", in a retired format",
         _ => "",
     };
-    let jitter = units::exact_duration(Duration::from_millis(key.jitter_ms));
-    let jitter = if key.jitter_ms == 0 { String::new() } else { format!(" + up to {jitter}") };
     let params: Vec<_> = key.params.iter().map(|(name, value)| format!("{name} = {value}")).collect();
     let answer = key.deletable.map_or("unknown", |deletable| if deletable { "yes" } else { "no" });
     facts(
@@ -43,7 +39,7 @@ pub fn explanation(key: &Explanation, width: Option<usize>) -> String {
             ("about", key.description.clone()),
             ("role", key.role.map(str::to_owned)),
             ("should be", Some(key.types.join(" or "))),
-            ("TTL policy", key.ttl_policy.as_ref().map(|policy| format!("{policy}{jitter}"))),
+            ("TTL policy", key.ttl_policy.as_ref().map(|policy| crate::phrases::ttl_policy(policy, key.jitter_ms))),
             ("slot", Some(key.slot.to_string())),
             ("deletable", Some(format!("{answer}: {}", key.advice))),
         ],

@@ -4,20 +4,23 @@ use keyward_audit::Report;
 use keyward_audit::report::Finding;
 use keyward_schema::{Level, units};
 
-use super::report::range;
 use super::{BOLD, DIM, Page, safe, style_of, styled};
+use crate::phrases;
 
 const SHOWN_PER_RULE: usize = 3;
 
 pub(super) fn write(page: &mut Page, report: &Report, show_all: bool) {
     page.blank();
     let mut is_cut = false;
-    for same_rule in report.findings.chunk_by(|a, b| (&a.rule, a.severity) == (&b.rule, b.severity)) {
+    for same_rule in
+        report.findings.chunk_by(|a, b| (&a.rule, a.severity, a.is_news()) == (&b.rule, b.severity, b.is_news()))
+    {
         let first = &same_rule[0];
         let label =
             format!("{} {}", styled(style_of(first.severity), first.severity.name()), styled(BOLD, &first.rule));
         // What needs no action on keys gets one line, so that what does stays on the screen.
-        if !show_all && first.severity < Level::Error && (first.command.is_none() || first.severity == Level::Note) {
+        let is_minor = first.severity == Level::Note || (first.severity == Level::Warning && first.command.is_none());
+        if !show_all && (is_minor || !first.is_news()) {
             let names: Vec<_> =
                 same_rule.iter().take(SHOWN_PER_RULE).filter_map(|finding| finding.family.as_deref()).collect();
             let summary = match same_rule.len() - names.len() {
@@ -25,7 +28,8 @@ pub(super) fn write(page: &mut Page, report: &Report, show_all: bool) {
                 0 => safe(&names.join(", ")),
                 more => format!("{} and {more} more", safe(&names.join(", "))),
             };
-            page.line(0, &format!("{label}  {summary}"));
+            let known = if first.is_news() || same_rule.len() == 1 { "" } else { " [known]" };
+            page.line(0, &format!("{label}  {summary}{known}"));
             is_cut = true;
             continue;
         }
@@ -53,15 +57,12 @@ pub(super) fn write(page: &mut Page, report: &Report, show_all: bool) {
             is_cut = true;
         }
     }
-    for gaps in report.not_checked.chunk_by(|a, b| a.reason == b.reason) {
-        let rules: Vec<_> = gaps.iter().map(|gap| &*gap.rule).collect();
-        page.line(0, &styled(DIM, &format!("not checked: {} ({})", rules.join(", "), gaps[0].reason)));
-    }
+    phrases::not_checked(report).for_each(|gap| page.line(0, &styled(DIM, &gap)));
     if !report.findings.is_empty() || !report.not_checked.is_empty() {
         page.blank();
     }
     let hint = if is_cut { "  --all shows everything; `keyward explain --rule RULE` says why." } else { "" };
-    page.line(0, &(totals(report) + &styled(DIM, hint)));
+    page.line(0, &(styled(BOLD, &phrases::verdict(report)) + &styled(DIM, hint)));
     if report.schema.is_none() && report.totals.keys > 0 {
         page.line(
             0,
@@ -71,30 +72,8 @@ pub(super) fn write(page: &mut Page, report: &Report, show_all: bool) {
 }
 
 fn headline(finding: &Finding) -> String {
-    let mut text = finding.family.as_deref().map(|family| styled(BOLD, family)).unwrap_or_default();
-    text.extend(finding.owner.iter().map(|owner| format!(" ({})", safe(owner))));
-    if finding.family.is_some() {
-        text += ": ";
-        if finding.count > 0 {
-            text.extend(finding.count_interval.map(|_| "about "));
-            text += &units::counted(finding.count, "key");
-            text.extend(finding.count_interval.map(|interval| format!(" ({})", range(interval, units::count))));
-            text.extend(finding.memory.map(|bytes| format!(", {}", units::size(bytes))));
-            text += ": ";
-        }
-    }
-    text + &safe(&finding.message)
-}
-
-fn totals(report: &Report) -> String {
-    let counts = [Level::Error, Level::Warning, Level::Note].into_iter().filter_map(|level| {
-        let count = report.findings.iter().filter(|finding| finding.severity == level).count() as u64;
-        (count > 0).then(|| styled(style_of(level), &units::counted(count, level.name())))
-    });
-    let counts = counts.collect::<Vec<_>>().join(", ");
-    match (counts.is_empty(), report.complete && report.sample.is_none()) {
-        (true, true) => styled(BOLD, "No findings."),
-        (true, false) => styled(BOLD, "No findings in the keys that were read."),
-        (false, _) => counts + ".",
-    }
+    let trend = phrases::trend(finding).map(|trend| format!(" [{trend}]")).unwrap_or_default();
+    finding.family.as_deref().map(|family| styled(BOLD, family)).unwrap_or_default()
+        + &safe(&phrases::after_family(finding))
+        + &trend
 }

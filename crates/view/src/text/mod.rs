@@ -8,8 +8,9 @@ mod table;
 mod tree;
 
 use anstyle::{AnsiColor, Style};
-use keyward_schema::{Level, units};
+use keyward_schema::Level;
 
+pub use crate::phrases::{memory, percent};
 pub use explain::{explanation, rule};
 pub use page::Page;
 pub use report::report;
@@ -47,17 +48,4 @@ pub fn safe(text: &str) -> String {
 
 pub fn styled(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", safe(text))
-}
-
-pub fn memory(bytes: Option<u64>) -> String {
-    bytes.map_or("?".into(), units::size)
-}
-
-/// Never rounds some to none, or nearly all to all.
-pub fn percent(part: u64, whole: u64) -> String {
-    match (part as f64 * 100.0 / whole.max(1) as f64).round() as u64 {
-        0 if part > 0 => "<1%".into(),
-        100 if part < whole => ">99%".into(),
-        share => format!("{share}%"),
-    }
 }

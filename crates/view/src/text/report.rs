@@ -1,10 +1,11 @@
 //! The audit on one screen: what is here, what is wrong, whose it is and what to run next.
 
-use keyward_audit::report::{Breakdown, Family, Interval, Source};
+use keyward_audit::report::{Breakdown, Family, Interval};
 use keyward_audit::{Report, Standing};
-use keyward_schema::{Level, units};
+use keyward_schema::units;
 
 use super::{BOLD, Column, DIM, PLAIN, Page, Table, findings, memory, percent, safe, style_of, styled};
+use crate::phrases::{self, share, signed};
 
 const SHOWN_FAMILIES: usize = 12;
 const SHOWN_ROWS: usize = 20;
@@ -31,51 +32,15 @@ pub fn report(report: &Report, width: Option<usize>, show_all: bool) -> String {
 }
 
 pub(super) fn heading(page: &mut Page, report: &Report) {
-    let mut servers: Vec<_> = report.sources.iter().filter_map(|source| source.server.as_deref()).collect();
-    servers.sort_unstable();
-    servers.dedup();
-    let is_estimate = report.sources.iter().any(|source| !source.live);
-    let name = match &report.sources[..] {
-        [Source { name, .. }] => name.clone(),
-        sources => units::counted(sources.len() as u64, "source"),
-    };
-    let mut facts: Vec<String> = servers.into_iter().map(str::to_owned).collect();
-    let shards: usize = report.sources.iter().filter(|source| source.cluster).map(|source| source.nodes.len()).sum();
-    facts.extend((shards > 0).then(|| units::counted(shards as u64, "shard")));
-    facts.extend(report.env.iter().map(|env| format!("env {env}")));
-    facts.push(format!("{} {}", if is_estimate { "saved" } else { "read" }, crate::moment(report.now_ms)));
-    page.line(0, &format!("{}  {}", styled(BOLD, &name), styled(DIM, &facts.join(", "))));
-
-    let totals = &report.totals;
-    let mut figures = vec![styled(BOLD, &units::counted(totals.keys, "key"))];
-    figures.push(match totals.memory {
-        Some(bytes) => styled(BOLD, &units::size(bytes)) + if is_estimate { " (estimate)" } else { "" },
-        None => "memory unknown".into(),
-    });
-    figures.push(format!("{} with no TTL", units::count(totals.no_ttl)));
-    figures.extend((totals.expired > 0).then(|| format!("{} already expired", units::count(totals.expired))));
-    page.line(0, &figures.join(", "));
-    if let Some(sample) = report.sample {
-        let (drawn, all) = (units::count(sample.keys), units::count(sample.of_keys));
-        let mut text = format!("Every figure is an estimate from {drawn} random keys of {all}, with its 95% interval.");
-        if let Some(intervals) = totals.intervals {
-            let memory = intervals.memory.map(|interval| format!("memory {}, ", range(interval, units::size)));
-            text +=
-                &format!(" In all: {}no TTL {}.", memory.unwrap_or_default(), range(intervals.no_ttl, units::count));
-        }
-        page.line(0, &format!("{} {text}", styled(style_of(Level::Warning), "SAMPLE")));
+    page.line(
+        0,
+        &format!("{}  {}", styled(BOLD, &phrases::source_name(report)), styled(DIM, &phrases::circumstances(report))),
+    );
+    page.line(0, &styled(BOLD, &phrases::totals(report)));
+    for (level, label, text) in phrases::caveats(report) {
+        page.line(0, &format!("{} {}", styled(style_of(level), label), safe(&text)));
     }
-    for source in &report.sources {
-        let warn = |label, level, text: &str| {
-            format!("{} {}: {}", styled(style_of(level), label), safe(&source.name), safe(text))
-        };
-        source.failure.iter().for_each(|cause| page.line(0, &warn("INCOMPLETE", Level::Error, cause)));
-        source.notes.iter().for_each(|note| page.line(0, &warn("note", Level::Note, note)));
-    }
-}
-
-pub(super) fn range(interval: Interval, show: fn(u64) -> String) -> String {
-    format!("{} to {}", show(interval.low), show(interval.high))
+    phrases::since_baseline(report).inspect(|since| page.line(0, since));
 }
 
 /// How far the interval reaches from the estimate, on its longer side. Nothing for an exact figure.
@@ -84,12 +49,6 @@ fn margin(estimate: Option<u64>, interval: Option<Interval>) -> String {
         percent(estimate.abs_diff(interval.low).max(estimate.abs_diff(interval.high)), estimate)
     });
     margin.map(|margin| format!("±{margin}")).unwrap_or_default()
-}
-
-/// The share of the memory, or of the keys where memory is unknown.
-pub(super) fn share(report: &Report, keys: u64, memory: Option<u64>) -> String {
-    let (part, whole) = memory.zip(report.totals.memory).unwrap_or((keys, report.totals.keys));
-    percent(part, whole)
 }
 
 fn families(page: &mut Page, report: &Report, limit: usize) {
@@ -106,7 +65,10 @@ fn families(page: &mut Page, report: &Report, limit: usize) {
         Column::number("SHARE").optional(6),
         Column::number("NO TTL").optional(2),
         Column::number("TIME LEFT").optional(3),
+        Column::number("KEY GROWTH"),
+        Column::number("GROWTH").optional(2),
     ]);
+    let growth = report.growth_by_family();
     let families: Vec<&Family> = report.families.iter().filter(|family| family.keys > 0).collect();
     // A line that counts one family might as well show it.
     let (shown, rest) =
@@ -117,24 +79,21 @@ fn families(page: &mut Page, report: &Report, limit: usize) {
             Standing::Unknown => (format!("{} (unknown)", family.name), PLAIN),
             _ => (family.name.clone(), PLAIN),
         };
-        let mut types: Vec<_> = family.types.iter().collect();
-        types.sort_by_key(|&(_, keys)| !keys);
-        let time_left = family.time_left.as_ref().map_or("-".into(), |left| {
-            let [least, most] = [left.min_ms, left.max_ms].map(units::rough_duration);
-            if least == most { most } else { format!("{least}-{most}") }
-        });
+        let growth = growth.get(&*family.name);
         table.row([
             (name, style),
             (family.pattern.clone(), PLAIN),
             (family.owner.clone().unwrap_or_default(), PLAIN),
-            (types.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join("+"), PLAIN),
+            (phrases::types(family), PLAIN),
             (units::count(family.keys), PLAIN),
             (margin(Some(family.keys), family.intervals.map(|intervals| intervals.keys)), DIM),
             (memory(family.memory), PLAIN),
             (margin(family.memory, family.intervals.and_then(|intervals| intervals.memory)), DIM),
             (share(report, family.keys, family.memory), DIM),
             (units::count(family.no_ttl), if family.no_ttl == 0 { DIM } else { PLAIN }),
-            (time_left, PLAIN),
+            (phrases::time_left(family), PLAIN),
+            (growth.map(|growth| signed(growth.keys, units::count)).unwrap_or_default(), PLAIN),
+            (growth.and_then(|growth| Some(signed(growth.memory?, units::size))).unwrap_or_default(), PLAIN),
         ]);
     }
     page.table(&table);

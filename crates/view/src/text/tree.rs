@@ -3,8 +3,9 @@
 use keyward_audit::Report;
 use keyward_schema::units;
 
-use super::report::{heading, share};
+use super::report::heading;
 use super::{BOLD, Column, DIM, PLAIN, Page, Table, memory, percent};
+use crate::phrases::share;
 use crate::tree::Folder;
 
 pub fn tree(report: &Report, root: &Folder, width: Option<usize>) -> String {
@@ -23,13 +24,8 @@ pub fn tree(report: &Report, root: &Folder, width: Option<usize>) -> String {
     page.finish()
 }
 
-fn add(table: &mut Table, report: &Report, mut folder: &Folder, branch: &str, indent: &str) {
-    let mut name = folder.name.clone();
-    // A folder that holds one other and no keys is no choice to make.
-    while let ([only], []) = (&folder.children[..], &folder.families[..]) {
-        name = format!("{name}{}{}", report.separator, only.name);
-        folder = only;
-    }
+fn add(table: &mut Table, report: &Report, folder: &Folder, branch: &str, indent: &str) {
+    let (mut name, folder) = folder.collapsed(report.separator);
     let is_folder = !folder.children.is_empty() || folder.families.is_empty();
     name.extend((is_folder && folder.families.is_empty() || name.is_empty()).then_some(report.separator));
     table.row([

@@ -1,0 +1,187 @@
+//! The sentences that every form of a report shares. They are plain text, for each form to escape.
+
+use keyward_audit::Report;
+use keyward_audit::report::{Family, Finding, Interval, Trend};
+use keyward_schema::{Level, units};
+
+pub fn memory(bytes: Option<u64>) -> String {
+    bytes.map_or("?".into(), units::size)
+}
+
+/// Never rounds some to none, or nearly all to all.
+pub fn percent(part: u64, whole: u64) -> String {
+    match (part as f64 * 100.0 / whole.max(1) as f64).round() as u64 {
+        0 if part > 0 => "<1%".into(),
+        100 if part < whole => ">99%".into(),
+        share => format!("{share}%"),
+    }
+}
+
+/// The share of the memory, or of the keys where memory is unknown.
+pub fn share(report: &Report, keys: u64, memory: Option<u64>) -> String {
+    let (part, whole) = memory.zip(report.totals.memory).unwrap_or((keys, report.totals.keys));
+    percent(part, whole)
+}
+
+pub fn signed(amount: i64, show: fn(u64) -> String) -> String {
+    format!("{}{}", if amount < 0 { '-' } else { '+' }, show(amount.unsigned_abs()))
+}
+
+fn range(interval: Interval, show: fn(u64) -> String) -> String {
+    format!("{} to {}", show(interval.low), show(interval.high))
+}
+
+/// A Unix time, as `2027-01-02 06:15:00 UTC`.
+pub fn moment(unix_ms: i64) -> String {
+    let time = jiff::Timestamp::from_millisecond(unix_ms);
+    time.map_or_else(|_| format!("{unix_ms} ms"), |time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
+}
+
+pub fn is_estimate(report: &Report) -> bool {
+    report.sources.iter().any(|source| !source.live)
+}
+
+pub fn source_name(report: &Report) -> String {
+    match &report.sources[..] {
+        [source] => source.name.clone(),
+        sources => units::counted(sources.len() as u64, "source"),
+    }
+}
+
+/// `Redis 7.4.7, env prod, saved 2027-01-02 06:15:00 UTC`
+pub fn circumstances(report: &Report) -> String {
+    let mut facts: Vec<String> = report.sources.iter().filter_map(|source| source.server.clone()).collect();
+    facts.sort_unstable();
+    facts.dedup();
+    let shards: usize = report.sources.iter().filter(|source| source.cluster).map(|source| source.nodes.len()).sum();
+    facts.extend((shards > 0).then(|| units::counted(shards as u64, "shard")));
+    facts.extend(report.env.iter().map(|env| format!("env {env}")));
+    facts.push(format!("{} {}", if is_estimate(report) { "saved" } else { "read" }, moment(report.now_ms)));
+    facts.join(", ")
+}
+
+/// `2,714 keys, 606 KiB (estimate), 167 with no TTL`
+pub fn totals(report: &Report) -> String {
+    let totals = &report.totals;
+    let mut figures = vec![units::counted(totals.keys, "key")];
+    figures.push(match totals.memory {
+        Some(bytes) => units::size(bytes) + if is_estimate(report) { " (estimate)" } else { "" },
+        None => "memory unknown".into(),
+    });
+    figures.push(format!("{} with no TTL", units::count(totals.no_ttl)));
+    figures.extend((totals.expired > 0).then(|| format!("{} already expired", units::count(totals.expired))));
+    figures.join(", ")
+}
+
+/// What must be known before the figures are trusted: its level, a label and a sentence.
+pub fn caveats(report: &Report) -> Vec<(Level, &'static str, String)> {
+    let mut caveats = Vec::new();
+    if let Some(sample) = report.sample {
+        let (drawn, all) = (units::count(sample.keys), units::count(sample.of_keys));
+        let mut text = format!("Every figure is an estimate from {drawn} random keys of {all}, with its 95% interval.");
+        if let Some(intervals) = report.totals.intervals {
+            let memory = intervals.memory.map(|interval| format!("memory {}, ", range(interval, units::size)));
+            text +=
+                &format!(" In all: {}no TTL {}.", memory.unwrap_or_default(), range(intervals.no_ttl, units::count));
+        }
+        caveats.push((Level::Warning, "SAMPLE", text));
+    }
+    for source in &report.sources {
+        caveats.extend(
+            source.failure.iter().map(|cause| (Level::Error, "INCOMPLETE", format!("{}: {cause}", source.name))),
+        );
+        caveats.extend(source.notes.iter().map(|note| (Level::Note, "note", format!("{}: {note}", source.name))));
+    }
+    caveats
+}
+
+pub fn since_baseline(report: &Report) -> Option<String> {
+    let (baseline, totals) = (report.baseline.as_ref()?, &report.totals);
+    let change = |new: u64, old: u64, show| signed(new.wrapping_sub(old) as i64, show);
+    let memory =
+        totals.memory.zip(baseline.totals.memory).map(|(new, old)| format!(", {}", change(new, old, units::size)));
+    Some(format!(
+        "Since the baseline of {}: {} keys{}; {} new or grown, {} gone.",
+        moment(baseline.now_ms),
+        change(totals.keys, baseline.totals.keys, units::count),
+        memory.unwrap_or_default(),
+        units::counted(report.findings.iter().filter(|finding| finding.is_news()).count() as u64, "finding"),
+        units::count(baseline.mended),
+    ))
+}
+
+pub fn not_checked(report: &Report) -> impl Iterator<Item = String> {
+    report.not_checked.chunk_by(|a, b| a.reason == b.reason).map(|gaps| {
+        let rules: Vec<_> = gaps.iter().map(|gap| &*gap.rule).collect();
+        format!("not checked: {} ({})", rules.join(", "), gaps[0].reason)
+    })
+}
+
+/// `5 errors`, `1 warning`: for each level that has findings.
+pub fn finding_counts(report: &Report) -> impl Iterator<Item = (Level, String)> {
+    [Level::Error, Level::Warning, Level::Note].into_iter().filter_map(|level| {
+        let count = report.findings.iter().filter(|finding| finding.severity == level).count() as u64;
+        (count > 0).then(|| (level, units::counted(count, level.name())))
+    })
+}
+
+/// `5 errors, 1 warning.`
+pub fn verdict(report: &Report) -> String {
+    match finding_counts(report).map(|(_, text)| text).collect::<Vec<_>>().join(", ") {
+        counts if !counts.is_empty() => counts + ".",
+        _ if report.complete && report.sample.is_none() => "No findings.".into(),
+        _ => "No findings in the keys that were read.".into(),
+    }
+}
+
+/// `new`, `grown from 12` or `known`; nothing without a baseline.
+pub fn trend(finding: &Finding) -> Option<String> {
+    finding.trend.map(|trend| match trend {
+        Trend::New => "new".into(),
+        Trend::Grown { count_before } => format!("grown from {}", units::count(count_before)),
+        Trend::Known { .. } => "known".into(),
+    })
+}
+
+/// All of a finding's headline that follows the name of its family.
+pub fn after_family(finding: &Finding) -> String {
+    let mut text: String = finding.owner.iter().map(|owner| format!(" ({owner})")).collect();
+    if finding.family.is_some() {
+        text += ": ";
+        if finding.count > 0 {
+            text.extend(finding.count_interval.map(|_| "about "));
+            text += &units::counted(finding.count, "key");
+            text.extend(finding.count_interval.map(|interval| format!(" ({})", range(interval, units::count))));
+            text.extend(finding.memory.map(|bytes| format!(", {}", units::size(bytes))));
+            text += ": ";
+        }
+    }
+    text + &finding.message
+}
+
+/// `login_code (identity): 12 keys, 960 B: no TTL, though the policy is 5m`
+pub fn headline(finding: &Finding) -> String {
+    finding.family.clone().unwrap_or_default() + &after_family(finding)
+}
+
+/// The commonest first.
+pub fn types(family: &Family) -> String {
+    let mut types: Vec<_> = family.types.iter().collect();
+    types.sort_by_key(|&(_, keys)| !keys);
+    types.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join("+")
+}
+
+pub fn time_left(family: &Family) -> String {
+    family.time_left.as_ref().map_or("-".into(), |left| {
+        let [least, most] = [left.min_ms, left.max_ms].map(units::rough_duration);
+        if least == most { most } else { format!("{least}-{most}") }
+    })
+}
+
+/// `10m + up to 2m`
+pub fn ttl_policy(policy: &str, jitter_ms: u64) -> String {
+    match jitter_ms {
+        0 => policy.into(),
+        _ => format!("{policy} + up to {}", units::exact_duration(std::time::Duration::from_millis(jitter_ms))),
+    }
+}
