@@ -5,6 +5,7 @@ mod check;
 mod explain;
 mod infer;
 mod keys;
+mod manual;
 mod options;
 mod tree;
 
@@ -20,6 +21,8 @@ pub enum Command {
     Tree(tree::Args),
     Explain(explain::Args),
     Check(check::Args),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 impl Command {
@@ -31,6 +34,7 @@ impl Command {
             Self::Tree(args) => tree::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Check(args) => check::run(args),
+            Self::Manual(command) => command.run(),
         }
     }
 }

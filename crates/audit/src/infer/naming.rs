@@ -90,7 +90,7 @@ pub fn name_params(pattern: Pattern, slots: &[Values]) -> (Pattern, Vec<String>)
             Part::Param(param) => {
                 let Some(values) = slots.next() else { continue };
                 let is_random = values.classes.has(Class::Token) || values.classes.is_only(&[Class::Uuid, Class::Hex]);
-                let is_bearer = is_random && grants_access;
+                let is_bearer = is_random && grants_access && values.exposure.is_none();
                 let stem = if is_bearer {
                     "token".into()
                 } else {

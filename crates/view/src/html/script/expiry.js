@@ -4,9 +4,9 @@
 /** Each band of time left: its end in seconds, its label and its colour. */
 const BANDS = /** @type {const} */ ([
   [60, "under 1m", "#c9dffa"],
-  [3600, "under 1h", "#98c0f2"],
-  [86400, "under 1d", "#659ee6"],
-  [7 * 86400, "under 7d", "#3a7bd0"],
+  [3600, "1m to 1h", "#98c0f2"],
+  [86400, "1h to 1d", "#659ee6"],
+  [7 * 86400, "1d to 7d", "#3a7bd0"],
   [Infinity, "7d or more", "#24549a"],
   [NaN, "no TTL", "#e8a33d"],
 ]);
