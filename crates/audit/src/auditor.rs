@@ -8,7 +8,7 @@ use crate::breakdown::ByParam;
 use crate::group::{Group, env_entry};
 use crate::infer::Grouper;
 use crate::judge::Judge;
-use crate::report::Source;
+use crate::report::{NotChecked, Source};
 use crate::rules::Context;
 use crate::slots::TaggedSlots;
 use crate::tally::Tally;
@@ -50,6 +50,7 @@ pub struct Auditor<'s> {
     slots: TaggedSlots,
     expired: u64,
     keys_since_memory_check: usize,
+    has_forgotten_deadlines: bool,
 }
 
 impl<'s> Auditor<'s> {
@@ -70,6 +71,7 @@ impl<'s> Auditor<'s> {
             slots: TaggedSlots::default(),
             expired: 0,
             keys_since_memory_check: 0,
+            has_forgotten_deadlines: false,
         }
     }
 
@@ -118,11 +120,16 @@ impl<'s> Auditor<'s> {
             all.iter_mut()
                 .filter(|deadlines| deadlines.bytes() > share)
                 .for_each(|deadlines| deadlines.forget_quiet(floor));
+            self.has_forgotten_deadlines = true;
             floor = floor.saturating_mul(2);
         }
     }
 
-    pub fn finish(self, sources: Vec<Source>) -> Outcome {
+    pub fn finish(self, mut sources: Vec<Source>) -> Outcome {
+        if let Some(source) = sources.first_mut().filter(|_| self.has_forgotten_deadlines) {
+            let reason = "for the smallest bursts; there were too many different expiry times to keep";
+            source.not_checked.push(NotChecked { rule: "expiry-storm".into(), reason: reason.into() });
+        }
         let Self { scope, options, judge, .. } = self;
         let inferred = self.undeclared.finish(scope, &judge, !options.no_presets);
         let mut groups = declared_groups(scope.schema, self.tallies);
