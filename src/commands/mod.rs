@@ -3,8 +3,11 @@
 mod audit;
 mod check;
 mod explain;
+mod generate;
 mod infer;
 mod keys;
+#[cfg(feature = "lint")]
+mod lint;
 mod options;
 mod tree;
 
@@ -20,6 +23,9 @@ pub enum Command {
     Tree(tree::Args),
     Explain(explain::Args),
     Check(check::Args),
+    Generate(generate::Args),
+    #[cfg(feature = "lint")]
+    Lint(lint::Args),
 }
 
 impl Command {
@@ -31,6 +37,9 @@ impl Command {
             Self::Tree(args) => tree::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Check(args) => check::run(args),
+            Self::Generate(args) => generate::run(args),
+            #[cfg(feature = "lint")]
+            Self::Lint(args) => lint::run(args),
         }
     }
 }

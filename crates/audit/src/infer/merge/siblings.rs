@@ -109,11 +109,7 @@ impl Node<'_> {
                 if typical.len() * 5 >= last_words * 4 && self.expire_alike(&typical) { 3 } else { 8 }
             }
             _ if words_after >= 2 || self.field(alike[0]).end != Some(self.separator) => {
-                if self.expire_alike(&typical) {
-                    3
-                } else {
-                    8
-                }
+                if self.expire_alike(&typical) { 3 } else { 8 }
             }
             _ => {
                 if self.expire_alike(&typical) {

@@ -1,0 +1,190 @@
+//! ACL users: one for each owner, limited to its families, and one each for auditing and repairing.
+
+mod commands;
+mod globs;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bstr::ByteSlice;
+use keyward_schema::{Env, Family, Form, Level, Param, Part, Pattern, Route, Schema, nearest};
+
+use crate::changes::{fates, may_overlap};
+use crate::{Error, Generated};
+use globs::{Glob, Reach};
+
+#[derive(Default)]
+pub struct Options<'o> {
+    pub env: Option<&'o Env>,
+    /// Parameters and the values that they are limited to, on top of the env's `only`.
+    pub values: &'o [(String, String)],
+    /// `ACL SETUSER` commands, which keep a user's password, instead of the lines of an ACL file.
+    pub as_commands: bool,
+}
+
+pub fn generate(schema: &Schema, options: &Options<'_>) -> Result<Generated, Error> {
+    let prefix = options.env.map_or("", |env| &env.prefix);
+    let limits = limits(schema, options)?;
+    let mut users = Users { schema, options, prefix, limits, names: BTreeSet::new(), made: Generated::default() };
+    let (audit, repair) = (users.name("keyward-audit"), users.name("keyward-repair"));
+
+    let mut by_owner: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    for (index, family) in schema.families.iter().enumerate() {
+        family.owner.iter().for_each(|owner| by_owner.entry(owner).or_default().push(index));
+    }
+    by_owner.iter().for_each(|(owner, families)| users.add_owner(owner, families));
+
+    // These two must reach the keys that no family claims, unless they are to stay within some values.
+    let everything = match options.values {
+        [] => vec![Glob::under(prefix)],
+        _ => schema.routes.iter().flat_map(|route| users.globs(route)).collect(),
+    };
+    users.add(&audit, &everything, &commands::audit());
+    users.add(&repair, &everything, &commands::repair());
+    users.remark_on_gaps();
+    Ok(users.made)
+}
+
+fn limits(schema: &Schema, options: &Options<'_>) -> Result<BTreeMap<String, Vec<String>>, Error> {
+    let only = options.env.map(|env| env.only.clone()).unwrap_or_default();
+    let params = || schema.families.iter().flat_map(|family| family.pattern.params());
+    let mut chosen: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (name, value) in options.values {
+        if !params().any(|param| param.name == *name) {
+            let names: BTreeSet<_> = params().map(|param| &*param.name).collect();
+            return Err(Error(format!("no family has a parameter `{name}`: {}", nearest(name, names))));
+        }
+        if !params().any(|param| param.name == *name && param.kind.accepts(value.as_bytes())) {
+            return Err(Error(format!("`{value}` is not a value that `{name}` can have")));
+        }
+        if only.get(name).is_some_and(|allowed| !allowed.contains(value)) {
+            return Err(Error(format!("the env's `only` does not allow {name}={value}")));
+        }
+        chosen.entry(name.clone()).or_default().push(value.clone());
+    }
+    Ok(only.into_iter().chain(chosen).collect())
+}
+
+struct Users<'s> {
+    schema: &'s Schema,
+    options: &'s Options<'s>,
+    prefix: &'s str,
+    limits: BTreeMap<String, Vec<String>>,
+    names: BTreeSet<String>,
+    made: Generated,
+}
+
+impl Users<'_> {
+    /// It names the env and the values too, so that users for several of them can share a server.
+    fn name(&mut self, stem: &str) -> String {
+        let env = self.options.env.map(|env| &*env.name);
+        let words: Vec<_> =
+            [stem].into_iter().chain(env).chain(self.options.values.iter().map(|(_, value)| &**value)).collect();
+        let name = words.join("-").replace(|c: char| !c.is_alphanumeric() && !"-_.@".contains(c), "-");
+        let numbered = (2..).map(|number| format!("{name}-{number}"));
+        let mut candidates = [name.clone()].into_iter().chain(numbered);
+        candidates.find(|name| name != "default" && self.names.insert(name.clone())).expect("the numbers never run out")
+    }
+
+    fn globs(&self, route: &Route) -> Vec<Glob> {
+        let fixed = self.schema.families[route.family].old_name(route.form).map(|old| &old.fixed);
+        let is_excluded =
+            |(name, value)| self.limits.get(name).is_some_and(|allowed: &Vec<_>| !allowed.contains(value));
+        if fixed.into_iter().flatten().any(is_excluded) {
+            return Vec::new();
+        }
+        Glob::all_of(self.prefix, self.schema.pattern_of(route), |name| self.limits.get(name).cloned())
+    }
+
+    fn add_owner(&mut self, owner: &str, indexes: &[usize]) {
+        let name = self.name(owner);
+        let globs: Vec<_> =
+            indexes.iter().flat_map(|&family| self.globs(&Route { family, form: Form::Current })).collect();
+        let families: Vec<&Family> = indexes.iter().map(|&index| &self.schema.families[index]).collect();
+        self.add(&name, &globs, &commands::owner(&families));
+        let reach = Reach::new();
+        let mut reported = BTreeSet::new();
+        for glob in &globs {
+            let found: Vec<_> =
+                reach.patterns(glob).iter().flat_map(|pattern| self.trespasses(owner, pattern)).collect();
+            for (target, key) in found {
+                if reported.insert(target.clone()) {
+                    let message = format!("user `{name}` also reaches {target}: ~{} matches `{key}`", glob.text());
+                    self.made.remarks.push((Level::Warning, message));
+                }
+            }
+        }
+    }
+
+    /// What `glob` matches that is not the owner's to use, each with a key that shows it.
+    fn trespasses(&self, owner: &str, glob: &Pattern) -> Vec<(String, String)> {
+        let placed =
+            |prefix: &str, parts: &[Part]| Pattern::from_parts([&[Part::Literal(prefix.into())], parts].concat());
+        let mut targets: Vec<(Option<String>, Pattern)> = Vec::new();
+        for env in self.schema.envs.iter().filter(|env| env.prefix.len() > self.prefix.len()) {
+            let rest = Param { name: String::new(), kind: self.schema.kinds.built_in(keyward_schema::BuiltIn::Any) };
+            targets.push((Some(format!("the keys of env `{}`", env.name)), placed(&env.prefix, &[Part::Param(rest)])));
+        }
+        for route in self.schema.routes.iter().filter(|route| route.form == Form::Current) {
+            let family = &self.schema.families[route.family];
+            let target = match family.owner.as_deref() {
+                Some(other) if other == owner => None,
+                Some(other) => Some(format!("`{}`, of {other}", family.name)),
+                None => Some(format!("`{}`, which has no owner", family.name)),
+            };
+            targets.push((target, placed(self.prefix, family.pattern.parts())));
+        }
+        targets.retain(|(_, pattern)| may_overlap(glob, pattern) && glob.common_key(pattern).is_some());
+        if targets.iter().all(|(target, _)| target.is_none()) {
+            return Vec::new();
+        }
+        let patterns: Vec<_> = targets.iter().map(|(_, pattern)| pattern).collect();
+        // Where the exact search gives up, every overlap counts.
+        let every_overlap =
+            || (0..).zip(&patterns).filter_map(|(at, other)| Some((Some(at), glob.common_key(other)?))).collect();
+        let found = fates(glob, &[], &patterns).unwrap_or_else(every_overlap).into_iter();
+        found.filter_map(|(at, key)| Some((targets[at?].0.clone()?, key.escape_bytes().to_string()))).collect()
+    }
+
+    fn add(&mut self, name: &str, globs: &[Glob], commands: &str) {
+        let mut seen = BTreeSet::new();
+        let mut keys: Vec<_> =
+            globs.iter().map(|glob| format!("~{} ", glob.text())).filter(|key| seen.insert(key.clone())).collect();
+        // A server refuses any glob after this one.
+        if seen.contains("~* ") {
+            keys = vec!["~* ".into()];
+        }
+        // A new user is off and has no password.
+        let start = if self.options.as_commands { format!("ACL SETUSER {name}") } else { format!("user {name} off") };
+        self.made.text += &format!("{start} resetkeys {}resetchannels -@all {commands}\n", keys.concat());
+    }
+
+    fn remark_on_gaps(&mut self) {
+        let families = &self.schema.families;
+        let mut remark = |level, message: String, applies: &dyn Fn(&Family) -> bool| {
+            let names = families.iter().filter(|family| applies(family));
+            let names: BTreeSet<_> = names.map(|family| family.preset.as_deref().unwrap_or(&family.name)).collect();
+            if !names.is_empty() {
+                self.made.remarks.push((level, format!("{message}: {}", Vec::from_iter(names).join(", "))));
+            }
+        };
+        remark(Level::Warning, "these have no owner, so no user is made for them".into(), &|family| {
+            family.owner.is_none()
+        });
+        remark(Level::Warning, "add the commands of these families' module types by hand".into(), &|family| {
+            family.types.iter().any(|name| commands::of_type(name).is_none())
+        });
+        remark(
+            Level::Note,
+            "these libraries may also need channels, INFO or SCAN, which no owner gets".into(),
+            &|family| family.preset.is_some() && family.owner.is_some(),
+        );
+        for name in self.options.values.iter().map(|(name, _)| name).collect::<BTreeSet<_>>() {
+            remark(Level::Note, format!("these have no `{name}`, so all of their keys stay in reach"), &|family| {
+                family.pattern.param(name).is_none()
+            });
+        }
+        if self.options.env.is_none() && self.schema.envs.iter().any(|env| !env.prefix.is_empty()) {
+            self.made.remarks.push((Level::Note, "owners get keys with no prefix; --env gives those of an env".into()));
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! Everything that the five builders must agree on, ready for a template.
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+use keyward_schema::{BuiltIn, Family, Form, Level, Param, Part, Pattern, Schema, TtlPolicy, escape_glob, units};
+use serde::Serialize;
+
+use super::Language;
+use super::checks::{Check, Checks};
+use super::expressions::{Parameter, Piece, Sort};
+use super::names::Scope;
+
+#[derive(Serialize)]
+pub struct Model {
+    envs: Vec<Env>,
+    families: Vec<Builder>,
+    checks: Vec<Check>,
+    /// The checks that come with a type.
+    enums: Vec<Check>,
+    has_enum_params: bool,
+    zones: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+struct Env {
+    name: String,
+    prefix: String,
+    scan_prefix: String,
+}
+
+#[derive(Serialize)]
+struct Builder {
+    name: String,
+    #[serde(flatten)]
+    methods: Methods,
+    params_type: String,
+    description: String,
+    facts: String,
+    params: Vec<Parameter>,
+    /// For each parameter: its declaration, and the expression that reads it from the parser's `values`.
+    signature: Vec<String>,
+    parsed: Vec<String>,
+    /// The expressions for the key with the env's prefix and without it, and for the SCAN pattern.
+    key: String,
+    bare_key: String,
+    glob: String,
+    /// Arguments for the template's `split`: literals, and a check for each parameter.
+    parts: Vec<String>,
+    /// What would claim some of this family's keys, and the function that says which does.
+    rivals: Vec<Rival>,
+    rival_function: String,
+    expiry: Option<Expiry>,
+}
+
+/// The names of a family's methods in one language.
+#[derive(Serialize)]
+pub struct Methods {
+    pub build: String,
+    pub parse: String,
+    pub ttl: String,
+    pub scan: String,
+}
+
+#[derive(Serialize)]
+struct Rival {
+    name: String,
+    parts: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Expiry {
+    doc: String,
+    /// Either this or `zone` is set.
+    ms: Option<u64>,
+    zone: Option<String>,
+    jitter_ms: u64,
+}
+
+fn is_text(pattern: &Pattern) -> bool {
+    pattern.literals().all(|literal| literal.is_utf8())
+}
+
+/// For each family of the schema, its methods. A preset's keys are built by its library, and a name that is not
+/// UTF-8 fits in no string of Rust, Java, Python or JavaScript: those have none.
+pub fn method_names(schema: &Schema, language: Language) -> Vec<Option<Methods>> {
+    let mut scope = Scope::new(language.reserved());
+    let case = language.cases().method;
+    let ttl = if language == Language::TypeScript { "ttl ms" } else { "ttl" };
+    let methods = |family: &Family| {
+        (family.preset.is_none() && is_text(&family.pattern)).then(|| {
+            let [build, parse, ttl, scan] = scope.claim(&family.name, "key", |name| {
+                [name.into(), format!("parse {name}"), format!("{name} {ttl}"), format!("{name} scan pattern")]
+                    .map(|name| case.apply(&name))
+            });
+            Methods { build, parse, ttl, scan }
+        })
+    };
+    schema.families.iter().map(methods).collect()
+}
+
+pub fn build(schema: &Schema, language: Language, class: &str) -> (Model, Vec<(Level, String)>) {
+    let mut globals = Scope::new(language.template_words().chain(language.keywords()));
+    globals.reserve(class);
+    let mut maker = Maker { schema, language, globals, checks: Checks::new(language) };
+    let (mut families, mut remarks) = (Vec::new(), Vec::new());
+    for (index, (family, methods)) in schema.families.iter().zip(method_names(schema, language)).enumerate() {
+        match methods {
+            Some(methods) => families.push(maker.builder(index, methods)),
+            None if family.preset.is_some() => {}
+            None => remarks.push((
+                Level::Warning,
+                format!("`{}` has no builder: its pattern holds bytes that are not UTF-8 text", family.name),
+            )),
+        }
+    }
+    let env = |env: &keyward_schema::Env| Env {
+        name: env.name.clone(),
+        prefix: env.prefix.clone(),
+        scan_prefix: escape_glob(env.prefix.as_bytes()).to_str_lossy().into(),
+    };
+    let checks = maker.checks.all;
+    let enums = checks.iter().filter(|check| check.type_name.is_some()).cloned().collect();
+    let has_enum_params = families.iter().flat_map(|family| &family.params).any(|param| param.sort == Sort::Enum);
+    let zones = families.iter().filter_map(|family| family.expiry.as_ref()?.zone.clone()).collect();
+    (Model { zones, envs: schema.envs.iter().map(env).collect(), families, checks, enums, has_enum_params }, remarks)
+}
+
+struct Maker<'s> {
+    schema: &'s Schema,
+    language: Language,
+    globals: Scope,
+    checks: Checks,
+}
+
+impl Maker<'_> {
+    fn builder(&mut self, index: usize, methods: Methods) -> Builder {
+        let (family, language) = (&self.schema.families[index], self.language);
+        let cases = language.cases();
+        let parts = self.parts(&family.pattern);
+        let rivals = rivals(self.schema, index).into_iter();
+        let rivals = rivals.map(|(name, pattern)| Rival { name, parts: self.parts(&pattern) }).collect();
+        let [params_type, rival_function] = self.globals.claim(&family.name, "key", |name| {
+            [cases.type_name.apply(&format!("{name} params")), cases.helper.apply(&format!("rival of {name}"))]
+        });
+        let mut scope = Scope::new(language.reserved());
+        scope.reserve(&rival_function);
+        for param in family.pattern.params() {
+            scope.reserve(&self.checks.of(&param.kind, &mut self.globals).function);
+        }
+        let params: Vec<_> = family.pattern.params().map(|param| self.parameter(param, &mut scope)).collect();
+
+        let (prefix, scan_prefix) = language.prefix_fields();
+        let mut values = params.iter().map(|param| language.as_text(param));
+        let piece = |part| match part {
+            &Part::Literal(ref bytes) => Piece::Text(bytes.to_str().unwrap_or_default()),
+            Part::Param(_) => Piece::Code(values.next().unwrap_or_default()),
+        };
+        let pieces: Vec<_> =
+            [Piece::Code(prefix.into())].into_iter().chain(family.pattern.parts().iter().map(piece)).collect();
+        let glob = family.pattern.glob();
+        Builder {
+            name: family.name.clone(),
+            methods,
+            params_type,
+            description: family.description.clone().unwrap_or_default(),
+            facts: facts(family),
+            key: language.concatenation(&pieces),
+            bare_key: language.concatenation(&pieces[1..]),
+            glob: language.concatenation(&[Piece::Code(scan_prefix.into()), Piece::Text(&glob.to_str_lossy())]),
+            signature: params.iter().map(|param| language.declaration(param)).collect(),
+            parsed: params.iter().enumerate().map(|(index, param)| language.parsed(param, index)).collect(),
+            params,
+            parts,
+            rivals,
+            rival_function,
+            expiry: expiry(family),
+        }
+    }
+
+    fn parameter(&mut self, param: &Param, scope: &mut Scope) -> Parameter {
+        let cases = self.language.cases();
+        let [name, field] =
+            scope.claim(&param.name, "value", |name| [cases.param.apply(name), cases.field.apply(name)]);
+        let check = self.checks.of(&param.kind, &mut self.globals);
+        let sort = match check.type_name {
+            Some(_) => Sort::Enum,
+            None if param.kind.is(BuiltIn::Int) => Sort::Int,
+            None => Sort::Text,
+        };
+        let r#type = check.type_name.clone().unwrap_or_else(|| self.language.plain_type(sort).into());
+        let (kind, check) = (check.kind.clone(), check.function.clone());
+        Parameter { label: param.name.clone(), name, field, kind, sort, r#type, check }
+    }
+
+    fn parts(&mut self, pattern: &Pattern) -> Vec<String> {
+        let part = |part: &Part| match part {
+            Part::Literal(bytes) => self.language.literal_part(&bytes.to_str_lossy()),
+            Part::Param(param) => self.language.param_part(&self.checks.of(&param.kind, &mut self.globals).function),
+        };
+        pattern.parts().iter().map(part).collect()
+    }
+}
+
+/// The families that outrank this one and share keys with it, and the envs whose prefix its keys could start with.
+fn rivals(schema: &Schema, index: usize) -> Vec<(String, Pattern)> {
+    let pattern = &schema.families[index].pattern;
+    let above = schema.routes.iter().take_while(|route| route.family != index && route.form == Form::Current);
+    let families = above.map(|route| &schema.families[route.family]).filter(|family| is_text(&family.pattern));
+    let families = families.filter(|family| crate::changes::may_overlap(pattern, &family.pattern));
+    let mut rivals: Vec<_> = families.map(|family| (family.name.clone(), family.pattern.clone())).collect();
+
+    let rest = Part::Param(Param { name: "rest".into(), kind: schema.kinds.built_in(BuiltIn::Any) });
+    let mut starts = Vec::new();
+    for env in &schema.envs {
+        let own_prefixes = schema.envs.iter().map(|own| &*own.prefix).chain([""]);
+        for start in own_prefixes.filter_map(|own| env.prefix.strip_prefix(own)) {
+            if !pattern.literal_prefix().starts_with(start.as_bytes()) && !starts.contains(&start) {
+                starts.push(start);
+                let start = Part::Literal(start.into());
+                let patterns = [vec![start.clone(), rest.clone()], vec![start]].map(Pattern::from_parts);
+                rivals.extend(patterns.map(|pattern| (format!("env {}", env.name), pattern)));
+            }
+        }
+    }
+    rivals.retain(|(_, rival)| pattern.params().count() > 0 && pattern.common_key(rival).is_some());
+    rivals
+}
+
+fn facts(family: &Family) -> String {
+    let mut facts = format!("`{}`", family.pattern);
+    if !family.types.is_empty() {
+        facts += &format!(", of type {}", family.types.join(" or "));
+    }
+    if let Some(owner) = &family.owner {
+        facts += &format!(", owned by {owner}");
+    }
+    facts
+        + match family.ttl {
+            TtlPolicy::Any => ".",
+            TtlPolicy::Never => ". It must not expire.",
+            _ => ". It must be given a TTL.",
+        }
+}
+
+fn expiry(family: &Family) -> Option<Expiry> {
+    let (ms, zone, mut doc) = match &family.ttl {
+        TtlPolicy::Fixed(ttl) => (Some(ttl.as_millis() as u64), None, units::exact_duration(*ttl)),
+        TtlPolicy::Midnight(zone) => {
+            let zone = zone.iana_name().unwrap_or("UTC");
+            (None, Some(zone.into()), format!("the time until midnight in {zone}"))
+        }
+        _ => return None,
+    };
+    if !family.jitter.is_zero() {
+        doc += &format!(", plus up to {} drawn anew on each call", units::exact_duration(family.jitter));
+    }
+    Some(Expiry { doc, ms, zone, jitter_ms: family.jitter.as_millis() as u64 })
+}

@@ -1,0 +1,112 @@
+//! Writes a kind's language as a regular expression that means the same in every dialect.
+
+use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::utf8::Utf8Sequences;
+
+use super::Language;
+
+/// The expression is about characters if `hir` matches only whole ones. Otherwise it is about bytes, and must be
+/// given text with one character for each byte.
+pub fn write(hir: &Hir, language: Language) -> String {
+    Writer { language, by_byte: !hir.properties().is_utf8() }.expression(hir)
+}
+
+struct Writer {
+    language: Language,
+    by_byte: bool,
+}
+
+impl Writer {
+    fn expression(&self, hir: &Hir) -> String {
+        match hir.kind() {
+            HirKind::Literal(literal) => {
+                self.units(&literal.0).into_iter().map(|unit| self.unit(unit, false)).collect()
+            }
+            HirKind::Class(Class::Bytes(class)) => {
+                self.class(class.iter().map(|range| (range.start().into(), range.end().into())).collect())
+            }
+            HirKind::Class(Class::Unicode(class)) if self.by_byte => {
+                let sequences = class.iter().flat_map(|range| Utf8Sequences::new(range.start(), range.end()));
+                let options = sequences.map(|sequence| {
+                    sequence
+                        .as_slice()
+                        .iter()
+                        .map(|range| self.class(vec![(range.start.into(), range.end.into())]))
+                        .collect()
+                });
+                format!("(?:{})", options.collect::<Vec<String>>().join("|"))
+            }
+            // A lone surrogate is no character, and has no UTF-8.
+            HirKind::Class(Class::Unicode(class)) => {
+                let ranges = class.iter().map(|range| (u32::from(range.start()), u32::from(range.end())));
+                let halves = ranges.flat_map(|(start, end)| [(start, end.min(0xd7ff)), (start.max(0xe000), end)]);
+                self.class(halves.filter(|(start, end)| start <= end).collect())
+            }
+            HirKind::Repetition(repeat) => {
+                let is_atom = match repeat.sub.kind() {
+                    HirKind::Literal(literal) => self.units(&literal.0).len() == 1,
+                    kind => matches!(kind, HirKind::Class(_) | HirKind::Alternation(_)),
+                };
+                let sub = self.expression(&repeat.sub);
+                self.repetition(&if is_atom { sub } else { format!("(?:{sub})") }, repeat.min, repeat.max)
+            }
+            HirKind::Concat(items) => items.iter().map(|item| self.expression(item)).collect(),
+            HirKind::Alternation(options) => {
+                format!("(?:{})", options.iter().map(|option| self.expression(option)).collect::<Vec<_>>().join("|"))
+            }
+            HirKind::Empty | HirKind::Look(_) | HirKind::Capture(_) => String::new(),
+        }
+    }
+
+    fn repetition(&self, atom: &str, min: u32, max: Option<u32>) -> String {
+        const GO_LIMIT: u32 = 1000;
+        match (min, max) {
+            (0, None) => format!("{atom}*"),
+            (1, None) => format!("{atom}+"),
+            (0, Some(1)) => format!("{atom}?"),
+            _ if self.language == Language::Go && max.unwrap_or(min) > GO_LIMIT => {
+                let first = self.repetition(atom, min.min(GO_LIMIT), Some(GO_LIMIT));
+                first + &self.repetition(atom, min.saturating_sub(GO_LIMIT), max.map(|max| max - GO_LIMIT))
+            }
+            (_, None) => format!("{atom}{{{min},}}"),
+            (_, Some(max)) if max == min => format!("{atom}{{{min}}}"),
+            (_, Some(max)) => format!("{atom}{{{min},{max}}}"),
+        }
+    }
+
+    fn units(&self, bytes: &[u8]) -> Vec<u32> {
+        match str::from_utf8(bytes) {
+            Ok(text) if !self.by_byte => text.chars().map(u32::from).collect(),
+            _ => bytes.iter().copied().map(u32::from).collect(),
+        }
+    }
+
+    fn class(&self, ranges: Vec<(u32, u32)>) -> String {
+        let range = |&(start, end): &(u32, u32)| match end - start {
+            0 => self.unit(start, true),
+            _ => format!("{}-{}", self.unit(start, true), self.unit(end, true)),
+        };
+        match ranges[..] {
+            [] => r"[^\s\S]".into(),
+            _ => format!("[{}]", ranges.iter().map(range).collect::<String>()),
+        }
+    }
+
+    /// Printable ASCII with no quotes in it, so that it can stand in a raw string.
+    fn unit(&self, code: u32, in_class: bool) -> String {
+        let character = char::from_u32(code).unwrap_or_default();
+        let special = if in_class { r"\[]^-" } else { r"\[]^$.|?*+(){}/" };
+        match character {
+            '"' | '`' => format!(r"\x{code:02x}"),
+            _ if special.contains(character) => format!(r"\{character}"),
+            ' '..='~' => character.into(),
+            _ if code <= 0xff => format!(r"\x{code:02x}"),
+            _ => match self.language {
+                Language::Python if code > 0xffff => format!(r"\U{code:08x}"),
+                Language::Python => format!(r"\u{code:04x}"),
+                Language::TypeScript => format!(r"\u{{{code:x}}}"),
+                _ => format!(r"\x{{{code:x}}}"),
+            },
+        }
+    }
+}

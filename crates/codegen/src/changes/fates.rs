@@ -1,0 +1,69 @@
+//! Finds, exactly, where the keys of one pattern go under another schema, by walking all the patterns at once.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashSet;
+use keyward_schema::{Part, Pattern};
+
+const MAX_STATES: usize = 50_000;
+
+/// A pattern's index, one of its parts, and an offset into that literal or a state of that kind.
+type Cursor = (usize, usize, u16);
+
+/// A quick test that is true of all patterns that share a key, and of few others.
+pub fn may_overlap(a: &Pattern, b: &Pattern) -> bool {
+    fn suffix(pattern: &Pattern) -> &[u8] {
+        if let Some(Part::Literal(bytes)) = pattern.parts().last() { bytes } else { &[] }
+    }
+    a.literal_prefix().iter().zip(b.literal_prefix()).all(|(a, b)| a == b)
+        && suffix(a).iter().rev().zip(suffix(b).iter().rev()).all(|(a, b)| a == b)
+}
+
+/// Of the keys that `subject` matches and none of `above` does: for each of `heirs` that is the first to match one,
+/// a shortest such key; and under `None`, one that no heir matches. `None` if the search grew too large.
+pub fn fates(subject: &Pattern, above: &[&Pattern], heirs: &[&Pattern]) -> Option<BTreeMap<Option<usize>, Vec<u8>>> {
+    let patterns = [&[subject], above, heirs].concat();
+    let step = |&(index, part, state): &Cursor, byte: u8| {
+        let (stay, leave) = match patterns[index].parts().get(part) {
+            Some(Part::Literal(bytes)) if bytes[usize::from(state)] == byte => {
+                let ends = usize::from(state) + 1 == bytes.len();
+                ((!ends).then_some(state + 1), ends)
+            }
+            Some(Part::Param(param)) => {
+                let next = param.kind.automaton().step(state, byte);
+                (next, next.is_some_and(|next| param.kind.automaton().is_accepting(next)))
+            }
+            _ => (None, false),
+        };
+        stay.map(|state| (index, part, state)).into_iter().chain(leave.then_some((index, part + 1, 0)))
+    };
+    // People read the keys that are found, so plain characters are tried first.
+    let bytes: Vec<u8> = (b'1'..=b'9').chain(b'a'..=b'z').chain(b'!'..=255).chain(0..b'!').collect();
+    let mut found = BTreeMap::new();
+    let mut seen = HashSet::default();
+    let mut pending =
+        VecDeque::from([((0..patterns.len()).map(|index| (index, 0, 0)).collect::<Vec<_>>(), Vec::new())]);
+    while let Some((cursors, key)) = pending.pop_front() {
+        let mut matched = cursors.iter().filter(|&&(index, part, _)| part == patterns[index].parts().len());
+        if matched.next().is_some_and(|&(index, ..)| index == 0) {
+            let heir = matched.next().map(|&(index, ..)| index.checked_sub(1 + above.len()));
+            if heir != Some(None) {
+                found.entry(heir.flatten()).or_insert_with(|| key.clone());
+            }
+        }
+        let own = cursors.iter().take_while(|cursor| cursor.0 == 0);
+        for &byte in bytes.iter().filter(|&&byte| own.clone().any(|cursor| step(cursor, byte).next().is_some())) {
+            let mut next: Vec<_> = cursors.iter().flat_map(|cursor| step(cursor, byte)).collect();
+            next.sort_unstable();
+            next.dedup();
+            if !seen.contains(&next) {
+                seen.insert(next.clone());
+                pending.push_back((next, [&key[..], &[byte]].concat()));
+            }
+        }
+        if seen.len() > MAX_STATES {
+            return None;
+        }
+    }
+    Some(found)
+}

@@ -1,0 +1,215 @@
+//! The changes between two schemas that strand stored keys or break their readers.
+
+mod fates;
+
+use bstr::ByteSlice;
+use foldhash::HashSet;
+use keyward_schema::{Diagnostic, Family, Form, Level, Part, Pattern, Route, Schema, TtlPolicy};
+
+pub(crate) use fates::{fates, may_overlap};
+
+/// Spans point into the files of `new`.
+pub fn compare(old: &Schema, new: &Schema) -> Vec<Diagnostic> {
+    let mut comparison = Comparison { old, new, found: Vec::new() };
+    let shapes = |schema: &Schema| schema.routes.iter().map(|route| shape(schema, route)).collect::<Vec<_>>();
+    let (old_shapes, new_shapes) = (shapes(old), shapes(new));
+    let (was_there, is_there): (HashSet<_>, HashSet<_>) = (old_shapes.iter().collect(), new_shapes.iter().collect());
+    let added = new.routes.iter().zip(&new_shapes).filter(|(_, shape)| !was_there.contains(shape));
+    let added: Vec<_> = added.map(|(route, _)| new.pattern_of(route)).collect();
+    for (position, route) in old.routes.iter().enumerate() {
+        let is_untouched = is_there.contains(&old_shapes[position])
+            && !added.iter().any(|added| overlap(added, old.pattern_of(route)));
+        match new.family(&old.families[route.family].name) {
+            Some(family) if is_untouched && route.form == Form::Current => {
+                comparison.policies(&old.families[route.family], family);
+            }
+            _ if is_untouched => {}
+            _ => comparison.follow(position),
+        }
+    }
+    comparison.envs();
+    comparison.found
+}
+
+fn overlap(a: &Pattern, b: &Pattern) -> bool {
+    may_overlap(a, b) && a.common_key(b).is_some()
+}
+
+/// Equal for two routes only if they claim the same keys in the same way.
+fn shape(schema: &Schema, route: &Route) -> String {
+    let pattern = schema.pattern_of(route);
+    let kinds: String = pattern.params().map(|param| format!("\n{}", param.kind.hir())).collect();
+    format!("{}\n{:?}\n{pattern}{kinds}", schema.families[route.family].name, route.form == Form::Current)
+}
+
+/// The pattern's literals, and where its parameters stand.
+fn outline(pattern: &Pattern) -> Vec<Option<&[u8]>> {
+    pattern.parts().iter().map(|part| if let Part::Literal(bytes) = part { Some(&bytes[..]) } else { None }).collect()
+}
+
+struct Comparison<'s> {
+    old: &'s Schema,
+    new: &'s Schema,
+    found: Vec<Diagnostic>,
+}
+
+impl Comparison<'_> {
+    fn report(&mut self, level: Level, rule: &'static str, at: Option<&Family>, message: String, help: String) {
+        let span = at.map(|family| family.span.clone());
+        self.found.push(Diagnostic { rule: Some(rule), help: Some(help), ..Diagnostic::new(level, span, message) });
+    }
+
+    /// Reports what becomes of the keys of `old.routes[position]`.
+    fn follow(&mut self, position: usize) {
+        let (old, new) = (self.old, self.new);
+        let route = &old.routes[position];
+        let (before, pattern) = (&old.families[route.family], old.pattern_of(route));
+        let (name, after) = (&before.name, new.family(&before.name));
+        let above = old.routes[..position].iter().map(|route| old.pattern_of(route));
+        let above: Vec<_> = above.filter(|other| overlap(pattern, other)).collect();
+        let heirs: Vec<_> = new.routes.iter().filter(|heir| overlap(pattern, new.pattern_of(heir))).collect();
+        let heir_patterns: Vec<_> = heirs.iter().map(|heir| new.pattern_of(heir)).collect();
+        let Some(fates) = fates(pattern, &above, &heir_patterns) else {
+            let message = format!("the patterns around `{name}` are too intricate to compare");
+            return self.report(
+                Level::Error,
+                "not-compared",
+                after,
+                message,
+                "audit a dump with the new schema".into(),
+            );
+        };
+        for (heir, key) in fates {
+            let key = key.escape_bytes().to_string();
+            let Some(heir) = heir.map(|heir| heirs[heir]) else {
+                self.stranded(route, &key);
+                continue;
+            };
+            let family = &new.families[heir.family];
+            let is_same_data = family.name == *name || (after.is_none() && old.family(&family.name).is_none());
+            match (route.form, heir.form) {
+                (Form::Current, Form::Current) if is_same_data => {
+                    if family.name != *name {
+                        let message = format!("the keys of `{name}` now belong to `{}`", family.name);
+                        let help = "generated builders and reports use the new name".into();
+                        self.report(Level::Note, "family-renamed", Some(family), message, help);
+                    }
+                    self.params(before, family);
+                    self.policies(before, family);
+                }
+                (Form::Current, Form::Was(_) | Form::Retired(_)) if is_same_data || after.is_none() => {
+                    let is_renamed = matches!(heir.form, Form::Was(_));
+                    let message = format!("keys of `{name}` such as `{key}` now have an old name");
+                    let command = if is_renamed { "rename" } else { "purge" };
+                    let help = format!("once nothing uses them under that name, run `keyward {command}`");
+                    self.report(Level::Note, "keys-moved", Some(family), message, help);
+                    if is_renamed {
+                        self.policies(before, family);
+                    }
+                }
+                _ if is_same_data => {}
+                (form, _) => {
+                    let level = if form == Form::Current { Level::Error } else { Level::Warning };
+                    let message = format!("`{}` now claims keys of `{name}`, such as `{key}`", family.name);
+                    let help = "stored keys would fall under its type, TTL and owner; keep the patterns apart".into();
+                    self.report(level, "keys-reassigned", Some(family), message, help);
+                }
+            }
+        }
+    }
+
+    fn stranded(&mut self, route: &Route, key: &str) {
+        let (before, pattern) = (&self.old.families[route.family], self.old.pattern_of(route));
+        let (name, after) = (&before.name, self.new.family(&before.name));
+        let lost = format!("stored keys such as `{key}` would match nothing");
+        let (level, rule, message, help) = match after {
+            _ if route.form != Form::Current => (
+                Level::Warning,
+                "old-name-dropped",
+                format!("`{name}` no longer has the old name `{pattern}`: {lost}"),
+                "keep it until an audit finds none of its keys".into(),
+            ),
+            None => (
+                Level::Error,
+                "family-removed",
+                format!("`{name}` was removed: {lost}"),
+                format!("purge its keys first, or list `{pattern}` under `retired` in another family"),
+            ),
+            Some(after) if outline(&after.pattern) == outline(pattern) => {
+                let mut pairs = pattern.params().zip(after.pattern.params());
+                let narrowed = pairs.find(|(old, new)| !new.kind.contains(&old.kind));
+                (
+                    Level::Error,
+                    "kind-narrowed",
+                    format!("`{name}` takes fewer values for `{}`: {lost}", narrowed.map_or("", |(_, new)| &new.name)),
+                    "widen the kind again, or list the old pattern under `retired` with a kind that covers it".into(),
+                )
+            }
+            Some(_) => (
+                Level::Error,
+                "pattern-changed",
+                format!("the pattern of `{name}` changed: {lost}"),
+                format!("add `{pattern}` to `was` if the data is the same, or to `retired` if it is not"),
+            ),
+        };
+        self.report(level, rule, after, message, help);
+    }
+
+    fn params(&mut self, before: &Family, after: &Family) {
+        let moved = before.pattern.params().enumerate().find(|(index, param)| {
+            outline(&before.pattern) == outline(&after.pattern)
+                && after.pattern.param_index(&param.name).is_some_and(|now| now != *index)
+        });
+        if let Some((_, param)) = moved {
+            let message =
+                format!("`{}` moved within the pattern of `{}`: stored keys would be misread", param.name, after.name);
+            let help = "give the new order a new literal, such as `v2`, and list the old pattern under `was`".into();
+            self.report(Level::Error, "params-reordered", Some(after), message, help);
+        }
+    }
+
+    fn policies(&mut self, before: &Family, after: &Family) {
+        let name = &after.name;
+        if !after.types.is_empty()
+            && (before.types.is_empty() || !before.types.iter().all(|old| after.allows_type(old)))
+        {
+            let (level, old) = match before.types[..] {
+                [] => (Level::Warning, "any".into()),
+                _ => (Level::Error, before.types.join(" or ")),
+            };
+            let message = format!("the type of `{name}` changed from {old} to {}", after.types.join(" or "));
+            let help = "readers get WRONGTYPE on stored keys; use a new pattern, and list the old one under `retired`";
+            self.report(level, "type-changed", Some(after), message, help.into());
+        }
+        let is_never = |family: &Family| family.ttl == TtlPolicy::Never;
+        if (is_never(before) && after.ttl.wants_ttl()) || (before.ttl.wants_ttl() && is_never(after)) {
+            let message = format!("the TTL of `{name}` changed from {} to {}", before.ttl, after.ttl);
+            let help = "stored keys keep what they have until `keyward fix-ttl` changes it".into();
+            self.report(Level::Warning, "ttl-changed", Some(after), message, help);
+        }
+    }
+
+    fn envs(&mut self) {
+        for before in &self.old.envs {
+            let (name, prefix) = (&before.name, &before.prefix);
+            let help = || "move or purge the env's keys first".to_owned();
+            let Some(after) = self.new.env(name) else {
+                if !prefix.is_empty() && !self.new.envs.iter().any(|env| env.prefix == *prefix) {
+                    let message = format!("env `{name}` was removed: keys under `{prefix}` would match nothing");
+                    self.report(Level::Warning, "env-changed", None, message, help());
+                }
+                continue;
+            };
+            if after.prefix != *prefix {
+                let message = format!("the prefix of env `{name}` changed from {prefix:?} to {:?}", after.prefix);
+                self.report(Level::Error, "env-changed", None, message, help());
+            }
+            for (param, values) in &after.only {
+                if before.only.get(param).is_none_or(|old| old.iter().any(|value| !values.contains(value))) {
+                    let message = format!("env `{name}` allows fewer values of `{param}`");
+                    self.report(Level::Warning, "env-changed", None, message, help());
+                }
+            }
+        }
+    }
+}

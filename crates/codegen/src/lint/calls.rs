@@ -1,0 +1,193 @@
+//! Tells the calls that go to Redis from `map.get("a:b")`, and finds their keys.
+
+use heck::ToSnakeCase;
+use tree_sitter::Node;
+
+use super::bindings::{File, Place};
+use super::commands::{self, Effect, mentions_redis};
+use super::syntax::{Call, Expr};
+use super::template::Evaluator;
+use crate::builders::Language;
+
+/// Names followed to see whether something is a client.
+const BUDGET: u32 = 60;
+
+/// What may follow `redis` in the name of a client, and not of its settings.
+const CLIENT_WORDS: &str = "async cache cli client cluster commands con conn connection db instance manager \
+                            multiplexed operations pipe pipeline pool pooled reactive server service template type \
+                            universal util utils cmdable pipeliner ring new failover";
+/// Calls that give a client when they are made on one, or on the library.
+const CONNECTORS: &str = "pipeline pipelined txpipeline pipe multi batch atomic transaction duplicate client conn \
+                          connect connection getconnection getmultiplexedasyncconnection getasyncconnection \
+                          getconnectionmanager getconnectionfactory servercommands getresource fromurl createclient \
+                          createcluster cluster open dial dialurl new unwrap expect clone ignore sync async masterfor \
+                          withcontext asyncio";
+/// Calls whose first argument is a command's name.
+const RAW: [&str; 8] = ["execute_command", "sendCommand", "send_command", "call", "Do", "Send", "cmd", "command"];
+
+pub struct Use<'t> {
+    pub call: Place<'t>,
+    /// As it is written.
+    pub name: String,
+    pub effect: Effect,
+    /// The key first.
+    pub arguments: Vec<Node<'t>>,
+}
+
+impl<'t> File<'t> {
+    pub fn uses(&self) -> Vec<Use<'t>> {
+        self.calls.iter().filter_map(|&place| self.use_at(place)).collect()
+    }
+
+    fn use_at(&self, place: Place<'t>) -> Option<Use<'t>> {
+        let Expr::Call(call) = self.syntax.expr(place.node) else { return None };
+        if RAW.contains(&call.name) {
+            return self.raw_use(place, &call);
+        }
+        let receiver = place.at(call.receiver?);
+        let found = |effect, arguments| Some(Use { call: place, name: call.name.into(), effect, arguments });
+        if self.syntax.language == Language::Java {
+            if call.name.starts_with("bound") && call.name.ends_with("Ops") {
+                return found(Effect::Use, call.arguments());
+            }
+            let origin = self.syntax.expr(Evaluator::new(self).origin(receiver).node);
+            let is_typed = |name: &str| {
+                ["Value", "Hash", "List", "Set", "ZSet"]
+                    .iter()
+                    .any(|kind| name.starts_with(&format!("{kind}Operations")))
+            };
+            if matches!(origin, Expr::Call(origin) if origin.name.starts_with("opsFor"))
+                || (self.mentions_redis
+                    && self.bindings_of(receiver).iter().any(|bound| bound.type_name.is_some_and(is_typed)))
+            {
+                return found(commands::of_spring(call.name), call.arguments());
+            }
+        }
+        let command = commands::find(call.name)?;
+        (command.is_distinctive || self.is_client(receiver, &mut { BUDGET })).then_some(())?;
+        found(command.effect, self.without_context(call.arguments()))
+    }
+
+    /// `execute_command("KEYS", "*")`, `sendCommand(["KEYS", "*"])`, `redis::cmd("KEYS").arg("*")`.
+    fn raw_use(&self, place: Place<'t>, call: &Call<'t>) -> Option<Use<'t>> {
+        let is_rust = self.syntax.language == Language::Rust;
+        let is_client = |receiver| self.is_client(place.at(receiver), &mut { BUDGET });
+        (self.mentions_redis && call.receiver.map_or(is_rust, is_client)).then_some(())?;
+        let mut arguments = self.without_context(call.arguments());
+        if let Expr::List { items, .. } = self.syntax.expr(*arguments.first()?) {
+            arguments = items;
+        }
+        let mut link = place.node;
+        while let Some(outer) = link.parent().and_then(|member| member.parent()).filter(|_| is_rust)
+            && let Expr::Call(next @ Call { name: "arg", .. }) = self.syntax.expr(outer)
+        {
+            arguments.extend(next.arguments());
+            link = outer;
+        }
+        let name = Evaluator::new(self).text(place.at(*arguments.first()?));
+        let effect = commands::find(&name)?.effect;
+        Some(Use { call: place, name, effect, arguments: arguments.split_off(1) })
+    }
+
+    /// go-redis takes a context first, and did not before version 8.
+    fn without_context(&self, mut arguments: Vec<Node<'t>>) -> Vec<Node<'t>> {
+        let is_context = |first: &Node<'_>| {
+            let text = self.syntax.text(*first).to_lowercase();
+            !text.contains('"') && (text.len() == 1 || text.ends_with("ctx") || text.contains("context"))
+        };
+        if self.syntax.language == Language::Go && arguments.first().is_some_and(is_context) {
+            arguments.remove(0);
+        }
+        arguments
+    }
+
+    fn is_client(&self, place: Place<'t>, budget: &mut u32) -> bool {
+        let Some(left) = budget.checked_sub(1) else { return false };
+        *budget = left;
+        let expr = self.syntax.expr(place.node);
+        if let Expr::Binary { left, right, .. } = expr {
+            return self.is_client(place.at(left), budget) || self.is_client(place.at(right), budget);
+        }
+        let (name, inner) = match &expr {
+            Expr::Name(name) => (*name, None),
+            Expr::Member { object, name } => (*name, Some(*object)),
+            Expr::Call(call) => (call.name, call.receiver),
+            _ => return false,
+        };
+        let bindings = self.bindings_of(place);
+        if bindings.iter().take(8).any(|bound| {
+            bound.type_name.is_some_and(|name| self.is_client_type(name))
+                || bound.value.is_some_and(|value| self.is_client(value, budget))
+        }) {
+            return true;
+        }
+        let is_literal = |value: Place<'_>| ["dictionary", "object", "string"].contains(&value.node.kind());
+        if is_client_name(name) && commands::find(name).is_none() {
+            return !bindings.iter().any(|bound| bound.value.is_some_and(is_literal));
+        }
+        let plain = name.replace('_', "").to_lowercase();
+        let connects = CONNECTORS.split_whitespace().any(|connector| connector == plain) || name.starts_with("New");
+        match (inner, &expr) {
+            (None, Expr::Call(_)) => self.mentions_redis && name == "createClient",
+            (Some(inner), _)
+                if connects || (name == "Get" && self.syntax.text(inner).to_lowercase().ends_with("pool")) =>
+            {
+                self.is_client(place.at(inner), budget)
+            }
+            (Some(inner), Expr::Call(_)) if commands::find(name).is_some() => self.is_chain(place.at(inner), budget),
+            _ => false,
+        }
+    }
+
+    /// On a pipeline, a command returns the pipeline. On a client, it returns data.
+    fn is_chain(&self, place: Place<'t>, budget: &mut u32) -> bool {
+        let mut start = place;
+        while let Expr::Call(call) = self.syntax.expr(start.node) {
+            match call.receiver {
+                _ if ["pipeline", "pipe", "multi", "batch"].contains(&call.name) => {
+                    return self.is_client(start, budget);
+                }
+                Some(receiver) => start = start.at(receiver),
+                None => break,
+            }
+        }
+        false
+    }
+
+    fn is_client_type(&self, text: &str) -> bool {
+        const PLAIN: [&str; 10] = [
+            "ConnectionManager",
+            "MultiplexedConnection",
+            "ClusterConnection",
+            "AsyncCommands",
+            "ConnectionLike",
+            "Connection",
+            "Commands",
+            "Pipeline",
+            "Transaction",
+            "ChainableCommander",
+        ];
+        const WRAPPERS: [&str; 8] = ["Optional", "Option", "Arc", "Mutex", "Box", "Promise", "Result", "RedisResult"];
+        let mut names =
+            text.split(|c: char| !c.is_alphanumeric() && !"_.:".contains(c)).map(|name| name.trim_matches(':'));
+        let is_filler = |name: &str| {
+            ["", "mut", "impl", "dyn"].contains(&name) || WRAPPERS.iter().any(|wrapper| name.ends_with(wrapper))
+        };
+        names.find(|name| !is_filler(name)).is_some_and(|name| {
+            let is_imported =
+                || self.syntax.source.lines().take(200).any(|line| line.contains(name) && mentions_redis(line));
+            is_client_name(name) || (self.mentions_redis && PLAIN.contains(&name) && is_imported())
+        })
+    }
+}
+
+/// `redis`, `stringRedisTemplate`, `get_redis_connection` and `redis.Client`; not `redisConfig` or `redis_url`.
+fn is_client_name(name: &str) -> bool {
+    if name != "rdb" && !mentions_redis(name) {
+        return false;
+    }
+    let words = name.to_snake_case();
+    let mut after = words.rsplit('_').skip_while(|word| CLIENT_WORDS.split_whitespace().any(|known| known == *word));
+    let libraries = ["redis", "ioredis", "aioredis", "jedis", "valkey", "redisson", "rdb", "redisclient", "aio"];
+    after.next().is_some_and(|word| libraries.contains(&word))
+}

@@ -1,0 +1,128 @@
+//! Which family a key with holes in it belongs to.
+
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use foldhash::HashMap;
+use keyward_schema::{BuiltIn, Classifier, Form, Param, Part, Pattern, Route, Schema, Verdict};
+
+use super::template::HOLE;
+use crate::builders::{Language, Methods, method_names};
+use crate::changes::may_overlap;
+
+#[derive(Clone, Copy)]
+pub enum Match {
+    Route(Route),
+    Unknown,
+    /// The holes hide too much.
+    Unsure,
+}
+
+/// Clone one for each thread.
+#[derive(Clone)]
+pub struct Names<'s> {
+    pub schema: &'s Schema,
+    methods: Arc<HashMap<Language, Vec<Option<Methods>>>>,
+    classifier: Classifier,
+    seen: HashMap<String, Match>,
+}
+
+impl<'s> Names<'s> {
+    pub fn new(schema: &'s Schema) -> Self {
+        let methods =
+            Arc::new(Language::ALL.into_iter().map(|language| (language, method_names(schema, language))).collect());
+        Self { schema, methods, classifier: Classifier::new(schema, None), seen: HashMap::default() }
+    }
+
+    pub fn methods(&self, family: usize, language: Language) -> Option<&Methods> {
+        self.methods[&language][family].as_ref()
+    }
+
+    pub fn built_by(&self, method: &str, language: Language) -> Option<usize> {
+        self.methods[&language]
+            .iter()
+            .position(|methods| methods.as_ref().is_some_and(|methods| methods.build == method))
+    }
+
+    pub fn find(&mut self, key: &str) -> Match {
+        if !key.contains(HOLE) {
+            return match self.classifier.classify(key.as_bytes()) {
+                Verdict::Claimed { route, .. } => Match::Route(self.schema.routes[route as usize]),
+                _ => Match::Unknown,
+            };
+        }
+        if !self.seen.contains_key(key) {
+            self.seen.insert(key.into(), self.search(key));
+        }
+        self.seen[key]
+    }
+
+    fn search(&self, key: &str) -> Match {
+        let (schema, separator) = (self.schema, char::from(self.schema.naming.separator));
+        // What stands first may be the env's prefix, written out or in a variable.
+        let after_hole = key.strip_prefix(HOLE);
+        let prefixed =
+            schema.envs.iter().filter_map(|env| key.strip_prefix(&env.prefix)).filter(|rest| rest.len() < key.len());
+        let readings: Vec<&str> = [key]
+            .into_iter()
+            .chain(prefixed)
+            .chain(after_hole)
+            .chain(after_hole.and_then(|rest| rest.strip_prefix(separator)))
+            .collect();
+        for route in &schema.routes {
+            let pattern = schema.pattern_of(route);
+            let has_words = pattern.literals().flatten().any(|byte| !byte.is_ascii_punctuation());
+            if has_words && readings.iter().any(|reading| lines_up(pattern.parts(), reading, &mut 10_000)) {
+                return Match::Route(*route);
+            }
+        }
+
+        // A hole may also stand for some of a pattern's literals, as a constant from another file does.
+        let readings: Vec<_> = readings.iter().map(|reading| self.loose_pattern(reading)).collect();
+        let could_be = |route: &&Route| {
+            let pattern = schema.pattern_of(route);
+            readings.iter().any(|reading| may_overlap(pattern, reading) && pattern.common_key(reading).is_some())
+        };
+        let possible: Vec<_> = schema.routes.iter().filter(could_be).collect();
+        let words: Vec<_> = key.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let has_all_words = |route: &&&Route| {
+            let literals =
+                || schema.pattern_of(route).literals().flat_map(|literal| literal.split(u8::is_ascii_punctuation));
+            route.form == Form::Current && words.iter().all(|word| literals().any(|own| own.as_bstr() == word))
+        };
+        match (&possible[..], &possible.iter().filter(has_all_words).collect::<Vec<_>>()[..]) {
+            ([], _) => Match::Unknown,
+            (_, [only]) if words.len() > 1 => Match::Route(***only),
+            _ => Match::Unsure,
+        }
+    }
+
+    /// A hole at the start may hold anything; any other holds one segment.
+    fn loose_pattern(&self, key: &str) -> Pattern {
+        let parts = key.split(HOLE).enumerate().flat_map(|(index, text)| {
+            let kind = if index == 1 && key.starts_with(HOLE) { BuiltIn::Any } else { BuiltIn::Segment };
+            let hole = Part::Param(Param { name: String::new(), kind: self.schema.kinds.built_in(kind) });
+            (index > 0).then_some(hole).into_iter().chain([Part::Literal(text.into())])
+        });
+        Pattern::from_parts(parts)
+    }
+}
+
+/// Whether the key spells out every literal, and has its holes only inside parameters.
+fn lines_up(parts: &[Part], key: &str, budget: &mut u32) -> bool {
+    *budget = budget.saturating_sub(1);
+    match parts {
+        [] => key.is_empty(),
+        [Part::Literal(bytes), rest @ ..] => {
+            key.as_bytes().starts_with(bytes) && key.get(bytes.len()..).is_some_and(|key| lines_up(rest, key, budget))
+        }
+        [Part::Param(param), rest @ ..] => key.char_indices().any(|(at, character)| {
+            let (value, after) = key.split_at(at + character.len_utf8());
+            let fits = || match value.contains(HOLE) {
+                true => value.split(HOLE).flat_map(str::bytes).all(|byte| param.kind.automaton().may_hold(byte)),
+                false => param.kind.accepts(value.as_bytes()),
+            };
+            *budget > 0 && lines_up(rest, after, budget) && fits()
+        }),
+    }
+}
