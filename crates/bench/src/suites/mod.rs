@@ -1,5 +1,6 @@
 //! A suite is one file here and one line in [`SUITES`].
 
+mod codegen;
 mod dump;
 
 use std::ffi::OsString;
@@ -10,7 +11,8 @@ use anyhow::Result;
 use crate::inputs::Inputs;
 use crate::measure::Trial;
 
-pub const SUITES: &[Suite] = &[Suite { name: "dump", cases: dump::CASES }];
+pub const SUITES: &[Suite] =
+    &[Suite { name: "dump", cases: dump::CASES }, Suite { name: "codegen", cases: codegen::CASES }];
 
 pub struct Suite {
     pub name: &'static str,

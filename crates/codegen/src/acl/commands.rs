@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use keyward_schema::Family;
 
-const CONNECTION: &str = "+@connection -@dangerous +client|setname +asking +readonly +readwrite \
+const CONNECTION: &str = "+@connection -@dangerous +select +client|setname +asking +readonly +readwrite \
                           +cluster|slots +cluster|nodes +cluster|info +cluster|shards";
 const SCRIPTS: &str = "+eval +evalsha +script|load +script|exists";
 const TRANSACTIONS: &str = "+multi +exec +discard +watch +unwatch";

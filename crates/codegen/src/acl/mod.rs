@@ -64,6 +64,9 @@ fn limits(schema: &Schema, options: &Options<'_>) -> Result<BTreeMap<String, Vec
     Ok(only.into_iter().chain(chosen).collect())
 }
 
+/// A pattern, and what to call it if it is not the owner's to use and has not been reported yet.
+type Target = (Option<String>, Pattern);
+
 struct Users<'s> {
     schema: &'s Schema,
     options: &'s Options<'s>,
@@ -101,13 +104,10 @@ impl Users<'_> {
             indexes.iter().flat_map(|&family| self.globs(&Route { family, form: Form::Current })).collect();
         let families: Vec<&Family> = indexes.iter().map(|&index| &self.schema.families[index]).collect();
         self.add(&name, &globs, &commands::owner(&families));
-        let reach = Reach::new();
-        let mut reported = BTreeSet::new();
+        let (reach, mut targets) = (Reach::new(), self.targets(owner));
         for glob in &globs {
-            let found: Vec<_> =
-                reach.patterns(glob).iter().flat_map(|pattern| self.trespasses(owner, pattern)).collect();
-            for (target, key) in found {
-                if reported.insert(target.clone()) {
+            for pattern in reach.patterns(glob) {
+                for (target, key) in trespasses(&pattern, &mut targets) {
                     let message = format!("user `{name}` also reaches {target}: ~{} matches `{key}`", glob.text());
                     self.made.remarks.push((Level::Warning, message));
                 }
@@ -115,11 +115,11 @@ impl Users<'_> {
         }
     }
 
-    /// What `glob` matches that is not the owner's to use, each with a key that shows it.
-    fn trespasses(&self, owner: &str, glob: &Pattern) -> Vec<(String, String)> {
+    /// Whatever can claim a key, in order of precedence.
+    fn targets(&self, owner: &str) -> Vec<Target> {
         let placed =
             |prefix: &str, parts: &[Part]| Pattern::from_parts([&[Part::Literal(prefix.into())], parts].concat());
-        let mut targets: Vec<(Option<String>, Pattern)> = Vec::new();
+        let mut targets = Vec::new();
         for env in self.schema.envs.iter().filter(|env| env.prefix.len() > self.prefix.len()) {
             let rest = Param { name: String::new(), kind: self.schema.kinds.built_in(keyward_schema::BuiltIn::Any) };
             targets.push((Some(format!("the keys of env `{}`", env.name)), placed(&env.prefix, &[Part::Param(rest)])));
@@ -133,16 +133,7 @@ impl Users<'_> {
             };
             targets.push((target, placed(self.prefix, family.pattern.parts())));
         }
-        targets.retain(|(_, pattern)| may_overlap(glob, pattern) && glob.common_key(pattern).is_some());
-        if targets.iter().all(|(target, _)| target.is_none()) {
-            return Vec::new();
-        }
-        let patterns: Vec<_> = targets.iter().map(|(_, pattern)| pattern).collect();
-        // Where the exact search gives up, every overlap counts.
-        let every_overlap =
-            || (0..).zip(&patterns).filter_map(|(at, other)| Some((Some(at), glob.common_key(other)?))).collect();
-        let found = fates(glob, &[], &patterns).unwrap_or_else(every_overlap).into_iter();
-        found.filter_map(|(at, key)| Some((targets[at?].0.clone()?, key.escape_bytes().to_string()))).collect()
+        targets
     }
 
     fn add(&mut self, name: &str, globs: &[Glob], commands: &str) {
@@ -187,4 +178,19 @@ impl Users<'_> {
             self.made.remarks.push((Level::Note, "owners get keys with no prefix; --env gives those of an env".into()));
         }
     }
+}
+
+/// The targets that `glob` reaches, each with a key that shows it.
+fn trespasses(glob: &Pattern, targets: &mut [Target]) -> Vec<(String, String)> {
+    let shared_key = |pattern: &Pattern| may_overlap(glob, pattern).then(|| glob.common_key(pattern)).flatten();
+    let Some(last) = targets.iter().rposition(|(name, pattern)| name.is_some() && shared_key(pattern).is_some()) else {
+        return Vec::new();
+    };
+    let near: Vec<usize> = (0..=last).filter(|&at| may_overlap(glob, &targets[at].1)).collect();
+    let patterns: Vec<_> = near.iter().map(|&at| &targets[at].1).collect();
+    // Where the exact search gives up, every overlap counts.
+    let every_overlap =
+        || (0..).zip(&patterns).filter_map(|(at, other)| Some((Some(at), shared_key(other)?))).collect();
+    let found = fates(glob, &[], &patterns).unwrap_or_else(every_overlap).into_iter();
+    found.filter_map(|(at, key)| Some((targets[near[at?]].0.take()?, key.escape_bytes().to_string()))).collect()
 }

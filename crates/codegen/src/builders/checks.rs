@@ -1,9 +1,9 @@
 //! How generated code tells whether a value is of a kind.
 
-use std::sync::Arc;
-
 use keyward_schema::{BuiltIn, Kind, KindDef};
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{
+    Class, ClassBytes, ClassBytesRange, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Repetition,
+};
 use serde::Serialize;
 
 use super::names::Scope;
@@ -11,6 +11,7 @@ use super::{Language, regex};
 
 /// Past this many values, an enum helps nobody and strains the compilers.
 const MAX_VARIANTS: usize = 1000;
+const BRACES: [u8; 2] = *b"{}";
 
 #[derive(Clone, Serialize)]
 pub struct Check {
@@ -24,8 +25,8 @@ pub struct Check {
     /// The variable that holds the compiled `regex`.
     pub constant: String,
     pub is_by_byte: bool,
-    /// What a `segment` can't hold.
-    pub separator: Option<String>,
+    /// What a `segment` or an `any` can't hold, as literals.
+    pub excluded: Vec<String>,
     pub run: Option<Run>,
     /// Set for `values`.
     pub type_name: Option<String>,
@@ -50,7 +51,8 @@ pub struct Variant {
 
 pub struct Checks {
     language: Language,
-    kinds: Vec<Arc<Kind>>,
+    /// The kind's name and the language of each check.
+    kinds: Vec<(String, Hir)>,
     pub all: Vec<Check>,
 }
 
@@ -59,24 +61,68 @@ impl Checks {
         Self { language, kinds: Vec::new(), all: Vec::new() }
     }
 
-    pub fn of(&mut self, kind: &Arc<Kind>, globals: &mut Scope) -> &Check {
-        let known = self.kinds.iter().position(|known| known.name() == kind.name() && known.hir() == kind.hir());
+    /// For a builder's own parameter. A brace in it could make or move a Cluster hash tag, so it is refused unless
+    /// the kind lists its values or has none without one.
+    pub fn of(&mut self, kind: &Kind, globals: &mut Scope) -> &Check {
+        let hir =
+            without_braces(kind.hir()).filter(|_| may_hold_braces(kind) && !matches!(kind.def(), KindDef::Values(_)));
+        self.find(kind, kind.name(), hir.as_ref().unwrap_or(kind.hir()), globals)
+    }
+
+    /// For a rival's parameter, which claims whatever the matcher gives it.
+    pub fn of_whole(&mut self, kind: &Kind, globals: &mut Scope) -> &Check {
+        let name = if may_hold_braces(kind) { format!("loose {}", kind.name()) } else { kind.name().into() };
+        self.find(kind, &name, kind.hir(), globals)
+    }
+
+    fn find(&mut self, kind: &Kind, name: &str, hir: &Hir, globals: &mut Scope) -> &Check {
+        let known = self.kinds.iter().position(|(known, language)| known == kind.name() && language == hir);
         let index = known.unwrap_or_else(|| {
-            self.all.push(check(kind, self.language, globals));
-            self.kinds.push(kind.clone());
+            self.all.push(check(kind, name, hir, self.language, globals));
+            self.kinds.push((kind.name().into(), hir.clone()));
             self.all.len() - 1
         });
         &self.all[index]
     }
 }
 
-fn check(kind: &Kind, language: Language, globals: &mut Scope) -> Check {
+fn may_hold_braces(kind: &Kind) -> bool {
+    BRACES.iter().any(|&brace| kind.automaton().may_hold(brace))
+}
+
+/// `None` if nothing is left.
+fn without_braces(hir: &Hir) -> Option<Hir> {
+    let rest = match hir.kind() {
+        HirKind::Literal(literal) if literal.0.iter().any(|byte| BRACES.contains(byte)) => return None,
+        HirKind::Class(Class::Bytes(class)) => {
+            let mut class = class.clone();
+            class.difference(&ClassBytes::new(BRACES.map(|brace| ClassBytesRange::new(brace, brace))));
+            Hir::class(Class::Bytes(class))
+        }
+        HirKind::Class(Class::Unicode(class)) => {
+            let mut class = class.clone();
+            class
+                .difference(&ClassUnicode::new(BRACES.map(|brace| ClassUnicodeRange::new(brace.into(), brace.into()))));
+            Hir::class(Class::Unicode(class))
+        }
+        HirKind::Repetition(repeat) => match without_braces(&repeat.sub) {
+            Some(sub) => Hir::repetition(Repetition { sub: Box::new(sub), ..*repeat }),
+            None => (repeat.min == 0).then(Hir::empty)?,
+        },
+        HirKind::Concat(items) => Hir::concat(items.iter().map(without_braces).collect::<Option<_>>()?),
+        HirKind::Alternation(options) => Hir::alternation(options.iter().filter_map(without_braces).collect()),
+        _ => hir.clone(),
+    };
+    rest.properties().minimum_len().map(|_| rest)
+}
+
+fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut Scope) -> Check {
     let cases = language.cases();
     let constant_case = if language == Language::Go { cases.helper } else { super::names::Case::Shouty };
-    let [function, constant] = globals.claim(kind.name(), "kind", |name| {
+    let [function, constant] = globals.claim(name, "kind", |name| {
         [cases.helper.apply(&format!("is {name}")), constant_case.apply(&format!("{name} pattern"))]
     });
-    let run = run(kind.hir(), language);
+    let run = run(hir, language);
     let mut values: Vec<&String> = Vec::new();
     let form = match kind.def() {
         KindDef::Values(all) if all.len() <= MAX_VARIANTS => {
@@ -98,21 +144,20 @@ fn check(kind: &Kind, language: Language, globals: &mut Scope) -> Check {
         },
         value: value.clone(),
     };
+    let bans_braces = hir != kind.hir();
     let separator = (0..128).find(|&byte| kind.is(BuiltIn::Segment) && !kind.accepts(&[byte]));
+    let literal = |byte: u8| match language {
+        Language::Python | Language::TypeScript => language.quote(&char::from(byte).to_string()),
+        _ => char_literal(byte),
+    };
     Check {
-        kind: kind.name().into(),
+        kind: if bans_braces { format!("brace-free {}", kind.name()) } else { kind.name().into() },
         function,
         form,
-        regex: regex::write(kind.hir(), language),
+        regex: regex::write(hir, language),
         constant,
-        is_by_byte: !kind.hir().properties().is_utf8(),
-        separator: separator.map(|byte| {
-            if language.has_char_literals() {
-                char_literal(byte)
-            } else {
-                language.quote(&char::from(byte).to_string())
-            }
-        }),
+        is_by_byte: !hir.properties().is_utf8(),
+        excluded: separator.into_iter().chain(BRACES.into_iter().filter(|_| bans_braces)).map(literal).collect(),
         run,
         variants: values.into_iter().map(variant).collect(),
         type_name,
@@ -139,10 +184,4 @@ fn run(hir: &Hir, language: Language) -> Option<Run> {
 
 fn char_literal(byte: u8) -> String {
     format!("{:?}", char::from(byte))
-}
-
-impl Language {
-    fn has_char_literals(self) -> bool {
-        matches!(self, Self::Rust | Self::Java | Self::Go)
-    }
 }

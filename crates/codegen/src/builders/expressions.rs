@@ -63,8 +63,7 @@ impl Language {
 
     pub(super) fn as_text(self, Parameter { name, sort, .. }: &Parameter) -> String {
         match (self, sort) {
-            (Self::Rust, Sort::Int) => format!("Decimal::new({name}).as_str()"),
-            (Self::Rust, Sort::Enum) => format!("{name}.as_str()"),
+            (Self::Rust, Sort::Int | Sort::Enum) => format!("{name}.as_str()"),
             (Self::Go, Sort::Int) => format!("strconv.FormatInt({name}, 10)"),
             (Self::Go, Sort::Enum) => format!("string({name})"),
             (Self::Java, Sort::Enum) => format!("{name}.value"),

@@ -78,12 +78,12 @@ impl Language {
     pub(super) fn reserved(self) -> impl Iterator<Item = &'static str> {
         let used = match self {
             Self::Rust => {
-                "built rival new with for_env env_prefix clone eq ne cmp hash drop borrow into from to_string"
+                "built rival pieces new with for_env env_prefix clone eq ne cmp hash drop borrow into from to_string"
             }
             Self::Java => {
                 "built rival forEnv envPrefix clone equals finalize getClass hashCode notify notifyAll toString wait"
             }
-            Self::Python => "built rival self env_prefix int str type bool len isinstance l",
+            Self::Python => "built rival self env_prefix int str bytes list type bool len isinstance l",
             Self::Go => {
                 "built rival k nil string int64 error EnvPrefix Format GobDecode GobEncode ReadByte ReadFrom ReadRune \
                  Scan Seek String UnreadByte UnreadRune WriteByte WriteTo"

@@ -66,7 +66,10 @@ pub fn finish(rendered: &str, language: Language) -> String {
     }
     let text = lines.join("\n");
     // With no imports, the blank lines around them meet.
-    let text = if language == Language::Java { text.replace("\n\n\n", "\n\n") } else { text };
+    let text = match language {
+        Language::Python => text.replace("\n\n\n# ", "\n\n# "),
+        _ => text.replace("\n\n\n", "\n\n"),
+    };
     text.trim_end().to_owned() + "\n"
 }
 
@@ -141,12 +144,16 @@ fn break_line(line: &str, language: Language) -> Option<Vec<String>> {
     };
     if language == Language::Rust && !group.head.contains("fn ") {
         // rustfmt has narrower limits for a struct literal, and for the inside of each pair of brackets.
-        let outermost = &whole[whole.find(['(', '[']).unwrap_or(0) + 1..whole.rfind([')', ']']).unwrap_or(whole.len())];
         let (inside, is_struct) = (language.width_of(&group.joined()), group.head.ends_with('{'));
-        if is_struct && inside <= 18 && language.width_of(outermost) <= 58 {
+        let around = group
+            .head
+            .split_once('(')
+            .filter(|(_, inner)| inner.ends_with('('))
+            .map_or(0, |(_, inner)| inner.len() + 1);
+        if is_struct && inside <= 18 && language.width_of(&whole) + 2 <= language.line_width() {
             return Some(vec![format!("{} {} {}", group.head, group.joined(), group.tail)]);
         }
-        if !is_struct && language.width_of(outermost) <= 60 && fits(&whole) {
+        if !is_struct && inside + around <= 60 && fits(&whole) {
             return Some(vec![whole]);
         }
         // It also packs short items.
@@ -171,6 +178,11 @@ fn break_java(line: &str) -> Vec<String> {
         let value = format!("{deeper}{}", &line[target.len() + " = ".len()..]);
         return [vec![format!("{target} =")], break_java(&value)].concat();
     }
+    if let Some((result, _)) =
+        group.head.rsplit_once(' ').filter(|_| group.head.contains("public ") && !fits(group.head))
+    {
+        return [vec![result.into()], break_java(&format!("{deeper}{}", &line[result.len() + 1..]))].concat();
+    }
     let together = format!("{deeper}{}{}", group.joined(), group.tail);
     let mut lines = group.one_per_line(&deeper);
     if let Some(last) = lines.last_mut() {
@@ -187,7 +199,12 @@ fn break_java(line: &str) -> Vec<String> {
 fn keep_long(lines: &mut Vec<String>, line: String, language: Language) {
     match language {
         Language::Python => lines.push(line + "  # fmt: skip"),
-        Language::TypeScript => lines.extend([indent_of(&line).to_owned() + "// prettier-ignore", line]),
+        Language::TypeScript => {
+            // ESLint's comment must stay next to its line.
+            let at = lines.len() - usize::from(lines.last().is_some_and(|last| last.contains("// eslint-")));
+            lines.insert(at, indent_of(&line).to_owned() + "// prettier-ignore");
+            lines.push(line);
+        }
         Language::Rust => {
             lines.push(line);
             let starts_item = |line: &String| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
-use keyward_schema::{BuiltIn, Family, Form, Level, Param, Part, Pattern, Schema, TtlPolicy, escape_glob, units};
+use keyward_schema::{BuiltIn, Family, Form, Kind, Level, Param, Part, Pattern, Schema, TtlPolicy, escape_glob, units};
 use serde::Serialize;
 
 use super::Language;
@@ -137,9 +137,10 @@ impl Maker<'_> {
     fn builder(&mut self, index: usize, methods: Methods) -> Builder {
         let (family, language) = (&self.schema.families[index], self.language);
         let cases = language.cases();
-        let parts = self.parts(&family.pattern);
+        let parts = self.parts(&family.pattern, Checks::of);
         let rivals = rivals(self.schema, index).into_iter();
-        let rivals = rivals.map(|(name, pattern)| Rival { name, parts: self.parts(&pattern) }).collect();
+        let rivals =
+            rivals.map(|(name, pattern)| Rival { name, parts: self.parts(&pattern, Checks::of_whole) }).collect();
         let [params_type, rival_function] = self.globals.claim(&family.name, "key", |name| {
             [cases.type_name.apply(&format!("{name} params")), cases.helper.apply(&format!("rival of {name}"))]
         });
@@ -193,10 +194,16 @@ impl Maker<'_> {
         Parameter { label: param.name.clone(), name, field, kind, sort, r#type, check }
     }
 
-    fn parts(&mut self, pattern: &Pattern) -> Vec<String> {
+    fn parts(
+        &mut self,
+        pattern: &Pattern,
+        check: for<'c> fn(&'c mut Checks, &Kind, &mut Scope) -> &'c Check,
+    ) -> Vec<String> {
         let part = |part: &Part| match part {
             Part::Literal(bytes) => self.language.literal_part(&bytes.to_str_lossy()),
-            Part::Param(param) => self.language.param_part(&self.checks.of(&param.kind, &mut self.globals).function),
+            Part::Param(param) => {
+                self.language.param_part(&check(&mut self.checks, &param.kind, &mut self.globals).function)
+            }
         };
         pattern.parts().iter().map(part).collect()
     }

@@ -11,6 +11,8 @@ pub fn write(hir: &Hir, language: Language) -> String {
     Writer { language, by_byte: !hir.properties().is_utf8() }.expression(hir)
 }
 
+const HYPHEN: u32 = b'-' as u32;
+
 struct Writer {
     language: Language,
     by_byte: bool,
@@ -38,9 +40,13 @@ impl Writer {
             }
             // A lone surrogate is no character, and has no UTF-8.
             HirKind::Class(Class::Unicode(class)) => {
-                let ranges = class.iter().map(|range| (u32::from(range.start()), u32::from(range.end())));
-                let halves = ranges.flat_map(|(start, end)| [(start, end.min(0xd7ff)), (start.max(0xe000), end)]);
-                self.class(halves.filter(|(start, end)| start <= end).collect())
+                let ranges = class.ranges().iter().map(|range| (u32::from(range.start()), u32::from(range.end())));
+                let halves =
+                    ranges.clone().flat_map(|(start, end)| [(start, end.min(0xd7ff)), (start.max(0xe000), end)]);
+                match self.language {
+                    Language::Rust | Language::Go => self.class(ranges.collect()),
+                    _ => self.class(halves.filter(|(start, end)| start <= end).collect()),
+                }
             }
             HirKind::Repetition(repeat) => {
                 let is_atom = match repeat.sub.kind() {
@@ -81,23 +87,35 @@ impl Writer {
         }
     }
 
-    fn class(&self, ranges: Vec<(u32, u32)>) -> String {
-        let range = |&(start, end): &(u32, u32)| match end - start {
-            0 => self.unit(start, true),
+    fn class(&self, mut ranges: Vec<(u32, u32)>) -> String {
+        let last = if self.by_byte { 0xff } else { u32::from(char::MAX) };
+        let is_negated =
+            ranges.first().is_some_and(|first| first.0 == 0) && ranges.last().is_some_and(|end| end.1 == last);
+        if is_negated {
+            ranges = ranges.windows(2).map(|pair| (pair[0].1 + 1, pair[1].0 - 1)).collect();
+        }
+        // A hyphen needs no escape at the end.
+        ranges.sort_by_key(|&range| range == (HYPHEN, HYPHEN));
+        let range = |&(start, end): &(u32, u32)| match (start, end - start) {
+            (HYPHEN, 0) => "-".into(),
+            (_, 0) => self.unit(start, true),
             _ => format!("{}-{}", self.unit(start, true), self.unit(end, true)),
         };
-        match ranges[..] {
-            [] => r"[^\s\S]".into(),
-            _ => format!("[{}]", ranges.iter().map(range).collect::<String>()),
+        match (ranges.iter().map(range).collect::<String>(), is_negated) {
+            (inside, true) if inside.is_empty() => r"[\s\S]".into(),
+            (inside, false) if inside.is_empty() => r"[^\s\S]".into(),
+            (inside, true) => format!("[^{inside}]"),
+            (inside, false) => format!("[{inside}]"),
         }
     }
 
     /// Printable ASCII with no quotes in it, so that it can stand in a raw string.
     fn unit(&self, code: u32, in_class: bool) -> String {
         let character = char::from_u32(code).unwrap_or_default();
-        let special = if in_class { r"\[]^-" } else { r"\[]^$.|?*+(){}/" };
+        let special = if in_class { r"\]" } else { r"\[]^$.|?*+(){}/" };
         match character {
             '"' | '`' => format!(r"\x{code:02x}"),
+            '[' | '^' | '-' if in_class => format!(r"\x{code:02x}"),
             _ if special.contains(character) => format!(r"\{character}"),
             ' '..='~' => character.into(),
             _ if code <= 0xff => format!(r"\x{code:02x}"),

@@ -37,8 +37,7 @@ pub fn fates(subject: &Pattern, above: &[&Pattern], heirs: &[&Pattern]) -> Optio
         };
         stay.map(|state| (index, part, state)).into_iter().chain(leave.then_some((index, part + 1, 0)))
     };
-    // People read the keys that are found, so plain characters are tried first.
-    let bytes: Vec<u8> = (b'1'..=b'9').chain(b'a'..=b'z').chain(b'!'..=255).chain(0..b'!').collect();
+    let bytes = telling_bytes(&patterns);
     let mut found = BTreeMap::new();
     let mut seen = HashSet::default();
     let mut pending =
@@ -66,4 +65,19 @@ pub fn fates(subject: &Pattern, above: &[&Pattern], heirs: &[&Pattern]) -> Optio
         }
     }
     Some(found)
+}
+
+/// One byte from each group that no pattern tells apart. People read the keys that are found, so plain ones come first.
+fn telling_bytes(patterns: &[&Pattern]) -> Vec<u8> {
+    let in_literals: HashSet<u8> = patterns.iter().flat_map(|pattern| pattern.literals()).flatten().copied().collect();
+    let mut kinds: Vec<_> =
+        patterns.iter().flat_map(|pattern| pattern.params()).map(|param| param.kind.automaton()).collect();
+    kinds.sort_by_key(|&kind| std::ptr::from_ref(kind));
+    kinds.dedup_by_key(|&mut kind| std::ptr::from_ref(kind));
+    let moves = |byte| -> Vec<_> {
+        kinds.iter().flat_map(|kind| (0..kind.states()).map(move |state| kind.step(state as u16, byte))).collect()
+    };
+    let mut seen = HashSet::default();
+    let bytes = (b'1'..=b'9').chain(b'a'..=b'z').chain(b'!'..=255).chain(0..b'!');
+    bytes.filter(|&byte| seen.insert((in_literals.get(&byte), moves(byte)))).collect()
 }

@@ -141,17 +141,10 @@ impl<'t> File<'t> {
 
     /// On a pipeline, a command returns the pipeline. On a client, it returns data.
     fn is_chain(&self, place: Place<'t>, budget: &mut u32) -> bool {
-        let mut start = place;
-        while let Expr::Call(call) = self.syntax.expr(start.node) {
-            match call.receiver {
-                _ if ["pipeline", "pipe", "multi", "batch"].contains(&call.name) => {
-                    return self.is_client(start, budget);
-                }
-                Some(receiver) => start = start.at(receiver),
-                None => break,
-            }
-        }
-        false
+        let call_at = |node| if let Expr::Call(call) = self.syntax.expr(node) { Some((node, call)) } else { None };
+        let mut links = std::iter::successors(call_at(place.node), |(_, call)| call_at(call.receiver?)).take(100);
+        let start = links.find(|(_, call)| ["pipeline", "pipe", "multi", "batch"].contains(&call.name));
+        start.is_some_and(|(node, _)| self.is_client(place.at(node), budget))
     }
 
     fn is_client_type(&self, text: &str) -> bool {

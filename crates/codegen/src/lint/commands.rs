@@ -70,7 +70,7 @@ pub fn find(name: &str) -> Option<Command> {
     });
     // `setEx` and `set_ex` are as likely to be about something else.
     let is_one_word = !name.contains('_')
-        && (name.starts_with(['h', 'z', 'H', 'Z']) || !name[name.len().min(1)..].contains(char::is_uppercase));
+        && (name.starts_with(['h', 'z', 'H', 'Z']) || !name.chars().skip(1).any(char::is_uppercase));
     BY_NAME
         .get(&*plain(name))
         .map(|&command| Command { is_distinctive: command.is_distinctive && is_one_word, ..command })

@@ -224,7 +224,8 @@ fn allows(line: &str, rule: &str) -> bool {
         .match_indices("keyward:")
         .find_map(|(at, mark)| line[at + mark.len()..].trim_start().strip_prefix("allow"));
     rest.is_some_and(|rest| {
-        let words: Vec<_> = rest.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
+        let listed = rest.split(')').next().unwrap_or(rest);
+        let words: Vec<_> = listed.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
         let is_narrowed = rest.starts_with('(') || Rule::ALL.iter().any(|rule| words.contains(&rule.name()));
         !is_narrowed || words.contains(&rule)
     })

@@ -212,7 +212,10 @@ impl<'t> Syntax<'t> {
                 Expr::Call(Call { receiver, name: text_of(&["name"])?, arguments })
             }
             "call" | "call_expression" | "new_expression" | "object_creation_expression" | "macro_invocation" => {
-                let (receiver, name) = match self.expr(field(node, &["function", "constructor", "type", "macro"])?) {
+                // What a call returns has no name, and `f()()()` could go deep.
+                let callee = field(node, &["function", "constructor", "type", "macro"])?;
+                field(unwrapped(callee), &["arguments"]).is_none().then_some(())?;
+                let (receiver, name) = match self.expr(callee) {
                     Expr::Name(name) => (None, name),
                     Expr::Member { object, name } => (Some(object), name),
                     _ => return None,

@@ -1,0 +1,40 @@
+// Answers the cases on standard input; tests/codegen_builders.rs describes them.
+import { readFileSync } from "node:fs";
+
+import { Keys } from "./keys.js";
+
+type Value = string | number | bigint;
+type Method = (...values: Value[]) => Value | Record<string, Value> | undefined;
+
+function text(word: string): string {
+  return String.fromCodePoint(...word.split(",").filter(Boolean).map(Number));
+}
+
+function decode(word: string): Value {
+  if (!word.startsWith("#")) return text(word);
+  const digits = word.slice(1);
+  return Number.isSafeInteger(Number(digits)) ? Number(digits) : BigInt(digits);
+}
+
+function hex(value: Value): string {
+  return Buffer.from(String(value)).toString("hex");
+}
+
+function answer([action, name = "", env = "", ...words]: string[]): string {
+  const keys = new Keys(text(env) || undefined);
+  try {
+    const method = Reflect.get(keys, name) as Method;
+    const result = method.apply(keys, words.map(decode));
+    if (result === undefined) return "refused";
+    if (typeof result !== "object") {
+      return action === "ttl" ? String(result) : hex(result);
+    }
+    return Object.values(result).map(hex).join(" ");
+  } catch (error) {
+    if (error instanceof RangeError) return "refused";
+    throw error;
+  }
+}
+
+const lines = readFileSync(0, "utf8").split("\n").filter(Boolean);
+console.log(lines.map((line) => answer(line.split("\t"))).join("\n"));

@@ -1,0 +1,138 @@
+//! Generated ACLs, loaded into real servers.
+
+#[path = "codegen/common.rs"]
+mod common;
+
+use std::path::Path;
+
+use common::{AWKWARD, MALL, Ran, folder_with, keyward};
+use keyward_testkit::{Binary, Server};
+
+fn generate(schema: &str, options: &[&str]) -> Ran {
+    keyward(Path::new("."), &[&["generate", "acl", "-s", schema], options].concat())
+}
+
+fn apply(server: &Server, schema: &str, options: &[&str]) {
+    let commands = generate(schema, &[options, &["--setuser"]].concat()).ok();
+    commands.lines().for_each(|line| server.run(&line.split(' ').collect::<Vec<_>>()));
+}
+
+/// Gives the user a password, and checks which of the commands it is refused.
+#[track_caller]
+fn assert_rights(server: &Server, user: &str, allowed: &[&str], refused: &[&str]) {
+    server.run(&["ACL", "SETUSER", user, "on", ">secret"]);
+    let mut connection = server.connection();
+    redis::cmd("AUTH").arg(user).arg("secret").exec(&mut connection).unwrap();
+    for line in allowed.iter().chain(refused) {
+        let result = redis::Cmd::new().arg(line.split('|').collect::<Vec<_>>()).exec(&mut connection);
+        let code = result.as_ref().err().map(|error| error.code());
+        assert_eq!(code, refused.contains(line).then_some(Some("NOPERM")), "{user}: {line}: {result:?}");
+    }
+}
+
+#[test]
+fn an_owner_has_its_families_and_nothing_else() {
+    let folder = folder_with(&[("users.acl", &generate(MALL, &[]).ok())]);
+    for binary in Binary::all() {
+        let server =
+            Server::builder().binary(binary).config("aclfile", folder.path().join("users.acl").display()).start();
+        for user in ["checkout", "keyward-audit", "keyward-repair"] {
+            assert!(server.try_query::<()>(&["AUTH", user, ""]).is_err());
+            server.run(&["ACL", "SETUSER", user, "on"]);
+            assert!(server.try_query::<()>(&["AUTH", user, "any"]).is_err(), "{binary}");
+        }
+        let never = [
+            "KEYS|*",
+            "FLUSHALL",
+            "FLUSHDB",
+            "CONFIG|GET|dir",
+            "ACL|LIST",
+            "SWAPDB|0|1",
+            "SCRIPT|FLUSH",
+            "CLIENT|LIST",
+        ];
+        let own =
+            ["HSET|mall:cart:user:1|a|1", "EXPIRE|mall:cart:user:1|60", "SET|mall:lock:order:{20241103001}|1|NX|EX|9"];
+        let usual =
+            ["PING", "SELECT|0", "CLIENT|SETNAME|a", "EVAL|return redis.call('del', KEYS[1])|1|mall:cart:user:2"];
+        let others =
+            ["GET|mall:cache:product:1", "DEL|mall:switch:a", "HGETALL|mall:cart:user:admin", "SCAN|0", "RANDOMKEY"];
+        assert_rights(&server, "checkout", &[&own[..], &usual].concat(), &[&never[..], &others].concat());
+
+        let looks =
+            ["INFO", "SCAN|0", "TYPE|x", "PTTL|x", "MEMORY|USAGE|x", "OBJECT|ENCODING|mall:cart:user:1", "HLEN|x"];
+        assert_rights(
+            &server,
+            "keyward-audit",
+            &looks,
+            &[&never[..], &["GET|x", "DUMP|x", "DEL|x", "EVAL|return 1|0"]].concat(),
+        );
+        let changes =
+            ["DUMP|x", "UNLINK|x", "PEXPIREAT|x|1", "RENAMENX|mall:cart:user:1|y", "WATCH|x", "EVAL|return 1|0"];
+        assert_rights(&server, "keyward-repair", &[&looks[..], &changes].concat(), &never);
+        if binary.has_redis(7, 2) {
+            assert_rights(&server, "keyward-audit", &["CLIENT|NO-TOUCH|ON"], &[]);
+            assert_rights(&server, "keyward-repair", &["PEXPIRETIME|x"], &[]);
+            assert_eq!(server.query::<String>(&["ACL", "DRYRUN", "keyward-repair", "RESTORE", "x", "0", "x"]), "OK");
+        }
+    }
+}
+
+#[test]
+fn env_and_where_narrow_the_users() {
+    let server = Server::start();
+    let (de, cn) = ("GET|mall:de:cache:article:v2:1", "GET|mall:cn:cache:article:v2:1");
+    apply(&server, MALL, &["--env", "staging"]);
+    assert_rights(&server, "content-staging", &["GET|staging:mall:de:cache:article:v2:1"], &[de]);
+    assert_rights(&server, "keyward-repair-staging", &["UNLINK|staging:x"], &["UNLINK|x"]);
+    apply(&server, MALL, &["--env", "prod"]);
+    assert_rights(&server, "content-prod", &[cn], &[de]);
+    apply(&server, MALL, &["--where", "tenant=de"]);
+    assert_rights(&server, "content-de", &[de], &[cn]);
+    assert_rights(
+        &server,
+        "keyward-repair-de",
+        &["UNLINK|mall:de:cache:article:v1:1"],
+        &["UNLINK|mall:cn:cache:article:v1:1"],
+    );
+
+    apply(&server, MALL, &["--where", "tenant=de"]);
+    server.run(&["AUTH", "content-de", "secret"]);
+    for (options, cause) in [
+        (&["--where", "tenat=de"][..], "did you mean `tenant`"),
+        (&["--where", "tenant=fr"], "not a value"),
+        (&["--where", "tenant=de", "--env", "prod"], "does not allow"),
+        (&["--env", "prd"], "did you mean `prod`"),
+    ] {
+        let ran = generate(MALL, options);
+        assert!(ran.code == 2 && ran.stderr.contains(cause) && ran.stdout.is_empty(), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn odd_names_stay_names_and_overlaps_are_told() {
+    let schema = r#"version = 1
+        [keys]
+        user = { pattern = "app:{id}", owner = "default" }
+        admin = { pattern = "app:{id}:admin", owner = "Team A\nuser evil on nopass" }
+        odd = { pattern = "a b*[c]{0xff}\"':{id:int}", owner = "default" }
+        star = { pattern = "x*:{id:int}", owner = "default" }
+        inside = { pattern = "other:own:{id:int}", owner = "inner" }
+        around = { pattern = "other:{a}:{b:int}", owner = "outer" }"#;
+    let folder = folder_with(&[("keyward.toml", schema)]);
+    let path = folder.path().join("keyward.toml");
+    let ran = generate(path.to_str().unwrap(), &[]);
+    assert_eq!(ran.stdout.lines().count(), 6);
+    assert!(ran.stderr.contains("user `default-2` also reaches `admin`"), "{}", ran.stderr);
+    assert!(
+        ran.stderr.contains("user `outer` also reaches `inside`") && !ran.stderr.contains("user `inner`"),
+        "{}",
+        ran.stderr
+    );
+    let awkward = generate(AWKWARD, &["--setuser", "--env", "odd \"one\""]).ok();
+    for server in Server::every() {
+        apply(&server, path.to_str().unwrap(), &[]);
+        awkward.lines().for_each(|line| server.run(&line.split(' ').collect::<Vec<_>>()));
+        assert_rights(&server, "default-2", &["GET|x*:1", "GET|a b*[c]_\"':1"], &["GET|xy:1"]);
+    }
+}
