@@ -171,7 +171,9 @@ impl<'t> File<'t> {
         let get = |owner, name| self.bindings.get(&(owner, name)).map(Vec::as_slice);
         let is_own = |object: Node<'t>| {
             let Expr::Name(name) = self.syntax.expr(object) else { return false };
-            ["self", "this", "cls"].contains(&name) || name.starts_with(char::is_uppercase) || name.len() <= 2
+            ["self", "this", "cls"].contains(&name)
+                || name.starts_with(char::is_uppercase)
+                || self.syntax.language == Language::Go
         };
         let found = match self.syntax.expr(place.node) {
             Expr::Name(name) => {

@@ -1,9 +1,10 @@
 //! Tells the calls that go to Redis from `map.get("a:b")`, and finds their keys.
 
+use foldhash::HashSet;
 use heck::ToSnakeCase;
 use tree_sitter::Node;
 
-use super::bindings::{File, Place};
+use super::bindings::{File, Place, Scope};
 use super::commands::{self, Effect, mentions_redis};
 use super::syntax::{Call, Expr};
 use super::template::Evaluator;
@@ -22,6 +23,7 @@ const CONNECTORS: &str = "pipeline pipelined txpipeline pipe multi batch atomic 
                           getconnectionmanager getconnectionfactory servercommands getresource fromurl createclient \
                           createcluster cluster open dial dialurl new unwrap expect clone ignore sync async masterfor \
                           withcontext asyncio";
+const USUAL_NAMES: &str = "r rc rds client conn con connection cache kv pipe pipeline multi";
 /// Calls whose first argument is a command's name.
 const RAW: [&str; 8] = ["execute_command", "sendCommand", "send_command", "call", "Do", "Send", "cmd", "command"];
 
@@ -32,20 +34,35 @@ pub struct Use<'t> {
     pub effect: Effect,
     /// The key first.
     pub arguments: Vec<Node<'t>>,
+    /// False where only the receiver's name hints at Redis. Such a call counts only if its key is in the schema.
+    pub is_certain: bool,
 }
 
 impl<'t> File<'t> {
     pub fn uses(&self) -> Vec<Use<'t>> {
-        self.calls.iter().filter_map(|&place| self.use_at(place)).collect()
+        // Whatever has `hgetall` called on it is a client when `get` is, too.
+        let proof = |&place: &Place<'t>| {
+            let Expr::Call(call) = self.syntax.expr(place.node) else { return None };
+            commands::find(call.name)?.is_distinctive.then_some(self.identity(place.at(call.receiver?)))
+        };
+        let proven = self.calls.iter().filter_map(proof).collect();
+        self.calls.iter().filter_map(|&place| self.use_at(place, &proven)).collect()
     }
 
-    fn use_at(&self, place: Place<'t>) -> Option<Use<'t>> {
+    /// A variable is the same only within its function; a field, throughout the file.
+    fn identity(&self, receiver: Place<'t>) -> (Scope, &'t str) {
+        let is_variable = matches!(self.syntax.expr(receiver.node), Expr::Name(_));
+        (if is_variable { receiver.scope } else { 0 }, self.syntax.text(receiver.node))
+    }
+
+    fn use_at(&self, place: Place<'t>, proven: &HashSet<(Scope, &'t str)>) -> Option<Use<'t>> {
         let Expr::Call(call) = self.syntax.expr(place.node) else { return None };
         if RAW.contains(&call.name) {
             return self.raw_use(place, &call);
         }
         let receiver = place.at(call.receiver?);
-        let found = |effect, arguments| Some(Use { call: place, name: call.name.into(), effect, arguments });
+        let found =
+            |effect, arguments| Some(Use { call: place, name: call.name.into(), effect, arguments, is_certain: true });
         if self.syntax.language == Language::Java {
             if call.name.starts_with("bound") && call.name.ends_with("Ops") {
                 return found(Effect::Use, call.arguments());
@@ -64,8 +81,23 @@ impl<'t> File<'t> {
             }
         }
         let command = commands::find(call.name)?;
-        (command.is_distinctive || self.is_client(receiver, &mut { BUDGET })).then_some(())?;
-        found(command.effect, self.without_context(call.arguments()))
+        let is_certain = proven.contains(&self.identity(receiver)) || self.is_client(receiver, &mut { BUDGET });
+        (is_certain || self.may_be_client(receiver)).then_some(())?;
+        found(command.effect, self.without_context(call.arguments())).map(|usage| Use { is_certain, ..usage })
+    }
+
+    /// It has a name that clients often have, and comes from elsewhere.
+    fn may_be_client(&self, place: Place<'t>) -> bool {
+        let (Expr::Name(name) | Expr::Member { name, .. }) = self.syntax.expr(place.node) else { return false };
+        let is_from_elsewhere = |value: Place<'t>| match self.syntax.expr(value.node) {
+            Expr::Call(call) => call.name.starts_with("get") || call.name == "require",
+            expr => matches!(expr, Expr::Name(_) | Expr::Member { .. }),
+        };
+        USUAL_NAMES.split(' ').any(|usual| usual == name.trim_start_matches('_'))
+            && self
+                .bindings_of(place)
+                .iter()
+                .all(|bound| bound.type_name.is_none() && bound.value.is_none_or(is_from_elsewhere))
     }
 
     /// `execute_command("KEYS", "*")`, `sendCommand(["KEYS", "*"])`, `redis::cmd("KEYS").arg("*")`.
@@ -86,7 +118,7 @@ impl<'t> File<'t> {
         }
         let name = Evaluator::new(self).text(place.at(*arguments.first()?));
         let effect = commands::find(&name)?.effect;
-        Some(Use { call: place, name, effect, arguments: arguments.split_off(1) })
+        Some(Use { call: place, name, effect, arguments: arguments.split_off(1), is_certain: true })
     }
 
     /// go-redis takes a context first, and did not before version 8.

@@ -48,7 +48,7 @@ const COMMANDS: [(Effect, &str, &str); 8] = [
     ),
     (Effect::Expire, "setex psetex pexpire pexpireat", "expire expireat getex"),
     (Effect::Keys, "", "keys"),
-    (Effect::Flush, "", "flushall flushdb flushallasync flushdbasync"),
+    (Effect::Flush, "flushall flushdb", "flushallasync flushdbasync"),
     (Effect::Select, "", "select"),
 ];
 

@@ -107,7 +107,7 @@ impl Linter<'_> {
             return Ok(None);
         }
         // Parsing is nearly all of the cost, and most files have nothing to do with Redis.
-        if !commands::may_be_used_in(&bytes) {
+        if !commands::may_be_used_in(&bytes) && !self.names.as_ref().is_some_and(|names| names.may_be_in(&bytes)) {
             return Ok(Some(Vec::new()));
         }
         let source = bytes.to_str_lossy();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use foldhash::HashMap;
 use keyward_schema::{BuiltIn, Classifier, Form, Param, Part, Pattern, Route, Schema, Verdict};
+use regex::bytes::Regex;
 
 use super::template::HOLE;
 use crate::builders::{Language, Methods, method_names};
@@ -24,6 +25,8 @@ pub struct Names<'s> {
     pub schema: &'s Schema,
     methods: Arc<HashMap<Language, Vec<Option<Methods>>>>,
     classifier: Classifier,
+    /// The longest literal of each of the user's own patterns.
+    literals: Option<Regex>,
     seen: HashMap<String, Match>,
 }
 
@@ -31,7 +34,19 @@ impl<'s> Names<'s> {
     pub fn new(schema: &'s Schema) -> Self {
         let methods =
             Arc::new(Language::ALL.into_iter().map(|language| (language, method_names(schema, language))).collect());
-        Self { schema, methods, classifier: Classifier::new(schema, None), seen: HashMap::default() }
+        let own = schema.routes.iter().filter(|route| schema.families[route.family].preset.is_none());
+        let longest = own.filter_map(|route| schema.pattern_of(route).literals().max_by_key(|literal| literal.len()));
+        let options: Vec<_> = longest
+            .filter_map(|literal| literal.to_str().ok())
+            .filter(|text| text.len() > 2)
+            .map(regex::escape)
+            .collect();
+        let literals = Regex::new(&options.join("|")).ok().filter(|_| !options.is_empty());
+        Self { schema, literals, methods, classifier: Classifier::new(schema, None), seen: HashMap::default() }
+    }
+
+    pub fn may_be_in(&self, source: &[u8]) -> bool {
+        self.literals.as_ref().is_some_and(|literals| literals.is_match(source))
     }
 
     pub fn methods(&self, family: usize, language: Language) -> Option<&Methods> {

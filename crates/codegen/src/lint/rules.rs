@@ -73,7 +73,7 @@ pub fn check<'t>(file: &File<'t>, names: Option<&mut Names<'_>>, path: &Path) ->
             Effect::Create => !expiring.contains(&(family, None)),
             _ => false,
         };
-        if lacks_expiry {
+        if lacks_expiry && usage.is_certain {
             checker.missing_ttl(usage, family);
         }
     }
@@ -93,6 +93,7 @@ impl<'t> Checker<'_, '_, 't> {
     fn check_use(&mut self, usage: &Use<'t>) -> Option<usize> {
         let (call, first) = (usage.call.node, usage.arguments.first());
         let (rule, message, help) = match usage.effect {
+            Effect::Keys | Effect::Flush | Effect::Select if !usage.is_certain => return None,
             // With no pattern, it is more likely to be a dictionary's; redis-py alone has a default.
             Effect::Keys if first.is_none() && self.file.syntax.language != Language::Python => return None,
             Effect::Keys => (
@@ -145,6 +146,7 @@ impl<'t> Checker<'_, '_, 't> {
         let route = match names.find(&text) {
             Match::Route(route) => route,
             Match::Unsure => return None,
+            Match::Unknown if !usage.is_certain => return None,
             Match::Unknown => {
                 let help = "declare its family under [keys], then use the builder".into();
                 self.report(Rule::UnknownKey, key.node, usage.call.node, format!("`{shown}` matches no family"), help);
