@@ -165,7 +165,8 @@ import enum, mall
 class Country(str, enum.Enum): CN = 'cn'
 for call in 'product(True)', 'product(1.0)', 'product(\"1\")', 'switch(None)', 'switch(b\"a\")', 'article(Country.CN, 1)':
     try: print(eval('mall.Keys().' + call))
-    except ValueError: pass";
+    except ValueError: pass
+assert mall.Keys().parse_switch(b'mall:switch:a').feature == 'a' and not mall.Keys().parse_switch(b'mall:switch:\\xff')";
     assert_eq!(run(project.shell("python -c \"$0\"").arg(misuse)).ok(), "");
 }
 

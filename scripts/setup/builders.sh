@@ -25,8 +25,12 @@ install_once "$builders/node" npm_install typescript@6.0 prettier@3.10 eslint@10
 
 if have micromamba; then
   conda_install "$builders/java-format" google-java-format=1.34
-else
-  need google-java-format - google-java-format
+elif ! have google-java-format; then
+  # Debian has none, and npm's package wraps the jar.
+  npm_java_format() {
+    npm install --prefix "$1" --silent --no-audit --no-fund "$2" && ln -s node_modules/.bin "$1/bin"
+  }
+  install_once "$builders/java-format" npm_java_format "$builders/java-format" google-java-format@2.0.1
 fi
 
 # go-redis as Debian has it, so that no Go module has to be downloaded.

@@ -52,7 +52,7 @@ impl Random {
 
     /// A walk through the kind's automaton.
     fn value_of(&mut self, kind: &Kind) -> String {
-        let alphabet: Vec<char> = (' '..='~').chain("é中一龥😀\n".chars()).collect();
+        let alphabet: Vec<char> = (' '..='~').chain("é中甲乙一龥😀\n".chars()).collect();
         let step = |state, character: char| {
             character.to_string().bytes().try_fold(state, |state, byte| kind.automaton().step(state, byte))
         };

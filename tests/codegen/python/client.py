@@ -2,6 +2,7 @@ import sys
 
 import redis
 
+# isort: split
 from mall import Keys
 
 client = redis.Redis(host="127.0.0.1", port=int(sys.argv[1]))

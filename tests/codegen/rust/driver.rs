@@ -23,6 +23,7 @@ macro_rules! value {
 
 value!(&'t str, Some, String::from);
 value!(u64, |text: &str| text.parse().ok(), u64::from);
+value!(keys::等级Kind, Self::parse, Self::as_str);
 value!(keys::Country, Self::parse, Self::as_str);
 value!(keys::StringKind, Self::parse, Self::as_str);
 

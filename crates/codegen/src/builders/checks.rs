@@ -133,8 +133,11 @@ fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut S
         KindDef::BuiltIn(built_in) => built_in.name(),
         _ => "regex",
     };
-    let type_name = (form == "values").then(|| globals.claim_one(kind.name(), "kind", cases.type_name));
-    let mut own_scope = Scope::new(language.keywords());
+    // In a script with no capitals, the type would have the same name as a parameter that is named after its kind.
+    let has_case = kind.name().starts_with(|first: char| first.is_lowercase() || first.is_uppercase());
+    let stem = if has_case { kind.name().into() } else { format!("{} kind", kind.name()) };
+    let type_name = (form == "values").then(|| globals.claim_one(&stem, "kind", cases.type_name));
+    let mut own_scope = Scope::new(language.reserved());
     let variant = |value: &String| Variant {
         name: match (language, &type_name) {
             (Language::Go, Some(type_name)) => {

@@ -187,7 +187,7 @@ impl Language {
         match self {
             // Markdown could start a doctest or a list, and link or hide what follows.
             Self::Rust => {
-                let is_balanced = text.matches('`').count() % 2 == 0 && !text.contains("``");
+                let is_balanced = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
                 let run = |(index, run): (usize, &str)| match index % 2 == 1 && is_balanced {
                     true => run.to_owned(),
                     false => run

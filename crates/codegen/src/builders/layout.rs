@@ -160,6 +160,9 @@ fn break_line(line: &str, language: Language) -> Option<Vec<String>> {
         if !is_struct && group.items.iter().all(|item| unmarked(item).len() <= 10) {
             return None;
         }
+    } else if language == Language::Rust && !whole.is_ascii() && whole.len() > language.line_width() {
+        // In a signature, rustfmt counts now bytes and now columns.
+        return None;
     } else if fits(&whole) {
         return Some(vec![whole]);
     }

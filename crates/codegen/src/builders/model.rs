@@ -153,12 +153,11 @@ impl Maker<'_> {
 
         let (prefix, scan_prefix) = language.prefix_fields();
         let mut values = params.iter().map(|param| language.as_text(param));
-        let piece = |part| match part {
-            &Part::Literal(ref bytes) => Piece::Text(bytes.to_str().unwrap_or_default()),
+        let mut pieces = vec![Piece::Code(prefix.into())];
+        pieces.extend(family.pattern.parts().iter().map(|part| match part {
+            Part::Literal(bytes) => Piece::Text(bytes.to_str().unwrap_or_default()),
             Part::Param(_) => Piece::Code(values.next().unwrap_or_default()),
-        };
-        let pieces: Vec<_> =
-            [Piece::Code(prefix.into())].into_iter().chain(family.pattern.parts().iter().map(piece)).collect();
+        }));
         let glob = family.pattern.glob();
         Builder {
             name: family.name.clone(),

@@ -15,8 +15,19 @@ pub fn may_overlap(a: &Pattern, b: &Pattern) -> bool {
     fn suffix(pattern: &Pattern) -> &[u8] {
         if let Some(Part::Literal(bytes)) = pattern.parts().last() { bytes } else { &[] }
     }
-    a.literal_prefix().iter().zip(b.literal_prefix()).all(|(a, b)| a == b)
-        && suffix(a).iter().rev().zip(suffix(b).iter().rev()).all(|(a, b)| a == b)
+    let (mut ours, mut theirs) = (a.parts(), b.parts());
+    // For as long as the two keep in step, their literals must agree.
+    let heads_agree = loop {
+        match (ours, theirs) {
+            ([Part::Literal(a), ..], [Part::Literal(b), ..]) if a == b => {}
+            ([Part::Literal(a), ..], [Part::Literal(b), ..]) => break a.starts_with(b) || b.starts_with(a),
+            ([Part::Param(a), Part::Literal(next), ..], [Part::Param(b), Part::Literal(other), ..])
+                if next[0] == other[0] && [a, b].iter().all(|param| !param.kind.automaton().may_hold(next[0])) => {}
+            _ => break true,
+        }
+        (ours, theirs) = (&ours[1..], &theirs[1..]);
+    };
+    heads_agree && suffix(a).iter().rev().zip(suffix(b).iter().rev()).all(|(a, b)| a == b)
 }
 
 /// Of the keys that `subject` matches and none of `above` does: for each of `heirs` that is the first to match one,
@@ -80,4 +91,26 @@ fn telling_bytes(patterns: &[&Pattern]) -> Vec<u8> {
     let mut seen = HashSet::default();
     let bytes = (b'1'..=b'9').chain(b'a'..=b'z').chain(b'!'..=255).chain(0..b'!');
     bytes.filter(|&byte| seen.insert((in_literals.get(&byte), moves(byte)))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use keyward_schema::Kinds;
+
+    use super::*;
+
+    #[test]
+    fn the_quick_test_and_the_search_agree_with_the_schema_s_own() {
+        let kinds = Kinds::new(b':');
+        let segments = ["a", "ab", "1", "{P}", "{P:int}", "{P:any}", "a{P}", "{P}b"];
+        let texts =
+            segments.iter().flat_map(|a| segments.map(|b| format!("{}:{}", a.replace('P', "x"), b.replace('P', "y"))));
+        let patterns: Vec<_> = texts.filter_map(|text| Pattern::parse(&text, &kinds).ok()).collect();
+        for (a, b) in patterns.iter().flat_map(|a| patterns.iter().map(move |b| (a, b))) {
+            let found = fates(a, &[], &[b]).unwrap();
+            assert_eq!(found.contains_key(&Some(0)), a.common_key(b).is_some(), "{a} {b}");
+            assert!(may_overlap(a, b) || !found.contains_key(&Some(0)), "{a} {b}");
+            assert!(found.iter().all(|(heir, key)| a.matches(key) && b.matches(key) == heir.is_some()), "{a} {b}");
+        }
+    }
 }
