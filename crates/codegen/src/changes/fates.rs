@@ -15,19 +15,36 @@ pub fn may_overlap(a: &Pattern, b: &Pattern) -> bool {
     fn suffix(pattern: &Pattern) -> &[u8] {
         if let Some(Part::Literal(bytes)) = pattern.parts().last() { bytes } else { &[] }
     }
-    let (mut ours, mut theirs) = (a.parts(), b.parts());
-    // For as long as the two keep in step, their literals must agree.
-    let heads_agree = loop {
-        match (ours, theirs) {
-            ([Part::Literal(a), ..], [Part::Literal(b), ..]) if a == b => {}
-            ([Part::Literal(a), ..], [Part::Literal(b), ..]) => break a.starts_with(b) || b.starts_with(a),
-            ([Part::Param(a), Part::Literal(next), ..], [Part::Param(b), Part::Literal(other), ..])
-                if next[0] == other[0] && [a, b].iter().all(|param| !param.kind.automaton().may_hold(next[0])) => {}
-            _ => break true,
-        }
-        (ours, theirs) = (&ours[1..], &theirs[1..]);
+    suffix(a).iter().rev().zip(suffix(b).iter().rev()).all(|(a, b)| a == b)
+        && heads_agree((&[], a.parts()), (&[], b.parts()))
+}
+
+/// What is left of a literal, and the parts after it.
+type Rest<'p> = (&'p [u8], &'p [Part]);
+
+/// For as long as two patterns are known to keep in step, their literals must agree.
+fn heads_agree<'p>(mut a: Rest<'p>, mut b: Rest<'p>) -> bool {
+    // The byte that ends the parameter at the start, if it can't hold that byte itself.
+    let end_of = |parts: &[Part]| match parts {
+        [Part::Param(param), Part::Literal(next), ..] if !param.kind.automaton().may_hold(next[0]) => Some(next[0]),
+        _ => None,
     };
-    heads_agree && suffix(a).iter().rev().zip(suffix(b).iter().rev()).all(|(a, b)| a == b)
+    loop {
+        (a, b) = match (a, b) {
+            (([], [Part::Literal(bytes), rest @ ..]), other) | (other, ([], [Part::Literal(bytes), rest @ ..])) => {
+                ((&bytes[..], rest), other)
+            }
+            (([x, ..], _), ([y, ..], _)) if x != y => return false,
+            (([_, x @ ..], a), ([_, y @ ..], b)) => ((x, a), (y, b)),
+            (([], a), ([], b)) if end_of(a).is_some() && end_of(a) == end_of(b) => {
+                ((&[][..], &a[1..]), (&[][..], &b[1..]))
+            }
+            (([], parts), (bytes, rest)) | ((bytes, rest), ([], parts)) => {
+                let Some(end) = bytes.iter().position(|&byte| Some(byte) == end_of(parts)) else { return true };
+                ((&[][..], &parts[1..]), (&bytes[end..], rest))
+            }
+        };
+    }
 }
 
 /// Of the keys that `subject` matches and none of `above` does: for each of `heirs` that is the first to match one,
