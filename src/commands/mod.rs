@@ -3,8 +3,11 @@
 mod audit;
 mod check;
 mod explain;
+mod generate;
 mod infer;
 mod keys;
+#[cfg(feature = "lint")]
+mod lint;
 mod manual;
 mod options;
 mod tree;
@@ -21,6 +24,9 @@ pub enum Command {
     Tree(tree::Args),
     Explain(explain::Args),
     Check(check::Args),
+    Generate(generate::Args),
+    #[cfg(feature = "lint")]
+    Lint(lint::Args),
     #[command(flatten)]
     Manual(manual::Command),
 }
@@ -34,6 +40,9 @@ impl Command {
             Self::Tree(args) => tree::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Check(args) => check::run(args),
+            Self::Generate(args) => generate::run(args),
+            #[cfg(feature = "lint")]
+            Self::Lint(args) => lint::run(args),
             Self::Manual(command) => command.run(),
         }
     }

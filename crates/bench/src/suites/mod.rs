@@ -1,5 +1,6 @@
 //! A suite is one file here and one line in [`SUITES`].
 
+mod codegen;
 mod dump;
 mod live;
 
@@ -24,6 +25,12 @@ pub const SUITES: &[Suite] = &[
         default_keys: live::DEFAULT_KEYS,
         cases: || live::CASES.iter().map(|&(name, about, _)| (name, about)).collect(),
         run: live::run,
+    },
+    Suite {
+        name: "codegen",
+        default_keys: FULL_SIZE,
+        cases: || codegen::CASES.iter().map(|case| (case.name, case.about)).collect(),
+        run: |bench, picked| race(bench, codegen::CASES, picked),
     },
 ];
 
