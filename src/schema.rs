@@ -46,7 +46,7 @@ impl SchemaArgs {
 
 /// Mistakes and all.
 pub fn load(path: &Path) -> Result<Loaded> {
-    let loaded = keyward_schema::load(path, &rules::names());
+    let loaded = keyward_schema::load(path, &[rules::names(), vec![keyward_codegen::HAND_WRITTEN_KEY]].concat());
     if loaded.schema.files.is_empty() {
         bail!("{}", loaded.diagnostics[0].message);
     }

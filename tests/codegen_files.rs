@@ -42,7 +42,7 @@ fn the_catalogue_keeps_text_as_text() {
 
 | Family | Pattern | Type | TTL | Description | Old names |
 | --- | --- | --- | --- | --- | --- |
-| b_c | `a\|b:{id}` | any | 1m + up to 5s | \<b\>\| \[a\](b) | was `o:{id}` |
+| b_c | `a\|b:{id}` | any | 1m + up to 5s | &lt;b&gt;\| \[a\](b) | was `o:{id}` |
 
 ## No owner
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use keyward_schema::{Family, OldName, Schema, TtlPolicy, units};
-use keyward_view::text::safe;
+use keyward_schema::{Family, OldName, Schema, TtlPolicy};
+use keyward_view::markdown::{code, prose, table};
+use keyward_view::phrases::ttl_policy;
 
 use crate::{GENERATED_MARK, Generated};
 
@@ -32,30 +33,18 @@ pub fn generate(schema: &Schema) -> Generated {
     Generated { text, remarks: Vec::new() }
 }
 
-/// Nothing if there are no rows. A column that is empty throughout is left out.
+/// Nothing if there are no rows.
 fn section<const N: usize>(title: &str, header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows.collect();
-    let shown: Vec<_> = (0..N).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
-    let line = |row: &[String; N]| {
-        format!("| {} |\n", shown.iter().map(|&column| &*row[column]).collect::<Vec<_>>().join(" | "))
-    };
-    let top = [header.map(String::from), header.map(|_| "---".into())];
-    if rows.is_empty() {
-        String::new()
-    } else {
-        format!("\n## {title}\n\n") + &top.iter().chain(&rows).map(line).collect::<String>()
-    }
+    let mut rows = rows.peekable();
+    if rows.peek().is_none() { String::new() } else { format!("\n## {title}\n\n{}", table(header, rows)) }
 }
 
 fn row(family: &Family) -> [String; 7] {
-    let mut ttl = match family.ttl {
+    let ttl = match family.ttl {
         TtlPolicy::Never => "never expires".into(),
         TtlPolicy::Midnight(_) => format!("until {}", family.ttl),
         _ => family.ttl.to_string(),
     };
-    if !family.jitter.is_zero() {
-        ttl += &format!(" + up to {}", units::exact_duration(family.jitter));
-    }
     let old = |word: &'static str| move |old: &OldName| format!("{word} {}", code(&old.pattern.to_string()));
     let old_names: Vec<_> =
         family.was.iter().map(old("was")).chain(family.retired.iter().map(old("retired"))).collect();
@@ -63,30 +52,11 @@ fn row(family: &Family) -> [String; 7] {
         prose(&family.name),
         code(&family.pattern.to_string()),
         if family.types.is_empty() { "any".into() } else { prose(&family.types.join(", ")) },
-        prose(&ttl),
+        prose(&ttl_policy(&ttl, family.jitter.as_millis() as u64)),
         family.role.map_or("", |role| role.name()).into(),
         prose(family.description.as_deref().unwrap_or_default()),
         old_names.join(", "),
     ]
-}
-
-/// Text that stays text in a table's cell.
-fn prose(text: &str) -> String {
-    let characters: Vec<char> = safe(&text.split_whitespace().collect::<Vec<_>>().join(" ")).chars().collect();
-    let escaped = characters.iter().enumerate().flat_map(|(at, &character)| {
-        let is_letter = |at: usize| characters.get(at).is_some_and(|c| c.is_alphanumeric());
-        let is_inside_word = character == '_' && at > 0 && is_letter(at - 1) && is_letter(at + 1);
-        (r"\`*_[]<>|&#~$".contains(character) && !is_inside_word).then_some('\\').into_iter().chain([character])
-    });
-    escaped.collect()
-}
-
-fn code(text: &str) -> String {
-    // Renderers disagree on a backslash before a bar inside a code span.
-    if text.is_empty() || text.contains('`') || text.contains(r"\|") {
-        return prose(text);
-    }
-    format!("`{}`", safe(text).replace('|', r"\|"))
 }
 
 fn codes(values: &[String]) -> String {

@@ -30,11 +30,14 @@ pub fn prose(text: &str) -> String {
 
 /// A code span that is safe in a table.
 pub fn code(text: &str) -> String {
-    // Renderers disagree on bars in a code span, and some look for HTML first.
-    if text.is_empty() || text.contains(['`', '|', '<']) { prose(text) } else { format!("`{}`", safe(text)) }
+    // Renderers disagree on a backslash before a bar in a code span, and some look for HTML first.
+    if text.is_empty() || text.contains(['`', '<']) || text.contains(r"\|") {
+        return prose(text);
+    }
+    format!("`{}`", safe(text).replace('|', r"\|"))
 }
 
-/// A title that ends in `:` is that of a column of numbers.
+/// A column that is empty throughout is left out. A title that ends in `:` is that of a column of numbers.
 pub fn table<const N: usize>(titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
     let used: Vec<usize> = (0..N).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();

@@ -50,7 +50,7 @@ pub fn owner(families: &[&Family]) -> String {
 
 /// Names, types, TTLs and sizes, and no values.
 pub fn audit() -> String {
-    [CONNECTION, INSPECTION].join(" ")
+    [CONNECTION, INSPECTION, "+randomkey"].join(" ")
 }
 
 /// `@keyspace` is the only way to name PEXPIRETIME that Redis 6.2 accepts.

@@ -39,7 +39,9 @@ impl Rule {
     /// Its name, its level unless the schema's `[rules]` sets another, and what it finds.
     pub fn about(self) -> (&'static str, Level, &'static str) {
         match self {
-            Self::HandWrittenKey => ("hand-written-key", Level::Error, "A key is written out where a builder exists"),
+            Self::HandWrittenKey => {
+                (crate::HAND_WRITTEN_KEY, Level::Error, "A key is written out where a builder exists")
+            }
             Self::UnknownKey => ("unknown-key", Level::Error, "A key matches nothing in the schema"),
             Self::LegacyName => ("legacy-name", Level::Error, "A key has one of a family's old names"),
             Self::RetiredKey => ("retired-key", Level::Error, "A key has a format that was retired"),
