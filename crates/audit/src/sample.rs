@@ -129,13 +129,13 @@ mod tests {
     fn intervals_cover_the_truth_about_as_often_as_they_claim() {
         let mut random = fastrand::Rng::with_seed(1);
         // One key in five is the family's, and one of its keys in fifty is a hundred times the others.
-        let size = |id: u64| if id % 250 == 0 { 10_000.0 } else { 100.0 };
+        let size = |id: u64| if id.is_multiple_of(250) { 10_000.0 } else { 100.0 };
         let sample = Sample { keys: 5000, of_keys: 1_000_000, with_replacement: true };
         let true_sum: f64 = (0..sample.of_keys).step_by(5).map(size).sum();
         let mut covered = [0, 0];
         for _ in 0..400 {
             let ids = (0..sample.keys).map(|_| random.u64(..sample.of_keys));
-            let sizes: Vec<f64> = ids.filter(|id| id % 5 == 0).map(size).collect();
+            let sizes: Vec<f64> = ids.filter(|id| id.is_multiple_of(5)).map(size).collect();
             let (sum, squares) = (sizes.iter().sum(), sizes.iter().map(|size| size * size).sum());
             let keys = count_interval(sample, sizes.len() as u64);
             let memory = sum_interval(sample, sum, Sizes { sum, squares, max: 10_000.0 }, 0.0);
