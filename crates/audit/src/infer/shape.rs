@@ -39,6 +39,8 @@ impl Field {
     /// Equal for fields that have the same text around their slots.
     pub fn label(&self) -> u64 {
         let mut hasher = FixedState::default().build_hasher();
+        // The hasher doesn't tell one zero from two.
+        self.atoms.len().hash(&mut hasher);
         for atom in &self.atoms {
             match atom {
                 Atom::Text(text) => Some(text).hash(&mut hasher),

@@ -109,6 +109,12 @@ fn adopting_the_schema_unmasks_nothing() {
 }
 
 #[test]
+fn two_ids_glued_together_are_not_taken_for_one() {
+    let uuid = uuid(&mut Rng::with_seed(5));
+    assert_eq!(infer(&[key(format!("job:{uuid}0220cba025f6")), key(format!("job:{uuid}"))]).report.families.len(), 2);
+}
+
+#[test]
 fn signs_and_fractions_stay_in_their_number() {
     let keys = ["geo:-33.8,151.2", "geo:48.1,-11.5", "geo:1.5,2.5", "chat:-100", "chat:7"].map(key);
     assert_eq!(patterns(&infer(&keys)), ["chat:{id:number}", "geo:{id:number},{id_2:number}"]);
