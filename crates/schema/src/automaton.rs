@@ -7,8 +7,8 @@ use regex_automata::util::start;
 use regex_automata::{Anchored, MatchKind};
 use regex_syntax::hir::Hir;
 
-const MAX_STATES: usize = 4096;
-const MAX_BUILD_BYTES: usize = 4 << 20;
+const MAX_STATES: usize = 16_000;
+const MAX_BUILD_BYTES: usize = 16 << 20;
 const DEAD: u16 = u16::MAX;
 
 /// A deterministic automaton over bytes. State 0 is the start.

@@ -7,6 +7,7 @@ use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
 use crate::Automaton;
 
+pub(crate) const TOO_COMPLEX: &str = "it is too complex: it needs more than the limit of 16,000 states";
 const MAX_REGEX_LENGTH: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,7 +114,7 @@ impl Kind {
             Some(0) => return Err("it allows an empty value, and a parameter is at least one byte".into()),
             Some(_) => {}
         }
-        let automaton = Automaton::new(&hir).ok_or("it is too complex: it needs more than 4,096 states")?;
+        let automaton = Automaton::new(&hir).ok_or(TOO_COMPLEX)?;
         Ok(Self { name: name.into(), def, hir, automaton: automaton.into() })
     }
 

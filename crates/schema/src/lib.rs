@@ -11,6 +11,7 @@ mod kind;
 mod load;
 mod matcher;
 mod model;
+mod outline;
 mod overlap;
 mod pattern;
 mod precedence;

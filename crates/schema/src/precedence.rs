@@ -3,6 +3,7 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
+use crate::outline::Outline;
 use crate::{BuiltIn, Kind, Part, Pattern};
 
 /// Reporting more ties than this helps nobody, and finding them all is quadratic.
@@ -31,8 +32,9 @@ pub fn rank(patterns: &[&Pattern], separator: u8) -> Ranking {
     let mut ties = Vec::new();
     let mut beats: Vec<Vec<usize>> = vec![Vec::new(); patterns.len()];
     for (position, &a) in by_prefix.iter().enumerate() {
-        let extends = |&&b: &&usize| patterns[b].literal_prefix().starts_with(patterns[a].literal_prefix());
-        for &b in by_prefix[position + 1..].iter().take_while(extends) {
+        let later = &by_prefix[position + 1..];
+        let extends = |&b: &usize| patterns[b].literal_prefix().starts_with(patterns[a].literal_prefix());
+        for &b in &later[..later.partition_point(extends)] {
             if ties.len() == MAX_TIES || outlines[a].excludes(&outlines[b]) {
                 continue;
             }
@@ -106,67 +108,4 @@ fn compare(a: &Pattern, b: &Pattern, separator: u8) -> Ordering {
         }
     }
     b.len().cmp(&a.len())
-}
-
-/// Enough of a pattern to rule out most pairs without a search.
-struct Outline<'p> {
-    /// The leading segments, up to the first parameter that may hold a separator.
-    segments: Vec<Segment<'p>>,
-    is_whole: bool,
-    suffix: &'p [u8],
-}
-
-#[derive(Default)]
-struct Segment<'p> {
-    head: &'p [u8],
-    tail: &'p [u8],
-    has_param: bool,
-}
-
-impl<'p> Outline<'p> {
-    fn new(pattern: &'p Pattern, separator: u8) -> Self {
-        let suffix = match pattern.parts().last() {
-            Some(Part::Literal(bytes)) => &bytes[..],
-            _ => &[],
-        };
-        let mut segments = Vec::new();
-        let mut current = Segment::default();
-        for part in pattern.parts() {
-            match part {
-                Part::Literal(bytes) => {
-                    for (index, piece) in bytes.split(|&byte| byte == separator).enumerate() {
-                        if index > 0 {
-                            segments.push(std::mem::take(&mut current));
-                        }
-                        current.tail = piece;
-                        if !current.has_param {
-                            current.head = piece;
-                        }
-                    }
-                }
-                Part::Param(param) => {
-                    current = Segment { head: current.head, tail: &[], has_param: true };
-                    if param.kind.automaton().may_hold(separator) {
-                        segments.push(current);
-                        return Self { segments, is_whole: false, suffix };
-                    }
-                }
-            }
-        }
-        segments.push(current);
-        Self { segments, is_whole: true, suffix }
-    }
-
-    fn excludes(&self, other: &Self) -> bool {
-        let heads_differ = |a: &[u8], b: &[u8]| a.iter().zip(b).any(|(a, b)| a != b);
-        let tails_differ = |a: &[u8], b: &[u8]| a.iter().rev().zip(b.iter().rev()).any(|(a, b)| a != b);
-        let too_short = |a: &Self, b: &Self| a.is_whole && a.segments.len() < b.segments.len();
-        too_short(self, other)
-            || too_short(other, self)
-            || tails_differ(self.suffix, other.suffix)
-            || self.segments.iter().zip(&other.segments).any(|(a, b)| match a.has_param || b.has_param {
-                true => heads_differ(a.head, b.head) || tails_differ(a.tail, b.tail),
-                false => a.head != b.head,
-            })
-    }
 }

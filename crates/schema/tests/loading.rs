@@ -133,6 +133,22 @@ fn diagnostics_never_quote_a_password() {
 }
 
 #[test]
+fn past_a_limit_comes_one_clear_refusal() {
+    let lines = |count, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+    for text in [
+        lines(10_001, &|n| format!("keys.f{n}.pattern = 'a:{n}'\n")),
+        lines(2_001, &|n| format!("kinds.k{n} = ['a']\n")) + "keys.a.pattern = '{x:k2000}'",
+        format!("keys.a = {{pattern = 'a', was = [{}]}}", lines(10_001, &|n| format!("'o{n}',"))),
+        format!("keys.a.pattern = '{}'", "a".repeat(5000)),
+        format!("kinds.a.regex = '{}'", "a".repeat(1001)),
+    ] {
+        let loaded = read(&text);
+        let [error] = &loaded.diagnostics[..] else { panic!("{:?}", loaded.diagnostics.first()) };
+        assert!(error.render(&loaded.schema.files).contains("limit"), "{error:?}");
+    }
+}
+
+#[test]
 fn envs_on_one_server_get_a_warning() {
     let loaded = read("envs.a.url = 'redis://h/1'\nenvs.b.url = 'redis://H:6379/2'\nenvs.c.url = 'redis://h:6380'");
     assert_eq!(loaded.diagnostics.iter().map(|d| d.level).collect::<Vec<_>>(), [Level::Warning]);

@@ -10,7 +10,8 @@ use super::node::{Entry, Fields, Value, is_spelling_of};
 use super::{Loader, Node};
 use crate::{Family, Kinds, OldName, Param, Pattern, Role, Span, TtlPolicy, nearest, units};
 
-const MAX_FAMILIES: usize = 10_000;
+const MAX_MISTAKES: usize = 1000;
+pub const MAX_FAMILIES: usize = 10_000;
 
 pub const FIELDS: [&str; 14] = [
     "pattern",
@@ -57,9 +58,15 @@ impl Loader {
         let entries = self.entries(node, "[keys]");
         if self.schema.families.len() + entries.len() > MAX_FAMILIES {
             self.error(&entries[0].span, "the schema has more than the limit of 10,000 families");
+            self.is_past_a_limit = true;
             return;
         }
         for entry in entries {
+            if self.diagnostics.len() >= MAX_MISTAKES {
+                self.error(&entry.span, "there are more than the limit of 1,000 mistakes, so the check stops here");
+                self.is_past_a_limit = true;
+                return;
+            }
             let fields = self.fields(&entry.node, "a family", &FIELDS);
             match self.read_family(entry, &fields, &kinds) {
                 Some(family) => self.schema.families.push(family),

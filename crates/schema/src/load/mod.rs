@@ -56,6 +56,8 @@ struct Loader {
     /// The parsed files, the root first.
     documents: Vec<Node>,
     visited: Vec<PathBuf>,
+    kind_states: usize,
+    is_past_a_limit: bool,
     /// Each `together` entry, kept until every family is known.
     together: Vec<(String, Span)>,
     /// Names of families that had mistakes, so that mentioning one is not a second mistake.
@@ -80,11 +82,18 @@ impl Loader {
             }
             let section = |name| files.iter().filter_map(move |file| file.get(name));
             section("kinds").for_each(|node| self.read_kinds(node));
-            section("keys").for_each(|node| self.read_families(node));
-            section("use").for_each(|node| self.read_uses(node));
-            self.check_family_names();
-            self.order_routes();
-            root.get("envs").inspect(|node| self.read_envs(node));
+            // Past a limit, what is left out would show as thousands of further mistakes.
+            for node in section("keys") {
+                if !self.is_past_a_limit {
+                    self.read_families(node);
+                }
+            }
+            if !self.is_past_a_limit {
+                section("use").for_each(|node| self.read_uses(node));
+                self.check_family_names();
+                self.order_routes();
+                root.get("envs").inspect(|node| self.read_envs(node));
+            }
         }
         self.diagnostics.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| (span.file, span.range.start)));
         Loaded { schema: self.schema, diagnostics: self.diagnostics }

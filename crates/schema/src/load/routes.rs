@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 
 use super::Loader;
+use super::family::MAX_FAMILIES;
 use crate::{Family, Form, Pattern, Route, Span, rank};
 
 impl Loader {
@@ -13,6 +14,13 @@ impl Loader {
             current.push(route(Form::Current));
             old.extend((0..family.was.len()).map(Form::Was).map(route));
             old.extend((0..family.retired.len()).map(Form::Retired).map(route));
+        }
+        if let Some(&extra) = current.get(MAX_FAMILIES).or(old.get(MAX_FAMILIES)) {
+            self.error(
+                &self.place_of(extra).1,
+                "the schema has more than the limit of 10,000 families, or of 10,000 old names",
+            );
+            return;
         }
         // Any `pattern` beats every old name.
         self.schema.routes = [self.ordered(&current), self.ordered(&old)].concat();

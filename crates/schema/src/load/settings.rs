@@ -2,7 +2,11 @@
 
 use super::node::{Entry, Fields, Value, is_spelling_of};
 use super::{Loader, Node};
-use crate::{Kind, KindDef, Kinds, Level, Limits, nearest, units};
+use crate::kind::TOO_COMPLEX;
+use crate::{BuiltIn, Kind, KindDef, Kinds, Level, Limits, nearest, units};
+
+const MAX_KINDS: usize = 2000;
+const MAX_KIND_STATES: usize = 100_000;
 
 pub const LIMITS: [&str; 3] = ["max_value", "max_elements", "max_memory"];
 
@@ -69,7 +73,14 @@ impl Loader {
 
     pub(super) fn read_kinds(&mut self, node: &Node) {
         for entry in self.entries(node, "[kinds]") {
+            if self.schema.kinds.iter().count() >= MAX_KINDS + BuiltIn::ALL.len() || self.kind_states > MAX_KIND_STATES
+            {
+                self.error(&entry.span, "the schema has more than the limit of 2,000 kinds, or 100,000 states in them");
+                self.is_past_a_limit = true;
+                return;
+            }
             let kind = self.read_kind(entry);
+            self.kind_states += kind.automaton().states();
             match self.schema.kinds.get(&entry.name).map(|known| known.def().clone()) {
                 None => _ = self.schema.kinds.add(kind),
                 Some(KindDef::BuiltIn(_)) => {
@@ -95,6 +106,10 @@ impl Loader {
             }
             _ => Some(Err(r#"write a list such as ["cn", "de"], or { regex = "[0-9]+" }"#.into())),
         };
+        // Finding that out is slow, so a few such kinds use up the schema's share.
+        if matches!(&kind, Some(Err(cause)) if cause == TOO_COMPLEX) {
+            self.kind_states += MAX_KIND_STATES / 5;
+        }
         let kind = kind.map(|kind| kind.map_err(|cause| format!("kind `{name}` is invalid: {cause}")));
         kind.and_then(|kind| self.or_report(&entry.node.span, kind))
             .unwrap_or_else(|| Kind::values(name, vec![format!("\0{name}")]).expect("one value is a valid kind"))

@@ -1,6 +1,6 @@
 //! `use`: brings in the families of a preset.
 
-use super::family::FIELDS;
+use super::family::{FIELDS, MAX_FAMILIES};
 use super::node::Value;
 use super::{Loader, Node};
 use crate::preset::{PRESETS, Preset};
@@ -10,6 +10,9 @@ impl Loader {
     pub(super) fn read_uses(&mut self, node: &Node) {
         let choices: Vec<_> = PRESETS.iter().map(|preset| (preset.name, preset)).collect();
         for item in node.items() {
+            if self.schema.families.len() > MAX_FAMILIES {
+                return;
+            }
             let name = if matches!(item.value, Value::Table(_)) { item.get("preset") } else { Some(item) };
             let name = self.or_report(&item.span, name.ok_or(r#"name the preset, as in { preset = "celery" }"#));
             if let Some(preset) = name.and_then(|name| self.choice(name, "preset", &choices)) {
