@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use keyward_schema::Level;
+use keyward_schema::{Level, without_passwords};
 use keyward_view::text::{safe, style_of, styled};
 
 /// Gives a Redis or Valkey keyspace a schema.
@@ -41,7 +41,14 @@ enum Status {
 }
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
+        // A usage error quotes the argument, which may be an address.
+        let message = error.render().to_string();
+        if error.use_stderr() && without_passwords(&message) != message {
+            clap::Error::raw(error.kind(), without_passwords(message.trim_start_matches("error: "))).exit();
+        }
+        error.exit()
+    });
     let status = interrupt::listen().map_err(Into::into).and_then(|()| command.run()).unwrap_or_else(|error| {
         // The reader has all that it wanted, as with `keyward keys … | head`.
         if error.downcast_ref::<output::Closed>().is_some() {
@@ -55,6 +62,10 @@ fn main() -> ExitCode {
 
 /// One line on standard error. There is nowhere to report a failure to write it.
 fn tell(level: Level, message: &str) {
-    let _: io::Result<()> =
-        writeln!(anstream::stderr(), "{}: {}", styled(style_of(level), level.name()), safe(message));
+    let _: io::Result<()> = writeln!(
+        anstream::stderr(),
+        "{}: {}",
+        styled(style_of(level), level.name()),
+        safe(&without_passwords(message))
+    );
 }

@@ -170,3 +170,17 @@ fn a_refused_message_fails_the_run_without_showing_the_url() {
         assert!(run.stdout.contains("login_code"));
     }
 }
+
+#[test]
+fn an_address_in_the_wrong_place_shows_no_password() {
+    let address = "redis://:hunter2@127.0.0.1:1";
+    for arguments in [
+        &["audit", MALL_DUMP, "--baseline", address][..],
+        &["audit", "-s", MALL_SCHEMA, "--env", address],
+        &["check", MALL_SCHEMA, address],
+        &[address],
+    ] {
+        let run = keyward(arguments);
+        assert!(run.code == 2 && run.stderr.contains("127.0.0.1") && !run.stderr.contains("hunter2"), "{}", run.stderr);
+    }
+}

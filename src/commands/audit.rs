@@ -72,10 +72,7 @@ pub fn run(args: Args) -> Result<Status> {
     let webhook = args.notify.webhook()?;
     let baseline = args.baseline.as_deref().map(open_report).transpose()?;
     let (mut report, output) = match &args.source.sources[..] {
-        [path] if is_saved_report(Path::new(path)) => {
-            output::protect(path);
-            (saved(Path::new(path), &args)?, args.output.open()?)
-        }
+        [path] if is_saved_report(Path::new(path)) => (saved(Path::new(path), &args)?, args.output.open()?),
         _ => {
             let sources = args.source.open()?;
             let by = args.by.clone().map(|name| breakdown(sources.scope(), name)).transpose()?;
@@ -120,6 +117,7 @@ fn is_saved_report(path: &Path) -> bool {
 }
 
 fn open_report(path: &Path) -> Result<Report> {
+    output::protect(path);
     let open = || anyhow::Ok(Report::open(&fs::read(path)?)?);
     open().with_context(|| format!("can't read {}", path.display()))
 }

@@ -17,10 +17,10 @@ fn file_name(path: &Path) -> String {
 pub fn dumps_at(path: &Path) -> Result<Vec<Dump>> {
     let looks_like_a_server =
         |text: &str| text == "localhost" || text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    let metadata = path.metadata().with_context(|| match path.to_str().filter(|text| looks_like_a_server(text)) {
-        Some(_) => "there is no such file, and an address must start with redis://".into(),
-        None => format!("can't read {}", path.display()),
-    })?;
+    if !path.exists() && path.to_str().is_some_and(looks_like_a_server) {
+        bail!("there is no such file; if it is a server, put redis:// before its name");
+    }
+    let metadata = path.metadata().with_context(|| format!("can't read {}", path.display()))?;
     if !metadata.is_dir() {
         return Ok(vec![Dump::File(path.into())]);
     }

@@ -48,6 +48,22 @@ struct Job<'s> {
     address: &'s Address,
 }
 
+impl Job<'_> {
+    /// A primary and its replicas share a replication id, under whatever names they are reached.
+    fn overlaps(&self, other: &Self) -> bool {
+        let (Ok(Opened { node: ours, .. }), Ok(Opened { node: theirs, .. })) = (&self.opened, &other.opened) else {
+            return false;
+        };
+        let history = ours.info.identity().replication_id;
+        let is_same = ours.shard.primary == theirs.shard.primary
+            || (ours.shard.id.is_some() && ours.shard.id == theirs.shard.id)
+            || (history.is_some() && history == theirs.info.identity().replication_id);
+        self.place != other.place
+            && is_same
+            && self.address.db.zip(other.address.db).is_none_or(|(ours, theirs)| ours == theirs)
+    }
+}
+
 impl Servers {
     pub fn new(args: &ServerArgs, addresses: Vec<Address>) -> Result<Self> {
         if args.snapshot && args.connect.has_rate() {
@@ -106,16 +122,12 @@ impl Servers {
 
     fn open(&self, wanted: &Wanted) -> Result<Vec<Job<'_>>> {
         let mut shards: Vec<(usize, Shard)> = Vec::new();
+        let mut gaps = Vec::new();
         for (place, (address, dialer)) in self.places.iter().enumerate() {
             let topology = Topology::discover(dialer, address).with_context(|| address.to_string())?;
+            let lost = topology.gap().map(|gap| Err(Error::Changed(gap)));
+            gaps.extend(lost.map(|opened| Job { place, label: String::new(), opened, address }));
             for shard in topology.shards {
-                let is_same = |(earlier, known): &&(usize, Shard)| {
-                    (known.primary == shard.primary || (known.id.is_some() && known.id == shard.id))
-                        && address.db.zip(self.places[*earlier].0.db).is_none_or(|(ours, theirs)| ours == theirs)
-                };
-                if let Some((earlier, _)) = shards.iter().find(is_same) {
-                    bail!("{} and {address} hold the same keys; name one of them", self.places[*earlier].0);
-                }
                 shards.push((place, shard));
             }
         }
@@ -127,10 +139,17 @@ impl Servers {
             let label = if shard.slots.is_some() { format!("shard {}: ", shard.primary) } else { String::new() };
             Job { place: *place, label, opened: self.open_shard(address, dialer, shard), address }
         };
-        let jobs: Vec<Job<'_>> = thread::scope(|scope| {
+        let mut jobs: Vec<Job<'_>> = thread::scope(|scope| {
             let threads: Vec<_> = shards.iter().map(|shard| scope.spawn(|| open(shard))).collect();
             threads.into_iter().map(|thread| thread.join().expect("opening a shard does not panic")).collect()
         });
+        for (index, job) in jobs.iter().enumerate() {
+            if let Some(earlier) = jobs[..index].iter().find(|earlier| earlier.overlaps(job)) {
+                bail!("{} and {} hold the same keys; name one of them", earlier.address, job.address);
+            }
+        }
+        jobs.extend(gaps);
+        jobs.sort_by_key(|job| job.place);
         // No server forks unless all may.
         for job in jobs.iter().filter(|_| self.args.snapshot && !self.args.ignore_headroom) {
             let checked = job.opened.iter().try_for_each(|opened| keyward_live::check_headroom(&opened.node.info));

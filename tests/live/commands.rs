@@ -111,3 +111,13 @@ fn a_mass_expiry_is_a_backlog() {
     wait_until("the cycle has hit its cap", || server.info("expired_time_cap_reached_count").as_deref() != Some("0"));
     assert_eq!(count(&Desk::shop().audit(&[&server.url()]).complete(), "expiry-backlog"), 1);
 }
+
+#[test]
+fn a_shared_integer_has_no_idle_time_of_its_own() {
+    for server in Server::every() {
+        server.run(&["SET", "flag", "77"]);
+        let is_shared = server.query::<u64>(&["OBJECT", "REFCOUNT", "flag"]) > 1;
+        let explained = Desk::shop().run(&["explain", "flag", &server.url(), "-f", "json"]).json();
+        assert_eq!(explained["stored"][0]["idle_seconds"].is_null(), is_shared);
+    }
+}

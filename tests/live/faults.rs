@@ -199,3 +199,17 @@ fn ctrl_c_on_a_dump_leaves_no_temporary_file() {
         assert_eq!(desk.files(), ["keyward.toml"]);
     }
 }
+
+#[test]
+fn swapping_databases_mid_scan_is_noticed() {
+    let (server, _) = shop_server();
+    finish(audit_across(&[&server.url()], &server, || server.run(&["SWAPDB", "0", "5"]))).incomplete("SWAPDB");
+}
+
+#[test]
+fn slots_with_no_shard_make_the_report_incomplete() {
+    let cluster = Server::builder().config("cluster-require-full-coverage", "no").start_cluster(1, 0);
+    fill(&cluster, "kept:", 100);
+    cluster.primaries[0].run(&["CLUSTER", "DELSLOTS", &slot("lost").to_string()]);
+    Desk::shop().audit(&[&cluster.url()]).incomplete("1 of the Cluster's slots");
+}

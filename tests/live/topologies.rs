@@ -130,3 +130,18 @@ fn a_sample_of_a_cluster_is_not_biased_by_hash_tags() {
         assert_estimates(&report, "plain", 30_000);
     }
 }
+
+#[test]
+fn a_primary_and_its_replica_are_not_counted_twice() {
+    let primary = Server::start();
+    let replica = primary.start_replica();
+    Desk::shop().audit(&[&primary.url(), &replica.url()]).fails_in_one_line("the same keys");
+}
+
+#[test]
+fn an_env_that_names_the_database_beats_one_that_names_the_server() {
+    let server = Server::start();
+    let url = server.url();
+    let desk = Desk::with_schema(&format!("envs.prod.url = '{url}'\nenvs.staging.url = '{url}/1'"));
+    assert_eq!(desk.audit(&[&format!("{url}/1")]).complete()["env"], "staging");
+}

@@ -84,19 +84,25 @@ impl Report {
             // A family that the baseline lacks has no old name, and no old findings.
             let family = finding.family.as_deref().map(|name| old_names.get(name).copied().unwrap_or_default());
             let Some(old) = before.get_mut(&(&*finding.rule, family)).and_then(Vec::pop) else { return Trend::New };
-            // A sample has grown only if it is beyond chance.
-            let least = finding.count_interval.map_or(finding.count, |interval| interval.low);
-            match least > old.count_interval.map_or(old.count, |interval| interval.high)
-                || finding.severity > old.severity
-            {
+            // A sample has grown only if it is beyond chance. Many findings are tested every night, so that takes
+            // twice the 95% margin.
+            let least =
+                finding.count_interval.map_or(finding.count, |range| (2 * range.low).saturating_sub(finding.count));
+            let most_before =
+                old.count_interval.map_or(old.count, |range| range.high.saturating_mul(2).saturating_sub(old.count));
+            match least > most_before || finding.severity > old.severity {
                 true => Trend::Grown { count_before: old.count },
                 false => Trend::Known { count_before: old.count },
             }
         });
         let trends: Vec<Trend> = trends.collect();
-        let mended = before.values().map(|left| left.len() as u64).sum();
+        // What was not looked at is not known to be gone, or to have shrunk.
+        let was_checked =
+            |rule: &str| self.complete && self.sample.is_none() && self.not_checked.iter().all(|gap| gap.rule != rule);
+        let mended = before.iter().filter(|((rule, _), _)| was_checked(rule)).map(|(_, left)| left.len() as u64).sum();
 
-        let mut growth: Vec<Growth> = pairs.into_iter().filter_map(|(new, old)| growth(new, old)).collect();
+        let mut growth: Vec<Growth> =
+            pairs.into_iter().filter(|_| self.complete).filter_map(|(new, old)| growth(new, old)).collect();
         growth.sort_by_key(|growth| std::cmp::Reverse((growth.memory, growth.keys)));
         self.findings.iter_mut().zip(trends).for_each(|(finding, trend)| finding.trend = Some(trend));
         self.findings.sort_by_key(|finding| !finding.is_news());

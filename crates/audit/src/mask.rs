@@ -40,7 +40,7 @@ impl<'s> Masker<'s> {
     }
 
     /// Also hides what inference took for sensitive.
-    pub(crate) fn with_inferred(self, inferred: &'s Schema) -> Self {
+    pub fn with_inferred(self, inferred: &'s Schema) -> Self {
         Self { inferred: Some((inferred, Classifier::new(inferred, None))), ..self }
     }
 

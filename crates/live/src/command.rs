@@ -33,6 +33,7 @@ commands! {
     Memory = "MEMORY" "USAGE",
     Encoding = "OBJECT" "ENCODING",
     Idle = "OBJECT" "IDLETIME",
+    Sharers = "OBJECT" "REFCOUNT",
     Frequency = "OBJECT" "FREQ",
     StringLength = "STRLEN",
     ListLength = "LLEN",

@@ -170,16 +170,19 @@ impl Node {
 
     /// Fails if another process answers now, as behind a proxy, or if its role has changed.
     pub fn check_identity(&mut self) -> Result<()> {
-        let now = self.persist(|node| node.connection.info(&["server", "replication"]))?;
+        let now = self.persist(|node| node.connection.info(&["server", "replication", "commandstats"]))?;
         self.expect_same(&now)
     }
 
     fn expect_same(&self, now: &Info) -> Result<()> {
+        let has_swapped = self.info.calls("swapdb").zip(now.calls("swapdb")).is_some_and(|(before, now)| now > before);
         let (before, now) = (self.info.identity(), now.identity());
         if before.run_id != now.run_id {
             Err(Error::Changed("the server restarted or failed over, and a scan can't go on in another process".into()))
         } else if before.is_replica != now.is_replica {
             Err(Error::Changed("the server failed over: its role has changed".into()))
+        } else if has_swapped {
+            Err(Error::Changed("SWAPDB was run, and a scan can't go on in another database".into()))
         } else {
             Ok(())
         }

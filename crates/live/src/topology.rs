@@ -6,6 +6,8 @@ use keyward_schema::{Address, Endpoint};
 
 use crate::{Command, Connection, Dialer, Error, Result, Value};
 
+const SLOTS: usize = 16384;
+
 /// Runs of Cluster slots, in order and never adjacent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Slots(Vec<RangeInclusive<u16>>);
@@ -65,6 +67,13 @@ impl Topology {
 
     pub fn is_cluster(&self) -> bool {
         self.shards[0].slots.is_some()
+    }
+
+    /// Why keys may be out of reach, if a Cluster has lost a shard and forgotten it.
+    pub fn gap(&self) -> Option<String> {
+        let served: usize = self.shards.iter().flat_map(|shard| &shard.slots).map(|slots| slots.iter().count()).sum();
+        (self.is_cluster() && served < SLOTS)
+            .then(|| format!("{} of the Cluster's slots belong to no shard", SLOTS - served))
     }
 
     /// The index of the shard that serves this key.

@@ -23,7 +23,7 @@ pub use automaton::Automaton;
 pub use classifier::{Classifier, Verdict};
 pub use diagnostic::{Diagnostic, Level, SourceFile, Span, nearest};
 pub use kind::{BuiltIn, Kind, KindDef, Kinds};
-pub use load::{FILE_NAME, Loaded, find, load, load_text};
+pub use load::{FILE_NAME, Loaded, find, load, load_text, without_passwords};
 pub use matcher::Matcher;
 pub use model::{Env, Family, Form, Limits, Naming, OldName, Role, Route, Schema, TtlPolicy};
 pub use pattern::{Param, Part, Pattern, PatternError, escape_glob};

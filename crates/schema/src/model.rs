@@ -52,7 +52,12 @@ impl Schema {
 
     /// The envs whose `url` is this address. Several envs may share one, told apart by their prefixes.
     pub fn envs_at<'s>(&'s self, address: &'s Address) -> impl Iterator<Item = &'s Env> {
-        self.envs.iter().filter(|env| env.url.as_ref().is_some_and(|url| url.is_same_place(address)))
+        let same_place =
+            || self.envs.iter().filter(|env| env.url.as_ref().is_some_and(|url| url.is_same_place(address)));
+        // An env that names this very database beats one that names the whole server.
+        let names_db = |env: &&Env| address.db.is_some() && env.url.as_ref().is_some_and(|url| url.db.is_some());
+        let is_named = same_place().any(|env| names_db(&env));
+        same_place().filter(move |env| names_db(env) || !is_named)
     }
 
     /// A parameter's value for a key on this route, whether it is in the name or fixed by a `was`.

@@ -84,7 +84,11 @@ pub fn caveats(report: &Report) -> Vec<(Level, &'static str, String)> {
             text +=
                 &format!(" In all: {}no TTL {}.", memory.unwrap_or_default(), range(intervals.no_ttl, units::count));
         }
-        caveats.push((Level::Warning, "SAMPLE", text));
+        caveats.push((
+            Level::Warning,
+            "SAMPLE",
+            text + " A few giant keys can escape a sample, and add to its memory.",
+        ));
     }
     for source in &report.sources {
         caveats.extend(
@@ -96,7 +100,7 @@ pub fn caveats(report: &Report) -> Vec<(Level, &'static str, String)> {
 }
 
 pub fn since_baseline(report: &Report) -> Option<String> {
-    let (baseline, totals) = (report.baseline.as_ref()?, &report.totals);
+    let (baseline, totals) = (report.baseline.as_ref().filter(|_| report.complete)?, &report.totals);
     let change = |new: u64, old: u64, show| signed(new.wrapping_sub(old) as i64, show);
     let memory =
         totals.memory.zip(baseline.totals.memory).map(|(new, old)| format!(", {}", change(new, old, units::size)));

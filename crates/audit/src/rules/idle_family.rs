@@ -1,6 +1,7 @@
 use keyward_schema::Level;
 
 use super::{Context, Draft, Rule, Test};
+use crate::Encoding;
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
@@ -23,7 +24,10 @@ pub const IDLE_SECONDS: u32 = IDLE_DAYS * 86_400;
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {
-    probe.key.expire_at_ms.is_none() & (probe.key.idle_seconds.unwrap_or(0) >= IDLE_SECONDS)
+    let key = probe.key;
+    // Redis shares one object, and so one idle time, among all keys that hold the same integer below 10,000.
+    let may_be_shared = || key.encoding == Encoding::Int && key.len.is_some_and(|digits| digits <= 4);
+    key.idle_seconds.unwrap_or(0) >= IDLE_SECONDS && key.expire_at_ms.is_none() && !may_be_shared()
 }
 
 fn lacks(context: &Context<'_>) -> Option<&'static str> {

@@ -14,7 +14,7 @@ const TRANSACTIONS: &str = "+multi +exec +discard +watch +unwatch";
 const OWN_KEYS: &str = "+del +unlink +exists +type +ttl +pttl +expire +pexpire +expireat +pexpireat +persist \
                         +rename +renamenx +copy +touch +time";
 const INSPECTION: &str = "+info +role +time +scan +dbsize +type +pttl +exists +memory|usage +object|encoding \
-                          +object|idletime +object|freq +strlen +hlen +llen +scard +zcard +xlen";
+                          +object|idletime +object|freq +object|refcount +strlen +hlen +llen +scard +zcard +xlen";
 
 const JSON: &str = "+json.get +json.mget +json.set +json.del +json.type +json.numincrby +json.strappend \
                     +json.arrappend +json.arrinsert +json.arrlen +json.arrpop +json.objkeys +json.objlen";

@@ -71,7 +71,7 @@ impl Prober {
         self.ask(self.probes.value_type, Command::Type, untyped, &mut questions);
         self.ask(self.probes.memory, Command::Memory, rows(), &mut questions);
         self.ask(self.probes.encoding, Command::Encoding, rows(), &mut questions);
-        self.ask(self.probes.idle == Idle::Always, self.idle, rows(), &mut questions);
+        self.ask_idle(self.probes.idle == Idle::Always, page, rows().collect(), &mut questions);
         questions
     }
 
@@ -81,7 +81,7 @@ impl Prober {
         self.ask_deadlines(stale.iter().copied(), &mut questions);
         let lasting = page.present().filter(|(_, key)| key.expire_at_ms.is_none()).map(|(row, _)| row);
         let wants_idle = self.probes.idle == Idle::WithoutTtl && self.idle_trials != Some(0);
-        self.ask(wants_idle, self.idle, lasting, &mut questions);
+        self.ask_idle(wants_idle, page, lasting.collect(), &mut questions);
         for (row, key) in page.present().take_while(|_| no_touch).filter(|(_, key)| visitor.wants_length(key)) {
             length_command(key.value_type).inspect(|&command| self.ask(true, command, row..=row, &mut questions));
         }
@@ -92,6 +92,14 @@ impl Prober {
         if is_wanted && !self.refused.contains(&command) {
             questions.extend(rows.map(|row| (command, row)));
         }
+    }
+
+    /// A small integer is one object for all keys that hold it, so its idle time says nothing of any one of them.
+    fn ask_idle(&self, is_wanted: bool, page: &Page, rows: Vec<usize>, questions: &mut Questions) {
+        let may_be_shared =
+            |&row: &usize| matches!(page.rows[row].facts.value_type, ValueType::String | ValueType::Unknown);
+        self.ask(is_wanted, self.idle, rows.iter().copied(), questions);
+        self.ask(is_wanted, Command::Sharers, rows.into_iter().filter(may_be_shared), questions);
     }
 
     fn ask_deadlines(&self, rows: impl Iterator<Item = usize>, questions: &mut Questions) {
@@ -151,6 +159,8 @@ impl Prober {
                     let is_short = seconds < i64::from(IDLE_SECONDS);
                     self.idle_trials = self.idle_trials.filter(|_| is_short).map(|left| left.saturating_sub(1));
                 }
+                (Command::Sharers, Token::Int(1)) => {}
+                (Command::Sharers, Token::Int(_)) => (row.facts.idle_seconds, row.facts.frequency) = (None, None),
                 (Command::Frequency, Token::Int(counter)) => row.facts.frequency = counter.try_into().ok(),
                 (_, Token::Int(length)) => row.facts.len = length.try_into().ok(),
                 _ => return Err(Error::Protocol),

@@ -121,7 +121,7 @@ fn char_start(text: &str, at: usize) -> usize {
 }
 
 /// The text with passwords starred out, byte for byte so that spans still fit.
-fn without_passwords(text: &str) -> String {
+pub fn without_passwords(text: &str) -> String {
     let mut bytes = text.as_bytes().to_vec();
     if text.contains('@') || text.to_ascii_lowercase().contains("pass") {
         let passwords = Regex::builder()
