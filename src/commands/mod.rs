@@ -6,7 +6,9 @@ mod explain;
 mod infer;
 mod keys;
 mod options;
+mod serve;
 mod tree;
+mod watch;
 
 use anyhow::Result;
 
@@ -18,6 +20,8 @@ pub enum Command {
     Infer(infer::Args),
     Keys(keys::Args),
     Tree(tree::Args),
+    Watch(watch::Args),
+    Serve(serve::Args),
     Explain(explain::Args),
     Check(check::Args),
 }
@@ -29,6 +33,8 @@ impl Command {
             Self::Infer(args) => infer::run(args),
             Self::Keys(args) => keys::run(args),
             Self::Tree(args) => tree::run(args),
+            Self::Watch(args) => watch::run(args),
+            Self::Serve(args) => serve::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Check(args) => check::run(args),
         }

@@ -7,6 +7,7 @@ mod pipeline;
 mod progress;
 mod server;
 mod shard;
+pub mod watching;
 
 use std::ffi::OsString;
 use std::path::Path;

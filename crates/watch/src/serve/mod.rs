@@ -1,0 +1,10 @@
+//! Publishes the latest of a series of audits.
+
+mod board;
+mod exposition;
+mod http;
+mod labels;
+mod metrics;
+
+pub use board::Board;
+pub use http::Site;

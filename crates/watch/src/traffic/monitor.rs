@@ -1,0 +1,215 @@
+//! The watch on one server: one connection for the feed, and one that guards the server against it.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use keyward_audit::{Batch, Scope};
+use keyward_live::{Dialer, Error, Info, Interrupt, Result, Value, Wire};
+use keyward_schema::{Endpoint, units};
+
+use super::Options;
+use super::clients::{self, Clients};
+use super::commands::CommandTable;
+use super::entries::Entries;
+use super::faults::Faults;
+use super::feed::{self, Marks, Span};
+use super::limits::{Limits, UNCAPPED};
+use super::report::Node;
+use super::tally::{Counted, Tally};
+use super::ttl::TtlWatch;
+
+const BEAT: Duration = Duration::from_millis(25);
+/// For the EXPIRE that follows one of the last writes.
+const LAST_GRACE: Duration = Duration::from_millis(200);
+const QUESTIONS_AT_ONCE: usize = 500;
+
+pub struct Monitor {
+    node: Node,
+    pub limits: Limits,
+    feed: Wire,
+    feed_id: Option<u64>,
+    /// Ends every wait on `feed`.
+    hang_up: Interrupt,
+    control: Wire,
+    table: CommandTable,
+    clients: Clients,
+    marks: Marks,
+}
+
+pub struct Watched {
+    pub node: Node,
+    pub counted: Counted,
+    pub ttls: TtlWatch,
+}
+
+fn ask(wire: &mut Wire, command: &[&str]) -> Result<Value> {
+    wire.push(command, &[]);
+    wire.value()
+}
+
+fn require(command: &str, reply: Value) -> Result<Value> {
+    if let Value::Error(reply) = &reply { Err(Error::refusal(command, reply)) } else { Ok(reply) }
+}
+
+impl Monitor {
+    /// Learns all that it needs, and does not start MONITOR yet.
+    pub fn open(dialer: &Dialer, endpoint: &Endpoint) -> Result<Self> {
+        // After Ctrl-C these connections still have to end the watch in order.
+        let dial = |interrupt| Dialer { interrupt, ..dialer.clone() }.dial(endpoint);
+        let (hang_up, marks) = (Interrupt::default(), Marks::new(fastrand::u64(..)));
+        let (mut control, mut feed) = (dial(Interrupt::default())?, dial(hang_up.clone())?);
+        require("PING", ask(&mut control, &["PING"])?)?;
+        let table = CommandTable::new(&require("COMMAND", ask(&mut control, &["COMMAND"])?)?);
+        let mut info = Info::default();
+        info.add(require("INFO", ask(&mut control, &["INFO"])?)?.text().unwrap_or_default());
+        let may_subscribe = !ask(&mut dial(hang_up.clone())?, &["SUBSCRIBE", &marks.beat])?.is_error();
+        let setting = ask(&mut control, &["CONFIG", "GET", "client-output-buffer-limit"])?;
+        let limits = Limits::new(&info, &setting, may_subscribe);
+        let uncapped =
+            || format!("if this process had frozen, the server would have buffered without limit ({UNCAPPED})");
+        let notes = limits.cap.is_none().then(uncapped).into_iter().collect();
+        Ok(Self {
+            node: Node { node: endpoint.to_string(), server: info.server(), seconds: 0.0, failure: None, notes },
+            limits,
+            feed_id: ask(&mut feed, &["CLIENT", "ID"])?.number(),
+            feed,
+            hang_up,
+            clients: Clients::new(ask(&mut control, &["CLIENT", "LIST"])?.text().unwrap_or_default()),
+            control,
+            table,
+            marks,
+        })
+    }
+
+    pub fn watch(
+        self,
+        scope: Scope<'_>,
+        entries: &Entries,
+        options: &Options,
+        inference: SyncSender<Batch>,
+    ) -> Watched {
+        let Self { mut node, limits, mut feed, feed_id, hang_up, mut control, table, clients, marks } = self;
+        let mut tally = Tally::new(entries, scope.classifier(), options.db, clients, inference);
+        let mut span = Span::default();
+        let outcome = start(&mut feed, &marks, limits.cap.is_some()).and_then(|()| {
+            let guard = Guard { control: &mut control, marks: &marks, feed_id, budget: limits.budget(), options };
+            let (reading, has_ended) = mpsc::channel::<()>();
+            thread::scope(|threads| {
+                let guard = threads.spawn(move || guard.run(&has_ended).inspect_err(|_| hang_up.raise()));
+                let read = feed::follow(feed, &marks, &table, &mut tally, &mut span);
+                drop(reading);
+                let guarded = guard.join().expect("the guard does not panic");
+                read.or_else(|error| guarded.and(Err(error)))
+            })
+        });
+        let (mut counted, ttls) = tally.finish(options.top);
+        node.seconds = span.seconds();
+        node.failure = outcome.as_ref().err().map(|error| match (error, limits.cap) {
+            (Error::Lost(_), Some(cap)) => {
+                format!("{error}; a server also hangs up when {} of its feed are unread", units::size(cap))
+            }
+            _ => error.to_string(),
+        });
+        // After any other failure, `control` may be out of step.
+        if let Ok(()) | Err(Error::Changed(_)) = outcome
+            && let Err(error) = ask_about_ttls(&mut control, &ttls, &mut counted.faults)
+        {
+            node.notes.push(format!("missing-ttl is checked only in part: {error}"));
+        }
+        Watched { node, counted, ttls }
+    }
+}
+
+fn start(feed: &mut Wire, marks: &Marks, subscribes: bool) -> Result<()> {
+    feed.push(&["MONITOR"], &[]);
+    if subscribes {
+        feed.push(&["SUBSCRIBE", &marks.beat], &[]);
+    }
+    require("MONITOR", feed.value()?)?;
+    while subscribes && require("SUBSCRIBE", feed.value()?)?.items().is_empty() {}
+    Ok(())
+}
+
+struct Guard<'g> {
+    control: &'g mut Wire,
+    marks: &'g Marks,
+    feed_id: Option<u64>,
+    budget: u64,
+    options: &'g Options,
+}
+
+impl Guard<'_> {
+    /// Until the reader has ended. An error is a reason to hang up.
+    fn run(mut self, reader: &Receiver<()>) -> Result<()> {
+        let start = Instant::now();
+        // When the server answered each mark that the reader has yet to reach.
+        let mut unseen = VecDeque::new();
+        let (mut seen, mut has_sent_end) = (0, false);
+        loop {
+            let is_over = start.elapsed() >= self.options.duration || self.options.stop.check().is_err();
+            if !has_sent_end {
+                match ask(self.control, &["PING", if is_over { &self.marks.end } else { &self.marks.beat }]) {
+                    // A long script is part of the traffic.
+                    Err(Error::Unavailable(_)) if !is_over => {}
+                    reply => {
+                        require("PING", reply?)?;
+                        unseen.push_back(Instant::now());
+                        has_sent_end = is_over;
+                    }
+                }
+            }
+            if let Some(backlog) = self.backlog()?.filter(|&backlog| backlog > self.budget) {
+                return Err(fell_behind(&units::size(backlog)));
+            }
+            // Taken before the wait, so that a pause of this whole process gives the reader time to catch up.
+            let now = Instant::now();
+            if reader.recv_timeout(BEAT) != Err(RecvTimeoutError::Timeout) {
+                return Ok(());
+            }
+            while seen < self.marks.beats_seen.load(Ordering::Relaxed) && unseen.pop_front().is_some() {
+                seen += 1;
+            }
+            if unseen.front().is_some_and(|&answered| now - answered > self.options.max_lag) {
+                return Err(fell_behind(&format!("over {}", units::exact_duration(self.options.max_lag))));
+            }
+        }
+    }
+
+    /// The bytes that the server holds for the feed, if it will tell.
+    fn backlog(&mut self) -> Result<Option<u64>> {
+        let Some(id) = self.feed_id else { return Ok(None) };
+        match ask(self.control, &["CLIENT", "LIST", "ID", &id.to_string()]) {
+            Err(Error::Unavailable(_)) => Ok(None),
+            Ok(Value::Error(_)) => Ok(self.feed_id.take().and(None)),
+            reply => Ok(reply?.text().and_then(|line| clients::field(line, "omem")?.parse().ok())),
+        }
+    }
+}
+
+fn fell_behind(amount: &str) -> Error {
+    Error::Changed(format!("the watch fell {amount} behind, and hung up to spare the server's memory"))
+}
+
+/// PTTL changes neither a key's idle time nor its frequency.
+fn ask_about_ttls(control: &mut Wire, ttls: &TtlWatch, faults: &mut Faults) -> Result<()> {
+    let questions = ttls.questions();
+    if !questions.is_empty() {
+        thread::sleep(LAST_GRACE);
+    }
+    let mut db = 0;
+    for of_one_db in questions.chunk_by(|a, b| a.0.db == b.0.db) {
+        if std::mem::replace(&mut db, of_one_db[0].0.db) != db {
+            require("SELECT", ask(control, &["SELECT", &db.to_string()])?)?;
+        }
+        for batch in of_one_db.chunks(QUESTIONS_AT_ONCE) {
+            batch.iter().for_each(|(_, name)| control.push(&["PTTL"], &[name]));
+            for (writes, name) in batch {
+                writes.judge(name, require("PTTL", control.value()?)?.number().ok_or(Error::Protocol)?, faults);
+            }
+        }
+    }
+    Ok(())
+}

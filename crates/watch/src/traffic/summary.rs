@@ -1,0 +1,216 @@
+//! Merges the shards' tallies into one report. This is where names become text.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use keyward_audit::{Masker, Outcome, Scope, Standing, rules};
+use keyward_schema::{Classifier, Level, Schema, Verdict, units};
+
+use super::clients::Client;
+use super::entries::Entries;
+use super::faults::{EXAMPLES, Fault};
+use super::monitor::Watched;
+use super::report::{self, Counts, FORMAT, Family, Finding, HotKey, Load, Totals, Traffic};
+use super::{Options, undeclared};
+
+pub fn traffic(
+    scope: Scope<'_>,
+    entries: &Entries,
+    options: &Options,
+    shards: Vec<Watched>,
+    inferred: &Outcome,
+) -> Traffic {
+    let mut summary = Summary {
+        scope,
+        entries,
+        shards: &shards,
+        seconds: shards.iter().map(|shard| shard.node.seconds).fold(0.0, f64::max),
+        masker: Masker::new(scope.schema, options.reveal),
+        inferred: &inferred.inferred,
+        inferred_masker: Masker::new(&inferred.inferred, options.reveal),
+        inferred_classifier: Classifier::new(&inferred.inferred, None),
+    };
+    let families = summary.families(inferred);
+    let mut counts = Counts::default();
+    shards.iter().flat_map(|shard| &shard.counted.by_entry).for_each(|&entry| counts += entry);
+    Traffic {
+        format: FORMAT,
+        complete: shards.iter().all(|shard| shard.node.failure.is_none()),
+        seconds: summary.seconds,
+        totals: Totals {
+            commands: shards.iter().flat_map(|shard| &shard.counted.commands).sum(),
+            script_commands: shards.iter().map(|shard| shard.counted.script_commands).sum(),
+            load: summary.load(counts),
+        },
+        families,
+        hot_keys: summary.hot_keys(options.top),
+        clients: summary.clients(options.top),
+        findings: summary.findings(),
+        nodes: shards.into_iter().map(node).collect(),
+    }
+}
+
+fn node(Watched { mut node, counted, .. }: Watched) -> report::Node {
+    if counted.unlisted > 0 {
+        let commands = units::counted(counted.unlisted, "command");
+        node.notes.push(format!("the keys of {commands} are not counted, since the server's command table lacks them"));
+    }
+    node
+}
+
+struct Summary<'s> {
+    scope: Scope<'s>,
+    entries: &'s Entries,
+    shards: &'s [Watched],
+    seconds: f64,
+    masker: Masker<'s>,
+    inferred: &'s Schema,
+    inferred_masker: Masker<'s>,
+    inferred_classifier: Classifier,
+}
+
+/// One client's fault, over all shards.
+#[derive(Default)]
+struct Case<'s> {
+    count: u64,
+    is_undercounted: bool,
+    names: Vec<&'s [u8]>,
+    connections: Vec<String>,
+}
+
+impl Summary<'_> {
+    fn load(&self, counts: Counts) -> Load {
+        let rate = |count| if self.seconds > 0.0 { (count as f64 / self.seconds * 100.0).round() / 100.0 } else { 0.0 };
+        Load { counts, reads_per_second: rate(counts.reads), writes_per_second: rate(counts.writes) }
+    }
+
+    /// An undeclared name also loses what inference took for sensitive.
+    fn show(&mut self, entry: u32, name: &[u8]) -> String {
+        match entry == self.entries.undeclared() {
+            true => self.masker.show(self.inferred_masker.show(name).as_bytes()),
+            false => self.masker.show(name),
+        }
+    }
+
+    fn families(&self, inferred: &Outcome) -> Vec<Family> {
+        let known = self.entries.all[..self.entries.undeclared() as usize].iter().enumerate().map(|(index, entry)| {
+            let mut counts = Counts::default();
+            self.shards.iter().for_each(|shard| counts += shard.counted.by_entry[index]);
+            (&entry.name, &entry.pattern, entry.standing, &entry.owner, counts)
+        });
+        let inferred = inferred.report.families.iter().map(|family| {
+            let counts = undeclared::counts(family.memory.unwrap_or(0));
+            (&family.name, &family.pattern, family.standing, &family.owner, counts)
+        });
+        let busy = known.chain(inferred).filter(|(.., counts)| counts.total() > 0);
+        let families = busy.map(|(name, pattern, standing, owner, counts)| Family {
+            name: name.clone(),
+            pattern: pattern.clone(),
+            declared: standing == Standing::Declared,
+            standing,
+            owner: owner.clone(),
+            load: self.load(counts),
+        });
+        let mut families: Vec<_> = families.collect();
+        families.sort_by_key(|family| Reverse(family.load.counts.total()));
+        families
+    }
+
+    fn hot_keys(&mut self, top: usize) -> Vec<HotKey> {
+        // A key that may only have been the last to arrive is not hot.
+        let keys =
+            self.shards.iter().flat_map(|shard| &shard.counted.keys).filter(|key| key.counts.total() > key.missed);
+        let mut keys: Vec<_> = keys.collect();
+        keys.sort_by_key(|key| (Reverse(key.counts.total()), &key.name));
+        let hot_keys = keys.into_iter().take(top).map(|key| HotKey {
+            key: self.show(key.entry, &key.name),
+            db: key.db,
+            family: match self.inferred_classifier.classify(&key.name) {
+                _ if key.entry != self.entries.undeclared() => Some(self.entries.all[key.entry as usize].name.clone()),
+                Verdict::Claimed { route, .. } => {
+                    Some(self.inferred.families[self.inferred.routes[route as usize].family].name.clone())
+                }
+                _ => None,
+            },
+            load: self.load(key.counts),
+            uncounted_at_most: key.missed,
+        });
+        hot_keys.collect()
+    }
+
+    fn clients(&self, top: usize) -> Vec<report::Client> {
+        let mut commands: BTreeMap<&Client, u64> = BTreeMap::new();
+        for counted in self.shards.iter().map(|shard| &shard.counted) {
+            let senders = counted.clients.all.iter().zip(&counted.commands).filter(|(_, sent)| **sent > 0);
+            senders.for_each(|(client, sent)| *commands.entry(client).or_default() += sent);
+        }
+        let mut commands = Vec::from_iter(commands);
+        commands.sort_by_key(|&(_, commands)| Reverse(commands));
+        let row = |(client, commands): (&Client, _)| report::Client {
+            client: client.host.clone(),
+            client_name: client.name.clone(),
+            commands,
+        };
+        commands.into_iter().take(top).map(row).collect()
+    }
+
+    fn findings(&mut self) -> Vec<Finding> {
+        let mut cases: BTreeMap<(Fault, &Client), Case<'_>> = BTreeMap::new();
+        for Watched { counted, ttls, .. } in self.shards {
+            for (&(fault, client), evidence) in &counted.faults.0 {
+                let case = cases.entry((fault, &counted.clients.all[client as usize])).or_default();
+                case.count += evidence.count;
+                case.is_undercounted |=
+                    matches!(fault, Fault::OmitsTtl(entry) if ttls.undercounted.contains(&(entry, client)));
+                case.names.extend(evidence.names.iter().map(|name| &**name));
+                case.connections
+                    .extend(evidence.connections.iter().map(|&id| counted.clients.addresses[id as usize].clone()));
+            }
+        }
+        let findings = cases.into_iter().map(|((fault, client), case)| self.finding(fault, client, case));
+        let mut findings: Vec<_> = findings.filter(|finding| finding.severity != Level::Off).collect();
+        findings.sort_by_key(|finding| (Reverse(finding.severity), Reverse(finding.count)));
+        findings
+    }
+
+    fn finding(&mut self, fault: Fault, client: &Client, mut case: Case<'_>) -> Finding {
+        let index = match fault {
+            Fault::Strays(index) | Fault::OmitsTtl(index) => index,
+            Fault::Runs(_) => self.entries.undeclared(),
+        };
+        let entry = &self.entries.all[index as usize];
+        let family = (index != self.entries.undeclared()).then(|| entry.name.clone());
+        let writes =
+            format!("{}{}", if case.is_undercounted { "at least " } else { "" }, units::counted(case.count, "write"));
+        let (rule, message) = match (fault, entry.standing) {
+            (Fault::Runs(command), _) => {
+                ("dangerous-command", format!("ran {command} {}", units::counted(case.count, "time")))
+            }
+            (Fault::OmitsTtl(_), Standing::Inferred) => ("missing-ttl", format!("set no TTL in {writes}")),
+            (Fault::OmitsTtl(_), _) => ("missing-ttl", format!("set no TTL in {writes} to {}", entry.name)),
+            (_, Standing::Legacy) => ("legacy-name", format!("made {writes} to the old name {}", entry.pattern)),
+            (_, Standing::Retired) => ("retired-key", format!("made {writes} to the retired name {}", entry.pattern)),
+            (_, Standing::Foreign) => ("foreign-key", format!("made {writes} to the keys of {}", entry.name)),
+            _ => ("unknown-key", format!("made {writes} to keys that the schema lacks")),
+        };
+        let default = rules::ALL.iter().find(|known| known.name == rule).expect("the rule exists").level;
+        // With no schema, nothing says that these keys should expire.
+        let default = if rule == "missing-ttl" && family.is_none() { Level::Note } else { default };
+        let mut examples: Vec<_> = case.names.iter().take(EXAMPLES).map(|name| self.show(index, name)).collect();
+        examples.dedup();
+        case.connections.truncate(EXAMPLES);
+        Finding {
+            rule,
+            severity: self.scope.schema.rule_levels.get(rule).copied().unwrap_or(default),
+            client: client.host.clone(),
+            client_name: client.name.clone(),
+            connections: case.connections,
+            family,
+            owner: entry.owner.clone(),
+            count: case.count,
+            exact: !case.is_undercounted,
+            message,
+            examples,
+        }
+    }
+}

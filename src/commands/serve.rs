@@ -1,0 +1,102 @@
+use std::io::{self, Write};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use keyward_audit::{Options, Report};
+use keyward_schema::{Level, units};
+use keyward_watch::serve::{Board, Site};
+
+use crate::source::{SourceArgs, Sources, require_whole};
+use crate::{Status, interrupt, tell};
+
+/// After a failure the next try comes this soon, and then twice as late each time, up to the interval.
+const FIRST_RETRY: Duration = Duration::from_secs(15);
+
+/// Audit on a schedule, and serve the latest page, its JSON and Prometheus metrics
+#[derive(clap::Args)]
+#[command(after_help = "\
+It serves /, /report.json and /metrics, with no login. `keyward generate alerts` writes rules for the metrics.
+
+Examples:
+  keyward serve redis://localhost
+  keyward serve --env prod --replica --interval 1h --listen 0.0.0.0:9736
+  keyward serve backups/")]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// Where to listen. A port alone is on loopback, and port 0 is any free one
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9736")]
+    listen: String,
+    /// The pause between the end of one audit and the start of the next
+    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = units::parse_duration)]
+    interval: Duration,
+    /// Also answer requests addressed to this name, such as a reverse proxy's
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+    /// Don't mask phones, emails, tokens and sensitive parameters in the page and the JSON
+    #[arg(long)]
+    reveal: bool,
+    /// Don't recognise libraries such as Celery among undeclared keys
+    #[arg(long)]
+    no_presets: bool,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    ensure!(!args.interval.is_zero(), "--interval must be more than 0");
+    let mut sources = args.source.open()?;
+    ensure!(!sources.is_empty(), "name a source: a dump, a folder of dumps, or an address such as redis://localhost");
+    ensure!(sources.can_be_read_twice(), "standard input or a pipe can be read only once; save the dump to a file");
+    let listen = match args.listen.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => format!("127.0.0.1:{port}"),
+        Err(_) => args.listen.clone(),
+    };
+    let site = Site::bind(&listen, args.allow_host.clone()).with_context(|| format!("can't listen on {listen}"))?;
+    // The site is of use even if nobody reads this.
+    _ = writeln!(io::stdout(), "Serving http://{}/", site.address());
+
+    let board = Arc::new(Board::new(args.interval));
+    let (broken, breakage) = mpsc::channel();
+    let shared = Arc::clone(&board);
+    thread::spawn(move || {
+        _ = broken.send(site.serve(&shared));
+        interrupt::flag().raise();
+    });
+    keep_auditing(&args, &mut sources, &board);
+    breakage.try_recv().map_or(Ok(Status::Clean), |error| Err(error).context("can't accept connections"))
+}
+
+/// Until it is interrupted.
+fn keep_auditing(args: &Args, sources: &mut Sources, board: &Board) {
+    let mut retry: Option<Duration> = None;
+    loop {
+        board.begin_audit();
+        let start = Instant::now();
+        match audit(args, sources) {
+            _ if interrupt::flag().check().is_err() => return,
+            Ok(report) => {
+                board.publish(&report, start.elapsed());
+                if retry.take().is_some() {
+                    tell(Level::Note, "audits work again");
+                }
+            }
+            Err(error) => {
+                tell(Level::Warning, &format!("the audit failed: {error:#}"));
+                board.fail(format!("{error:#}"), start.elapsed());
+                retry = Some(retry.map_or(FIRST_RETRY, |last| last * 2).min(args.interval));
+            }
+        }
+        if interrupt::flag().sleep(retry.unwrap_or(args.interval)).is_err() {
+            return;
+        }
+    }
+}
+
+fn audit(args: &Args, sources: &mut Sources) -> Result<Report> {
+    sources.find_dumps_again(&args.source)?;
+    let report =
+        sources.audit(Options { reveal: args.reveal, no_presets: args.no_presets, ..Options::default() })?.report;
+    require_whole(&report.sources, "it is incomplete")?;
+    Ok(report)
+}

@@ -1,0 +1,108 @@
+use std::io::{self, IsTerminal};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use keyward_live::Topology;
+use keyward_schema::{Address, Level, units};
+use keyward_watch::traffic::{self, MAX_DURATION, Options};
+use signal_hook::consts::SIGTSTP;
+use signal_hook::iterator::Signals;
+
+use super::options::{FailOn, TextOrJson};
+use crate::output::OutputArgs;
+use crate::schema::{SchemaArgs, Setting};
+use crate::source::watching::ConnectArgs;
+use crate::{Status, interrupt, tell};
+
+/// Show the traffic by family, the hot keys, and which clients break the schema
+#[derive(clap::Args)]
+#[command(mut_arg("rate", |rate| rate.hide(true)), after_help = "\
+It runs MONITOR on every shard, which slows a busy server down while it lasts. Ctrl-C ends it early, with a report.
+
+Examples:
+  keyward watch redis://localhost
+  keyward watch --env prod --duration 30s --format json")]
+pub struct Args {
+    /// A server, a Cluster or a Sentinel: redis://, rediss://, valkey://, valkeys://, redis+sentinel:// or unix://
+    address: Option<String>,
+    #[command(flatten)]
+    schema: SchemaArgs,
+    /// Use no schema, even if there is a keyward.toml
+    #[arg(long, conflicts_with_all = ["schema", "env"])]
+    no_schema: bool,
+    /// The env that the keys belong to. With no ADDRESS, watch its url
+    #[arg(long, value_name = "NAME")]
+    env: Option<String>,
+    /// How long to watch, up to 10m
+    #[arg(short, long, visible_alias = "for", default_value = "10s", value_parser = units::parse_duration)]
+    duration: Duration,
+    /// Hang up on a shard whose feed is further behind than this
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = units::parse_duration)]
+    max_lag: Duration,
+    /// Watch even if a stall could cost the server much of its data
+    #[arg(long)]
+    ignore_headroom: bool,
+    /// How many hot keys and clients to list
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    top: usize,
+    /// Show every family and finding
+    #[arg(short, long)]
+    all: bool,
+    /// Don't mask phones, emails, tokens and sensitive parameters
+    #[arg(long)]
+    reveal: bool,
+    #[command(flatten)]
+    fail_on: FailOn,
+    /// The form of the report
+    #[arg(short, long, default_value = "text", ignore_case = true)]
+    format: TextOrJson,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    connect: ConnectArgs,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let Args { duration, max_lag, ignore_headroom, top, reveal, .. } = args;
+    let limit = units::exact_duration(MAX_DURATION);
+    ensure!(!duration.is_zero() && duration <= MAX_DURATION, "--duration must be more than 0, and at most {limit}");
+    ensure!(!max_lag.is_zero(), "--max-lag must be more than 0");
+    ensure!(!args.connect.has_rate(), "--rate can't slow a watch: what it has not read piles up in the server");
+    let (setting, address) = place(&args)?;
+    let dialer = args.connect.dialers(std::slice::from_ref(&address))?.remove(0);
+    let output = args.output.open()?;
+    let topology = Topology::discover(&dialer, &address).with_context(|| address.to_string())?;
+
+    // A suspended process reads nothing, so Ctrl-Z ends the watch instead.
+    let mut suspensions = Signals::new([SIGTSTP])?;
+    thread::spawn(move || suspensions.forever().for_each(|_| interrupt::flag().raise()));
+    if io::stderr().is_terminal() {
+        tell(Level::Note, &format!("watching {address} for {}; Ctrl-C ends it early", units::exact_duration(duration)));
+    }
+    let options =
+        Options { duration, max_lag, ignore_headroom, db: address.db, top, reveal, stop: interrupt::flag().clone() };
+    let traffic = traffic::watch(setting.scope(), &dialer, &topology, &options).with_context(|| address.to_string())?;
+    match args.format {
+        TextOrJson::Text => {
+            let text = traffic::text(&traffic, output.width(), args.all);
+            output.finish_with_text(&text)?;
+        }
+        TextOrJson::Json => output.finish_with_json(&traffic)?,
+    }
+    let findings = args.fail_on.status(traffic.findings.iter().map(|finding| finding.severity));
+    Ok(if traffic.complete { findings } else { Status::Incomplete })
+}
+
+fn place(args: &Args) -> Result<(Setting, Address)> {
+    const HINT: &str = "name a running server by its address, such as redis://localhost";
+    let mut setting = if args.no_schema { Setting::default() } else { args.schema.load()? };
+    ensure!(args.address.as_deref().is_none_or(Address::is_meant), HINT);
+    let given = args.address.as_deref().map(str::parse::<Address>).transpose()?;
+    match &args.env {
+        Some(name) => setting.choose_env(name)?,
+        None => setting.choose_env_at(given.as_slice())?,
+    }
+    let address = given.or_else(|| setting.scope().env?.url.clone()).context(HINT)?;
+    Ok((setting, address))
+}
