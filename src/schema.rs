@@ -46,10 +46,11 @@ impl SchemaArgs {
 
 /// Mistakes and all.
 pub fn load(path: &Path) -> Result<Loaded> {
-    let loaded = keyward_schema::load(path, &rules::names());
+    let loaded = keyward_schema::load(path, &[rules::names(), vec![keyward_codegen::HAND_WRITTEN_KEY]].concat());
     if loaded.schema.files.is_empty() {
         bail!("{}", loaded.diagnostics[0].message);
     }
+    loaded.schema.files.iter().for_each(|file| crate::output::protect(&file.path));
     Ok(loaded)
 }
 

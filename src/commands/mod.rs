@@ -3,8 +3,12 @@
 mod audit;
 mod check;
 mod explain;
+mod generate;
 mod infer;
 mod keys;
+#[cfg(feature = "lint")]
+mod lint;
+mod manual;
 mod options;
 mod serve;
 mod tree;
@@ -24,6 +28,11 @@ pub enum Command {
     Serve(serve::Args),
     Explain(explain::Args),
     Check(check::Args),
+    Generate(generate::Args),
+    #[cfg(feature = "lint")]
+    Lint(lint::Args),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 impl Command {
@@ -37,6 +46,10 @@ impl Command {
             Self::Serve(args) => serve::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Check(args) => check::run(args),
+            Self::Generate(args) => generate::run(args),
+            #[cfg(feature = "lint")]
+            Self::Lint(args) => lint::run(args),
+            Self::Manual(command) => command.run(),
         }
     }
 }

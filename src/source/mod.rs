@@ -88,6 +88,11 @@ impl SourceArgs {
             commands.sources.push(text.into());
             dumps.extend(if source == "-" { vec![Dump::StandardInput] } else { folder::dumps_at(Path::new(source))? });
         }
+        for dump in &dumps {
+            if let Dump::File(path) = dump {
+                crate::output::protect(path);
+            }
+        }
         if dumps.iter().filter(|dump| matches!(dump, Dump::StandardInput)).count() > 1 {
             bail!("standard input can be read only once");
         }
@@ -135,6 +140,9 @@ impl Sources {
         mut consume: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<Vec<report::Source>> {
         if self.is_empty() {
+            if let Some(env) = self.scope().env {
+                bail!("env {} has no url; name a source", env.name);
+            }
             bail!(
                 "name a source: a dump, a folder of dumps, - for standard input, or an address such as redis://localhost"
             );
