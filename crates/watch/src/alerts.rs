@@ -96,7 +96,8 @@ const OF_OWNERS: &[Alert] = &[
 /// A rules file. Each owner has a group of its own to tune, whose alerts carry an `owner` label to route by.
 pub fn alerts(schema: &Schema) -> String {
     let owners = schema.families.iter().filter_map(|family| family.owner.as_deref());
-    let owners: BTreeSet<&str> = owners.filter(|owner| !owner.is_empty()).collect();
+    // PromQL can't hold U+FFFD, so such an owner's alerts come from the last group.
+    let owners: BTreeSet<&str> = owners.filter(|owner| !owner.is_empty() && !owner.contains('\u{fffd}')).collect();
     let mut file = String::from("# Prometheus rules for `keyward serve`, from `keyward generate alerts`.\ngroups:\n");
     let mut group = |name: &str, alerts: &[Alert], matchers: &str, owner: Option<&str>| {
         _ = writeln!(file, "  - name: {}\n    rules:", quoted(name));
@@ -132,7 +133,7 @@ impl Alert {
 fn quoted(text: &str) -> String {
     let escaped = text.chars().map(|character| match character {
         '"' | '\\' => format!("\\{character}"),
-        _ if is_printable(character) && !matches!(character, '\u{fffd}'..='\u{ffff}') => character.to_string(),
+        _ if is_printable(character) && !matches!(character, '\u{fffe}' | '\u{ffff}') => character.to_string(),
         _ => format!("\\u{:04x}", u32::from(character)),
     });
     format!("\"{}\"", escaped.collect::<String>())

@@ -3,6 +3,7 @@
 mod codegen;
 mod dump;
 mod live;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -32,6 +33,7 @@ pub const SUITES: &[Suite] = &[
         cases: || codegen::CASES.iter().map(|case| (case.name, case.about)).collect(),
         run: |bench, picked| race(bench, codegen::CASES, picked),
     },
+    watch::SUITE,
 ];
 
 pub struct Suite {

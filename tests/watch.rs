@@ -1,0 +1,181 @@
+//! `keyward watch` on real servers.
+
+mod common;
+
+use std::process::{Child, Stdio};
+
+use common::*;
+use keyward_testkit::{Cluster, Proxy, Server, Target, wait_until};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+const SCHEMA: &str = "version = 1
+keys.page = { pattern = 'page:{id}', ttl = '10m', owner = 'web', was = 'p_{id}' }
+keys.code = { pattern = 'code:{phone:phone}' }";
+
+struct Watch(Option<Child>, #[expect(dead_code, reason = "the file lives as long as this")] NamedTempFile);
+
+impl Watch {
+    fn start<'s>(url: &str, servers: impl IntoIterator<Item = &'s Server>, options: &str) -> Self {
+        let schema = NamedTempFile::new().unwrap();
+        std::fs::write(&schema, SCHEMA).unwrap();
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_keyward"));
+        command.args(["watch", url, "-d", "5m", "--timeout", "2m"]).args(options.split(' '));
+        if !options.contains("--no-schema") {
+            command.arg("-s").arg(schema.path());
+        }
+        let watch = Self(Some(command.stdout(Stdio::piped()).spawn().unwrap()), schema);
+        servers.into_iter().for_each(|server| wait_until("the watch starts", || is_watched(server)));
+        watch
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.0.as_ref().unwrap().id() as i32), signal).unwrap();
+    }
+
+    fn end(mut self) -> (i32, String) {
+        let output = self.0.take().unwrap().wait_with_output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    }
+
+    fn report(self) -> Value {
+        self.signal(Signal::SIGTSTP);
+        let report: Value = serde_json::from_str(&self.end().1).unwrap();
+        assert_eq!(report["complete"], true, "{report}");
+        report
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.0.iter_mut().for_each(|child| _ = child.kill().and_then(|()| child.wait()));
+    }
+}
+
+const JSON: &str = "--max-lag 2m -f json";
+
+/// CLIENT LIST does not show in the feed.
+fn is_watched(server: &Server) -> bool {
+    server.query::<String>(&["CLIENT", "LIST"]).contains("flags=O")
+}
+
+/// As one pipeline, from a client with this name.
+fn send(server: &Server, name: &str, commands: &str) {
+    let mut pipeline = redis::pipe();
+    for command in format!("HELLO 2 SETNAME {name};{commands}").split(';') {
+        pipeline.add_command(redis::Cmd::new()).arg(Vec::from_iter(command.split_whitespace()));
+    }
+    pipeline.exec(&mut redis::Client::open(server.url()).unwrap().get_connection().unwrap()).unwrap();
+}
+
+fn rows(report: &Value, table: &str, fields: &[&str]) -> Value {
+    let rows = report[table].as_array().unwrap().iter();
+    let mut rows: Vec<Value> = rows.map(|row| fields.iter().map(|&field| row[field].clone()).collect()).collect();
+    rows.sort_by_key(Value::to_string);
+    rows.into()
+}
+
+#[test]
+fn finds_the_keys_of_each_command_and_counts_a_script_once() {
+    for server in Server::every() {
+        let watch = Watch::start(&server.url(), [&server], JSON);
+        let commands = "MSET page:1 hunter2 page:2 hunter2;MGET page:1 page:2 page:3;OBJECT ENCODING page:1;\
+            MEMORY USAGE page:1;XREAD COUNT 1 STREAMS page:4 page:5 0 0;ZUNIONSTORE page:6 2 page:7 page:8 WEIGHTS 1 2;\
+            SORT page:9 STORE page:10;BITOP AND page:11 page:1;PUBLISH page:1 hunter2;WATCH page:1;\
+            EVAL redis.call('get',KEYS[1]) 1 page:1;GET code:5550100123";
+        send(&server, "app", commands);
+        let report = watch.report();
+        assert_eq!(rows(&report, "families", &["name", "reads", "writes"]), json!([["code", 1, 0], ["page", 12, 5]]));
+        assert_eq!([&report["totals"]["commands"], &report["totals"]["script_commands"]], [13, 1]);
+        assert_eq!(report["hot_keys"][0]["key"], "page:1");
+        let text = report.to_string();
+        assert!(text.contains("code:***") && !text.contains("hunter2") && !text.contains("5550100123"), "{text}");
+    }
+}
+
+#[test]
+fn names_the_clients_at_fault_and_no_others() {
+    for server in Server::every() {
+        server.run(&["SET", "page:old", "1", "EX", "600"]);
+        let watch = Watch::start(&server.url(), [&server], JSON);
+        send(&server, "good", "SET page:1 v EX 600;SET page:2 v;EXPIRE page:2 600;INCR page:old;DEL junk;GET junk");
+        send(&server, "bad", "SET page:3 ex;HSET page:4 f v;SET p_1 v;KEYS *;EVAL redis.call('set','junk',1) 0");
+        let expected = [("dangerous-command", 1), ("legacy-name", 1), ("missing-ttl", 2), ("unknown-key", 1)];
+        let findings = rows(&watch.report(), "findings", &["rule", "count", "client_name"]);
+        assert_eq!(findings, json!(expected.map(|(rule, count)| json!([rule, count, "bad"]))));
+    }
+}
+
+#[test]
+fn infers_families_over_all_shards_with_exact_counts() {
+    let cluster = Cluster::start(2);
+    let watch = Watch::start(&cluster.url(), &cluster.primaries, &format!("{JSON} --no-schema"));
+    cluster.load(|loader| {
+        for id in 0..40_000 {
+            loader.send("SETEX", format!("user:{id}"), &["600", "v"]);
+            loader.send("EXISTS", if id % 2 == 0 { "config".into() } else { format!("user:{id}") }, &[""; 0]);
+        }
+    });
+    let report = watch.report();
+    let families = json!([["config", 20_000, 0], ["user", 20_000, 40_000]]);
+    assert_eq!(rows(&report, "families", &["name", "reads", "writes"]), families);
+    assert_eq!(rows(&report, "hot_keys", &["key", "reads"])[0], json!(["config", 20_000]));
+}
+
+#[test]
+fn names_stay_text_and_one_database_can_be_picked() {
+    let server = Server::start();
+    let watch = Watch::start(&format!("{}/0", server.url()), [&server], "--max-lag 2m");
+    server.run(&[&b"SET"[..], b"\x1b[2J\xff", b"v"]);
+    send(&server, "app", "SELECT 1;SET elsewhere v");
+    watch.signal(Signal::SIGTSTP);
+    let (code, text) = watch.end();
+    assert!(
+        code == 1 && text.contains(r"\x1b[2J\xff") && !text.contains(['\x1b']) && !text.contains("elsewhere"),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_server_hangs_up_on_a_frozen_watch_before_it_evicts() {
+    for server in Server::every() {
+        server.run(&["CONFIG", "SET", "maxmemory", "60mb"]);
+        server.run(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"]);
+        let watch = Watch::start(&server.url(), [&server], JSON);
+        wait_until("it has subscribed", || server.info("pubsub_channels").unwrap() == "1");
+        watch.signal(Signal::SIGSTOP);
+        // Each of these bytes takes four in the feed.
+        (0..300).for_each(|_| server.run(&[&b"SET"[..], b"page:1", &[0; 100_000]]));
+        assert!(!is_watched(&server) && server.info("evicted_keys").unwrap() == "0");
+        watch.signal(Signal::SIGCONT);
+        let (code, report) = watch.end();
+        assert!(code == 2 && report.contains("\"complete\": false"), "{report}");
+    }
+}
+
+#[test]
+fn a_lost_link_is_not_reported_as_quiet() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let watch = Watch::start(&proxy.url(), [&server], JSON);
+    proxy.cut();
+    assert_eq!(watch.end().0, 2);
+}
+
+#[test]
+fn ends_by_itself_and_refuses_what_is_unsafe() {
+    let server = Server::start();
+    let watch =
+        |options: &[&str]| keyward([&["watch", &server.url(), "-d", "100ms", "--max-lag", "2m"], options].concat());
+    assert!(watch(&[]).stdout.starts_with("0 commands"));
+    server.run(&["ACL", "SETUSER", "plain", "on", "nopass", "+@all", "-monitor", "&*"]);
+    watch(&["--user", "plain"]).assert_failed_with("may not run MONITOR");
+    server.run(&["CONFIG", "SET", "maxmemory", "10mb"]);
+    watch(&[]).assert_failed_with("headroom is too small");
+    assert_eq!(watch(&["--ignore-headroom"]).code, 0);
+    server.run(&["ACL", "SETUSER", "plain", "+monitor", "-subscribe"]);
+    watch(&["--user", "plain"]).assert_failed_with("nothing limits");
+    keyward(["watch", MALL_DUMP]).assert_failed_with("name a running server");
+}
