@@ -88,7 +88,8 @@ fn finds_the_keys_of_each_command_and_counts_a_script_once() {
         send(&server, "app", commands);
         let report = watch.report();
         assert_eq!(rows(&report, "families", &["name", "reads", "writes"]), json!([["code", 1, 0], ["page", 12, 5]]));
-        assert_eq!([&report["totals"]["commands"], &report["totals"]["script_commands"]], [13, 1]);
+        assert_eq!(rows(&report, "clients", &["client_name", "commands"])[0], json!(["app", 13]));
+        assert_eq!(report["totals"]["script_commands"], 1);
         assert_eq!(report["hot_keys"][0]["key"], "page:1");
         let text = report.to_string();
         assert!(text.contains("code:***") && !text.contains("hunter2") && !text.contains("5550100123"), "{text}");

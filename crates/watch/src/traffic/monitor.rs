@@ -213,3 +213,33 @@ fn ask_about_ttls(control: &mut Wire, ttls: &TtlWatch, faults: &mut Faults) -> R
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use keyward_testkit::Server;
+
+    use super::*;
+
+    #[test]
+    fn the_guard_gives_up_on_a_feed_that_is_not_read() {
+        let (server, long) = (Server::start(), Duration::from_secs(300));
+        let dialer = Dialer {
+            login: Default::default(),
+            sentinel_login: None,
+            tls: None,
+            timeout: long,
+            interrupt: Default::default(),
+        };
+        let Monitor { mut feed, mut control, marks, feed_id, .. } =
+            Monitor::open(&dialer, &Endpoint::Unix(server.socket_path())).unwrap();
+        start(&mut feed, &marks, true).unwrap();
+        server.run(&[&b"SET"[..], b"a", &vec![b'v'; 5 << 20]]);
+        let (_reading, reader) = mpsc::channel();
+        for (budget, max_lag, cause) in [(1 << 20, long, "MiB behind"), (u64::MAX, BEAT, "over 25ms behind")] {
+            let options = &Options { duration: long, max_lag, ..Options::default() };
+            let error =
+                Guard { control: &mut control, marks: &marks, feed_id, budget, options }.run(&reader).unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+        }
+    }
+}
