@@ -4,7 +4,7 @@ mod common;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
 use common::*;
@@ -64,14 +64,13 @@ fn prometheus_scrapes_it_and_schema_text_stays_text() {
 
     let job = format!("{{job_name: keyward, scrape_interval: 1s, static_configs: [targets: ['{address}']]}}");
     fs::write(&config, format!("scrape_configs: [{job}]")).unwrap();
+    // Not every release tells which port it was given.
+    let api = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let mut command = Command::new("prometheus");
-    command.args(["--web.listen-address=127.0.0.1:0", "--storage.tsdb.path=data", "--config.file"]).arg(config);
+    command.args(["--web.listen-address", &api, "--storage.tsdb.path=data", "--config.file"]).arg(config);
     let _prometheus = Process(command.current_dir(&folder).stderr(fs::File::create(&log).unwrap()).spawn().unwrap());
-    wait_until("Prometheus has the keys", || {
-        let log = fs::read_to_string(&log).unwrap();
-        let address = log.split_once("\"Listening on\" address=").and_then(|(_, rest)| rest.split_once('\n'));
-        address.is_some_and(|(address, _)| get(address, "/api/v1/query?query=keyward_keys").1.contains(",\"3\"]"))
-    });
+    wait_until("Prometheus is ready", || fs::read_to_string(&log).unwrap().contains("ready to receive"));
+    wait_until("Prometheus has the keys", || get(&api, "/api/v1/query?query=keyward_keys").1.contains(",\"3\"]"));
 }
 
 #[test]
