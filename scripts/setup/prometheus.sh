@@ -2,4 +2,4 @@
 # The tests have a real Prometheus scrape `keyward serve`, and promtool judge its metrics and alert rules.
 
 need prometheus prometheus prometheus
-need promtool prometheus promtool
+need promtool prometheus prometheus
