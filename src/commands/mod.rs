@@ -10,7 +10,9 @@ mod keys;
 mod lint;
 mod manual;
 mod options;
+mod serve;
 mod tree;
+mod watch;
 
 use anyhow::Result;
 
@@ -22,6 +24,8 @@ pub enum Command {
     Infer(infer::Args),
     Keys(keys::Args),
     Tree(tree::Args),
+    Watch(watch::Args),
+    Serve(serve::Args),
     Explain(explain::Args),
     Check(check::Args),
     Generate(generate::Args),
@@ -38,6 +42,8 @@ impl Command {
             Self::Infer(args) => infer::run(args),
             Self::Keys(args) => keys::run(args),
             Self::Tree(args) => tree::run(args),
+            Self::Watch(args) => watch::run(args),
+            Self::Serve(args) => serve::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Check(args) => check::run(args),
             Self::Generate(args) => generate::run(args),
