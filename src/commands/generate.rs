@@ -11,7 +11,7 @@ use crate::output::OutputArgs;
 use crate::schema::{self, SchemaArgs};
 use crate::{Status, tell};
 
-/// Make key builders, ACL users or a key catalogue from the schema
+/// Make key builders, ACL users, a key catalogue or alert rules from the schema
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -56,6 +56,8 @@ enum Target {
     Acl,
     /// The families by owner, in Markdown
     Docs,
+    /// Prometheus rules for the metrics of `serve`
+    Alerts,
 }
 
 fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
@@ -78,6 +80,7 @@ pub fn run(args: Args) -> Result<Status> {
         Target::Typescript => args.builders(&schema, Language::TypeScript)?,
         Target::Acl => args.acl(&schema)?,
         Target::Docs => catalogue::generate(&schema),
+        Target::Alerts => Generated { text: keyward_watch::alerts(&schema), ..Generated::default() },
     };
     generated.remarks.iter().for_each(|(level, message)| tell(*level, message));
     if args.check {

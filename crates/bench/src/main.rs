@@ -31,7 +31,7 @@ struct Options {
     /// List the cases and exit
     #[arg(long)]
     list: bool,
-    /// Keys in the shop workload. The other inputs grow and shrink with it [default: 5,000,000; for live, 1,000,000]
+    /// Keys in the shop workload. The other inputs grow and shrink with it [default: 5,000,000; for servers, 1,000,000]
     #[arg(long, value_parser = clap::value_parser!(u64).range(1000..))]
     keys: Option<u64>,
     /// Runs of each command; the fastest counts

@@ -25,9 +25,8 @@ pub fn traffic(
         entries,
         shards: &shards,
         seconds: shards.iter().map(|shard| shard.node.seconds).fold(0.0, f64::max),
-        masker: Masker::new(scope.schema, options.reveal),
+        masker: Masker::new(scope.schema, options.reveal).with_inferred(&inferred.inferred),
         inferred: &inferred.inferred,
-        inferred_masker: Masker::new(&inferred.inferred, options.reveal),
         inferred_classifier: Classifier::new(&inferred.inferred, None),
     };
     let families = summary.families(inferred);
@@ -65,7 +64,6 @@ struct Summary<'s> {
     seconds: f64,
     masker: Masker<'s>,
     inferred: &'s Schema,
-    inferred_masker: Masker<'s>,
     inferred_classifier: Classifier,
 }
 
@@ -82,14 +80,6 @@ impl Summary<'_> {
     fn load(&self, counts: Counts) -> Load {
         let rate = |count| if self.seconds > 0.0 { (count as f64 / self.seconds * 100.0).round() / 100.0 } else { 0.0 };
         Load { counts, reads_per_second: rate(counts.reads), writes_per_second: rate(counts.writes) }
-    }
-
-    /// An undeclared name also loses what inference took for sensitive.
-    fn show(&mut self, entry: u32, name: &[u8]) -> String {
-        match entry == self.entries.undeclared() {
-            true => self.masker.show(self.inferred_masker.show(name).as_bytes()),
-            false => self.masker.show(name),
-        }
     }
 
     fn families(&self, inferred: &Outcome) -> Vec<Family> {
@@ -123,7 +113,7 @@ impl Summary<'_> {
         let mut keys: Vec<_> = keys.collect();
         keys.sort_by_key(|key| (Reverse(key.counts.total()), &key.name));
         let hot_keys = keys.into_iter().take(top).map(|key| HotKey {
-            key: self.show(key.entry, &key.name),
+            key: self.masker.show(&key.name),
             db: key.db,
             family: match self.inferred_classifier.classify(&key.name) {
                 _ if key.entry != self.entries.undeclared() => Some(self.entries.all[key.entry as usize].name.clone()),
@@ -196,7 +186,7 @@ impl Summary<'_> {
         let default = rules::ALL.iter().find(|known| known.name == rule).expect("the rule exists").level;
         // With no schema, nothing says that these keys should expire.
         let default = if rule == "missing-ttl" && family.is_none() { Level::Note } else { default };
-        let mut examples: Vec<_> = case.names.iter().take(EXAMPLES).map(|name| self.show(index, name)).collect();
+        let mut examples: Vec<_> = case.names.iter().take(EXAMPLES).map(|name| self.masker.show(name)).collect();
         examples.dedup();
         case.connections.truncate(EXAMPLES);
         Finding {
