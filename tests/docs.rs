@@ -1,0 +1,113 @@
+//! Runs the `keyward` commands that the README and the docs show, and follows their links.
+
+mod common;
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use common::*;
+use keyward_testkit::Server;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// What a test can't give a command, or has no time for.
+const STAND_INS: [(&str, &str); 5] = [
+    ("cargo run --release --", "keyward"),
+    (" --user audit --askpass", ""),
+    (" --listen 0.0.0.0:9736", ""),
+    (" --duration 30s", ""),
+    (" | redis-cli", ""),
+];
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.chain(["README.md", "examples/mall/README.md"].map(|page| Path::new(ROOT).join(page)));
+    let pages = pages.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
+    pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+}
+
+/// Every address becomes that of the test's own server.
+fn with_address(text: &str, url: &str) -> String {
+    let pieces = text.split_inclusive([' ', '"', '\n']).map(|piece| match piece.starts_with("redis") && piece.contains("://") {
+        true => url.to_owned() + piece.trim_start_matches(|c| ![' ', '"', '\n'].contains(&c)),
+        false => piece.into(),
+    });
+    pieces.collect()
+}
+
+/// A project as the docs imagine it, in which the server is the env `prod`.
+fn lay_out(project: &Path, url: &str) {
+    let mall = fs::read_to_string(MALL_SCHEMA).unwrap();
+    let families = mall.split("[envs.").next().unwrap();
+    let schema = format!("{families}[envs.prod]\nurl = '{url}'\n[envs.staging]\nprefix = 'staging:'\n");
+    for folder in [".", "old", "../base", "backups", "examples/mall", "src", "shop"] {
+        fs::create_dir_all(project.join(folder)).unwrap();
+        fs::write(project.join(folder).join("keyward.toml"), &schema).unwrap();
+        fs::copy(MALL_DUMP, project.join(folder).join("dump.rdb")).unwrap();
+    }
+    fs::write(project.join("src/app.py"), "import redis\n").unwrap();
+}
+
+fn run_shown(line: &str, project: &Path) {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_keyward")).parent().unwrap();
+    let line = (line.replace("keyward serve", "exec keyward serve --listen 127.0.0.1:0"))
+        .replace("keyward watch", "keyward watch --duration 1s");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &line]).current_dir(project).env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap()));
+    shell.env("HOME", project).env_remove("REDISCLI_AUTH").env_remove("KEYWARD_NOTIFY").stdin(Stdio::null());
+    if line.contains("keyward serve") {
+        let mut server = shell.stdout(Stdio::piped()).spawn().unwrap();
+        let first_line = BufReader::new(server.stdout.take().unwrap()).lines().next();
+        server.kill().unwrap();
+        server.wait().unwrap();
+        assert!(first_line.is_some_and(|first| first.unwrap().contains("http://127.0.0.1:")), "{line}");
+    } else {
+        let output = shell.output().unwrap();
+        assert!(matches!(output.status.code(), Some(0 | 1)), "{line}\n{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+fn the_commands_shown_run() {
+    let server = Server::start();
+    let replica = server.start_replica();
+    let mut commands = 0;
+    for (_, page) in pages() {
+        for block in page.split("```").skip(1).step_by(2).filter(|block| block.starts_with("sh\n") || block.starts_with("console\n")) {
+            let folder = tempfile::tempdir().unwrap();
+            let project = folder.path().join("project");
+            lay_out(&project, &server.url());
+            server.run(&["MSET", "tmp:1", "x", "goods_1", "x", "mall:captcha:login:13800138000", "x"]);
+            replica.catch_up_with(&server);
+            let block = STAND_INS.iter().fold(with_address(block, &server.url()), |text, (shown, used)| text.replace(shown, used));
+            for line in block.lines().map(|line| line.trim_start_matches("$ ")).filter(|line| line.starts_with("keyward ")) {
+                run_shown(line, &project);
+                commands += 1;
+            }
+        }
+    }
+    assert!(commands > 25, "{commands}");
+}
+
+#[test]
+fn links_lead_somewhere() {
+    for (path, page) in pages() {
+        let targets = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
+            assert!(path.with_file_name(target).exists(), "{}: {target}", path.display());
+        }
+    }
+}
+
+#[test]
+fn the_readme_shows_real_output() {
+    let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
+    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    let mut audit = command(["audit", "examples/mall/dump.rdb", "-s", "examples/mall/keyward.toml"]);
+    let real = run(audit.current_dir(ROOT).env("COLUMNS", "110")).stdout;
+    for line in shown.lines().filter(|line| *line != "…") {
+        assert!(real.lines().any(|real| real == line), "{line}\nis not in\n{real}");
+    }
+}
