@@ -1,4 +1,4 @@
-//! Tells the calls that go to Redis from `map.get("a:b")`, and finds their keys.
+//! Tells the calls that go to Redis from `map.get("a:b")`.
 
 use foldhash::HashSet;
 use heck::ToSnakeCase;
@@ -6,7 +6,7 @@ use tree_sitter::Node;
 
 use super::bindings::{File, Place, Scope};
 use super::commands::{self, Effect, mentions_redis};
-use super::syntax::{Call, Expr};
+use super::syntax::{Call, Expr, field};
 use super::template::Evaluator;
 use crate::builders::Language;
 
@@ -22,7 +22,7 @@ const CONNECTORS: &str = "pipeline pipelined txpipeline pipe multi batch atomic 
                           connect connection getconnection getmultiplexedasyncconnection getasyncconnection \
                           getconnectionmanager getconnectionfactory servercommands getresource fromurl createclient \
                           createcluster cluster open dial dialurl new unwrap expect clone ignore sync async masterfor \
-                          withcontext asyncio";
+                          withcontext asyncio connectionpool json";
 const USUAL_NAMES: &str = "r rc rds client conn con connection cache kv pipe pipeline multi";
 /// Calls whose first argument is a command's name.
 const RAW: [&str; 8] = ["execute_command", "sendCommand", "send_command", "call", "Do", "Send", "cmd", "command"];
@@ -46,7 +46,24 @@ impl<'t> File<'t> {
             commands::find(call.name)?.is_distinctive.then_some(self.identity(place.at(call.receiver?)))
         };
         let proven = self.calls.iter().filter_map(proof).collect();
-        self.calls.iter().filter_map(|&place| self.use_at(place, &proven)).collect()
+        let uses = self.calls.iter().filter_map(|&place| self.use_at(place, &proven).or_else(|| self.database(place)));
+        uses.flat_map(|usage| self.syntax.by_key(usage)).collect()
+    }
+
+    /// `Redis(db=3)`, `new Redis({ db: 3 })` or `redis.Options{DB: 3}`. A number from the settings may well be 0.
+    fn database(&self, place: Place<'t>) -> Option<Use<'t>> {
+        self.mentions_redis.then_some(())?;
+        let number = if let Expr::Call(call) = self.syntax.expr(place.node) {
+            let number = call.arguments().into_iter().find_map(|node| self.syntax.option(node, &["db", "database"]))?;
+            self.is_client(place, &mut { BUDGET }).then_some(number)?
+        } else {
+            let type_name = self.syntax.text(field(place.node, &["type"])?);
+            (mentions_redis(type_name) && type_name.ends_with("Options"))
+                .then(|| self.syntax.option(place.node, &["DB"]))??
+        };
+        let number = Evaluator::new(self).origin(place.at(number)).node;
+        self.syntax.text(number).parse::<u32>().ok()?;
+        Some(Use { call: place, name: "db".into(), effect: Effect::Select, arguments: vec![number], is_certain: true })
     }
 
     /// A variable is the same only within its function; a field, throughout the file.
@@ -83,7 +100,15 @@ impl<'t> File<'t> {
         let command = commands::find(call.name)?;
         let is_certain = proven.contains(&self.identity(receiver)) || self.is_client(receiver, &mut { BUDGET });
         (is_certain || self.may_be_client(receiver)).then_some(())?;
-        found(command.effect, self.without_context(call.arguments())).map(|usage| Use { is_certain, ..usage })
+        let (mut effect, mut arguments) = (command.effect, self.without_context(call.arguments()));
+        // JSON commands take a path after the key, and keep its TTL.
+        if let Expr::Call(Call { name: "json", .. }) | Expr::Member { name: "json", .. } =
+            self.syntax.expr(Evaluator::new(self).origin(receiver).node)
+        {
+            arguments.truncate(1);
+            effect = if effect == Effect::Set { Effect::Create } else { effect };
+        }
+        found(effect, arguments).map(|usage| Use { is_certain, ..usage })
     }
 
     /// It has a name that clients often have, and comes from elsewhere.
@@ -155,7 +180,11 @@ impl<'t> File<'t> {
         }
         let is_literal = |value: Place<'_>| ["dictionary", "object", "string"].contains(&value.node.kind());
         if is_client_name(name) && commands::find(name).is_none() {
-            return !bindings.iter().any(|bound| bound.value.is_some_and(is_literal));
+            let values = || bindings.iter().take(8).filter_map(|bound| bound.value);
+            let passed_in = values().flat_map(|value| self.bindings_of(value).iter().take(8));
+            let mut types = bindings.iter().take(8).chain(passed_in).filter_map(|bound| bound.type_name).peekable();
+            let is_declared_otherwise = types.peek().is_some() && types.all(is_other_type);
+            return !is_declared_otherwise && !values().any(is_literal);
         }
         let plain = name.replace('_', "").to_lowercase();
         let connects = CONNECTORS.split_whitespace().any(|connector| connector == plain) || name.starts_with("New");
@@ -164,6 +193,10 @@ impl<'t> File<'t> {
             (Some(inner), _)
                 if connects || (name == "Get" && self.syntax.text(inner).to_lowercase().ends_with("pool")) =>
             {
+                self.is_client(place.at(inner), budget)
+            }
+            // A Rust pool's `get` takes no key.
+            (Some(inner), Expr::Call(call)) if name == "get" && call.arguments().is_empty() => {
                 self.is_client(place.at(inner), budget)
             }
             (Some(inner), Expr::Call(_)) if commands::find(name).is_some() => self.is_chain(place.at(inner), budget),
@@ -180,7 +213,8 @@ impl<'t> File<'t> {
     }
 
     fn is_client_type(&self, text: &str) -> bool {
-        const PLAIN: [&str; 10] = [
+        const PLAIN: [&str; 11] = [
+            "Pool",
             "ConnectionManager",
             "MultiplexedConnection",
             "ClusterConnection",
@@ -204,6 +238,19 @@ impl<'t> File<'t> {
             is_client_name(name) || (self.mentions_redis && PLAIN.contains(&name) && is_imported())
         })
     }
+}
+
+/// A collection, or a type with nothing in it that a client could be. `any`, `T` and `Lazy<Client>` leave it open.
+fn is_other_type(text: &str) -> bool {
+    const COLLECTIONS: &str = "map mapping dict record list set vec array";
+    const OPEN: &str = "any unknown object interface var self client conn connection pool manager commands cmdable \
+                        pipeline pipeliner cluster template operations";
+    let ends_in = |words: &str, name: &str| {
+        name.to_snake_case().rsplit('_').next().is_some_and(|last| words.split_whitespace().any(|word| word == last))
+    };
+    let mut names = text.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).filter(|name| !name.is_empty());
+    names.clone().next().is_some_and(|name| ends_in(COLLECTIONS, name))
+        || !names.any(|name| name.len() == 1 || mentions_redis(name) || ends_in(OPEN, name))
 }
 
 /// `redis`, `stringRedisTemplate`, `get_redis_connection` and `redis.Client`; not `redisConfig` or `redis_url`.

@@ -37,10 +37,11 @@ const COMMANDS: [(Effect, &str, &str); 8] = [
          zrevrangebyscore zremrangebyscore zremrangebyrank zrangewithscores zrevrangewithscores zpopmin zpopmax xrange \
          xrevrange xack xtrim pfcount pttl",
         "get getdel strlen type ttl persist llen lindex lpop rpop lset spop xlen xdel getbit bitcount getrange dump \
-         haskey getexpire hscaniter sscaniter zscaniter getlock getbucket getmap getatomiclong",
+         haskey getexpire hscaniter sscaniter zscaniter getlock getbucket getmap getatomiclong lock \
+         eval evalsha xread xreadgroup",
     ),
     (Effect::UseAll, "", "del delete unlink exists mget watch rename renamenx sinter sunion sdiff"),
-    (Effect::Set, "setnx", "set getset setifabsent getandset setoptions setargs"),
+    (Effect::Set, "setnx", "set getset setifabsent getandset setoptions setargs mset msetnx"),
     (
         Effect::Create,
         "hset hmset hsetnx hincrby hincrbyfloat lpush rpush zadd zincrby pfadd geoadd incrby decrby incrbyfloat",
@@ -56,7 +57,7 @@ const COMMANDS: [(Effect, &str, &str); 8] = [
 const SPRING_WRITES: &str = "increment decrement put putall putifabsent add leftpush rightpush leftpushall \
                              rightpushall incrementscore append setbit";
 
-fn plain(name: &str) -> String {
+pub fn plain(name: &str) -> String {
     name.bytes().filter(|&byte| byte != b'_').map(|byte| char::from(byte.to_ascii_lowercase())).collect()
 }
 

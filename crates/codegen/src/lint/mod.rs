@@ -1,11 +1,13 @@
 //! Finds keys written by hand, writes that lack an expiry, and dangerous commands, in source code.
 //!
 //! [`syntax`] reads six grammars as one small set of expressions. [`bindings`] says what a name stands for, [`calls`]
-//! which calls go to Redis, [`names`] which family a key belongs to, and [`rules`] what is wrong with it.
+//! which calls go to Redis, [`keys`] which arguments are keys, [`names`] which family a key belongs to, and [`rules`]
+//! what is wrong with it.
 
 mod bindings;
 mod calls;
 mod commands;
+mod keys;
 mod names;
 pub mod render;
 mod rules;

@@ -8,11 +8,14 @@ use tree_sitter::Node;
 use super::bindings::{File, Place};
 use super::calls::Use;
 use super::commands::Effect;
+use super::keys::is_spread;
 use super::names::{Match, Names};
-use super::syntax::Expr;
+use super::syntax::{Expr, unwrapped};
 use super::template::{Evaluator, HOLE};
 use super::{Finding, Position};
 use crate::builders::Language;
+
+const ONE_DATABASE: &str = "keep to db 0, and tell envs apart by prefix or by server";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -47,7 +50,7 @@ impl Rule {
             Self::RetiredKey => ("retired-key", Level::Error, "A key has a format that was retired"),
             Self::MissingTtl => ("missing-ttl", Level::Error, "A write sets no expiry where the family needs one"),
             Self::DangerousCommand => ("dangerous-command", Level::Error, "KEYS, FLUSHALL or FLUSHDB is called"),
-            Self::NonzeroDb => ("nonzero-db", Level::Error, "SELECT is called"),
+            Self::NonzeroDb => ("nonzero-db", Level::Error, "A database other than 0 is chosen"),
         }
     }
 
@@ -114,19 +117,18 @@ impl<'t> Checker<'_, '_, 't> {
             Effect::Select if first.is_none_or(|&db| self.file.syntax.text(db).trim_matches(['"', '\'']) == "0") => {
                 return None;
             }
+            Effect::Select if usage.name == "db" => (
+                Rule::NonzeroDb,
+                "the client uses a database other than 0, which Redis Cluster refuses".into(),
+                ONE_DATABASE,
+            ),
             Effect::Select => (
                 Rule::NonzeroDb,
                 "SELECT changes the database for all who share the connection, and Redis Cluster refuses it".into(),
-                "keep to db 0, and tell envs apart by prefix or by server",
+                ONE_DATABASE,
             ),
             _ => {
-                let count = if usage.effect == Effect::UseAll { usize::MAX } else { 1 };
-                let keys =
-                    usage.arguments.iter().take(count).flat_map(|&argument| match self.file.syntax.expr(argument) {
-                        Expr::List { items, is_joined: false } => items,
-                        _ => vec![argument],
-                    });
-                let keys: Vec<_> = keys.collect();
+                let keys = self.file.syntax.keys_of(usage);
                 let families: Vec<_> = keys.into_iter().map(|key| self.check_key(usage, usage.call.at(key))).collect();
                 return *families.first()?;
             }
@@ -176,14 +178,13 @@ impl<'t> Checker<'_, '_, 't> {
         let is_expiry = |argument: &Node<'t>| {
             let text = self.file.syntax.text(*argument).to_lowercase();
             let is_named_apart = ["name=", "value=", "nx=", "xx=", "get="].iter().any(|name| text.starts_with(name));
-            let mut words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+            let value = self.file.syntax.text(unwrapped(*argument)).to_lowercase();
+            let mut words = value.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
             let is_callback = argument.kind().contains("function") || ["cb", "callback", "done"].contains(&&*text);
             !is_named_apart && !is_callback && words.any(|word| !NO_EXPIRY.split(' ').any(|known| known == word))
         };
-        let is_spread =
-            |argument: &Node<'t>| ["splat", "spread", "variadic"].iter().any(|kind| argument.kind().contains(kind));
         usage.effect == Effect::Set
-            && (usage.arguments.iter().skip(2).any(is_expiry) || usage.arguments.iter().any(is_spread))
+            && (usage.arguments.iter().skip(2).any(is_expiry) || usage.arguments.iter().copied().any(is_spread))
     }
 
     fn missing_ttl(&mut self, usage: &Use<'t>, index: usize) {

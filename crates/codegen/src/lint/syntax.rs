@@ -50,6 +50,11 @@ pub enum Expr<'t> {
         object: Node<'t>,
         name: &'t str,
     },
+    /// `object["name"]`.
+    Index {
+        object: Node<'t>,
+        name: &'t str,
+    },
     Call(Call<'t>),
     Binary {
         left: Node<'t>,
@@ -77,6 +82,8 @@ pub enum Role {
     Function,
     Call,
     Binding,
+    /// An object, a dictionary or an enum.
+    Table,
     Return,
     None,
 }
@@ -96,7 +103,8 @@ pub fn role(kind: &str) -> Role {
         | "func_literal"
         | "closure_expression"
         | "generator_function_declaration" => Role::Function,
-        "call" | "call_expression" | "method_invocation" => Role::Call,
+        "call" | "call_expression" | "method_invocation" | "new_expression" | "composite_literal" => Role::Call,
+        "object" | "dictionary" | "enum_body" => Role::Table,
         "assignment"
         | "augmented_assignment"
         | "assignment_expression"
@@ -107,6 +115,7 @@ pub fn role(kind: &str) -> Role {
         | "const_spec"
         | "variable_declarator"
         | "let_declaration"
+        | "enum_declaration"
         | "const_item"
         | "static_item"
         | "field_declaration"
@@ -158,6 +167,9 @@ pub fn unwrapped(mut node: Node<'_>) -> Node<'_> {
             | "try_expression"
             | "non_null_expression"
             | "as_expression"
+            | "satisfies_expression"
+            | "literal_element"
+            | "computed_property_name"
             | "as_pattern_target"
             | "mut_pattern" => node.named_child(0),
             _ => None,
@@ -180,6 +192,27 @@ impl<'t> Syntax<'t> {
 
     pub fn expr(self, node: Node<'t>) -> Expr<'t> {
         self.known(unwrapped(node)).unwrap_or(Expr::Other)
+    }
+
+    /// A property's or an entry's name, with no quotes. `None` if it is computed.
+    pub fn label(self, node: Node<'t>) -> Option<&'t str> {
+        let is_variable = node.kind() == "computed_property_name" || node.kind() == "identifier";
+        (!is_variable).then(|| self.text(node).trim_matches(['"', '\'']))
+    }
+
+    /// The value of one of these names in a keyword argument, an object or a Go struct.
+    pub fn option(self, argument: Node<'t>, names: &[&str]) -> Option<Node<'t>> {
+        let inner = unwrapped(argument);
+        let entries = match inner.kind() {
+            _ if argument.kind() == "keyword_argument" => vec![argument],
+            "object" => children(inner),
+            "composite_literal" => children(field(inner, &["body"])?),
+            _ => return None,
+        };
+        entries.into_iter().find_map(|entry| {
+            let [name, value] = children(entry)[..] else { return None };
+            names.contains(&self.text(name)).then(|| unwrapped(value))
+        })
     }
 
     fn known(self, node: Node<'t>) -> Option<Expr<'t>> {
@@ -206,6 +239,10 @@ impl<'t> Syntax<'t> {
             | "scoped_identifier" => Expr::Member {
                 object: field(node, &["object", "operand", "value", "path"])?,
                 name: text_of(&["attribute", "property", "field", "name"])?,
+            },
+            "subscript" | "subscript_expression" => Expr::Index {
+                object: field(node, &["value", "object"])?,
+                name: self.label(field(node, &["subscript", "index"])?)?,
             },
             "method_invocation" => {
                 let (receiver, arguments) = (field(node, &["object"]), field(node, &["arguments"]));

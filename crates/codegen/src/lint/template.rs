@@ -49,6 +49,19 @@ impl<'f, 't> Evaluator<'f, 't> {
         while let Some(budget) = self.budget.checked_sub(1) {
             self.budget = budget;
             let converted = match self.file.syntax.expr(place.node) {
+                // A StringBuilder is known only while no variable holds it.
+                Expr::Call(Call { name: "toString", receiver: Some(builder), .. })
+                    if matches!(self.file.syntax.expr(builder), Expr::Call(Call { name: "append", .. })) =>
+                {
+                    break;
+                }
+                // A member of a Python enum.
+                Expr::Member { object, name: "value" }
+                    if self.file.syntax.language == Language::Python
+                        && self.file.syntax.text(object).starts_with(char::is_uppercase) =>
+                {
+                    Some(object)
+                }
                 Expr::Call(call) if CONVERSIONS.contains(&call.name) => {
                     let is_function = call.receiver.is_none() || matches!(call.name, "from" | "valueOf");
                     if is_function { call.arguments().first().copied() } else { call.receiver }
@@ -100,6 +113,7 @@ impl<'f, 't> Evaluator<'f, 't> {
                 let is_message = call.receiver.is_some_and(|class| self.file.syntax.text(class) == "MessageFormat");
                 self.format(place.at(*arguments.first()?), &arguments[1..], language != Language::Rust && !is_message)
             }
+            (Language::Java, "toString") => self.appended(place.at(call.receiver?))?,
             (_, "concat") => call.receiver.iter().chain(&arguments).map(|&node| self.text(place.at(node))).collect(),
             (_, "join") => {
                 let items_of = |node| match self.file.syntax.expr(node) {
@@ -116,6 +130,19 @@ impl<'f, 't> Evaluator<'f, 't> {
             }
             _ => return None,
         })
+    }
+
+    fn appended(&mut self, builder: Place<'t>) -> Option<String> {
+        self.budget = self.budget.checked_sub(1)?;
+        let Expr::Call(call) = self.file.syntax.expr(builder.node) else { return None };
+        match (call.name, &call.arguments()[..]) {
+            ("append", &[last]) => Some(self.appended(builder.at(call.receiver?))? + &self.text(builder.at(last))),
+            ("StringBuilder" | "StringBuffer", first) => {
+                let texts = first.iter().filter(|first| !first.kind().contains("integer"));
+                Some(texts.map(|&first| self.text(builder.at(first))).collect())
+            }
+            _ => None,
+        }
     }
 
     fn format(&mut self, format: Place<'t>, values: &[tree_sitter::Node<'t>], is_printf: bool) -> String {
