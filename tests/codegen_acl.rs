@@ -136,3 +136,17 @@ fn odd_names_stay_names_and_overlaps_are_told() {
         assert_rights(&server, "default-2", &["GET|x*:1", "GET|a b*[c]_\"':1"], &["GET|xy:1"]);
     }
 }
+
+#[test]
+fn a_type_that_a_server_may_lack_is_told() {
+    let schema = r#"version = 1
+        [keys]
+        doc = { pattern = "doc:{id}", type = "ReJSON-RL", owner = "a" }
+        plain = { pattern = "plain:{id}", type = "hash", owner = "b" }"#;
+    let folder = folder_with(&[("keyward.toml", schema)]);
+    let ran = keyward(folder.path(), &["generate", "acl", "--setuser"]);
+    assert!(ran.stderr.ends_with("refuses their owner's whole user: doc\n"), "{}", ran.stderr);
+    let (server, commands) = (Server::start(), ran.ok());
+    let words: Vec<_> = commands.lines().next().unwrap().split(' ').collect();
+    assert_eq!(server.try_query::<()>(&words).is_ok(), server.try_query::<()>(&["JSON.GET", "doc:1"]).is_ok());
+}

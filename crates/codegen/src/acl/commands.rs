@@ -21,6 +21,9 @@ const JSON: &str = "+json.get +json.mget +json.set +json.del +json.type +json.nu
 const TIME_SERIES: &str = "+ts.create +ts.add +ts.madd +ts.incrby +ts.decrby +ts.get +ts.range +ts.revrange +ts.info";
 const VECTOR_SET: &str = "+vadd +vrem +vsim +vcard +vdim +vemb +vgetattr +vsetattr +vinfo";
 
+/// The types that every server has.
+pub const CORE_TYPES: [&str; 6] = ["string", "hash", "list", "set", "zset", "stream"];
+
 /// `None` for a type whose commands are not known here.
 pub fn of_type(type_name: &str) -> Option<&'static str> {
     Some(match type_name {
@@ -42,7 +45,7 @@ pub fn of_type(type_name: &str) -> Option<&'static str> {
 pub fn owner(families: &[&Family]) -> String {
     let mut types: BTreeSet<&str> = families.iter().flat_map(|family| &family.types).map(String::as_str).collect();
     if families.iter().any(|family| family.types.is_empty()) {
-        types.extend(["string", "hash", "list", "set", "zset", "stream"]);
+        types.extend(CORE_TYPES);
     }
     let rules: Vec<_> = types.into_iter().filter_map(of_type).collect();
     [&rules[..], &[CONNECTION, OWN_KEYS, TRANSACTIONS, SCRIPTS]].concat().join(" ")

@@ -165,6 +165,15 @@ impl Users<'_> {
             family.types.iter().any(|name| commands::of_type(name).is_none())
         });
         remark(
+            Level::Warning,
+            "a server that lacks these families' module or type refuses their owner's whole user".into(),
+            &|family| {
+                let is_optional =
+                    |name: &str| commands::of_type(name).is_some() && !commands::CORE_TYPES.contains(&name);
+                family.owner.is_some() && family.types.iter().any(|name| is_optional(name))
+            },
+        );
+        remark(
             Level::Note,
             "these libraries may also need channels, INFO or SCAN, which no owner gets".into(),
             &|family| family.preset.is_some() && family.owner.is_some(),
