@@ -56,7 +56,12 @@ fn the_catalogue_keeps_text_as_text() {
 #[test]
 fn changes_that_strand_keys_are_found() {
     let base = "a = { pattern = 'app:item:{id:hex}', type = 'hash' }";
+    let [was, retired] =
+        ["was", "retired"].map(|list| format!("a = {{ pattern = 'app:{{x}}', {list} = ['old:{{x}}'] }}"));
     let cases = [
+        (&*was, &*retired, "warning old-name-changed"),
+        (&retired, &was, "warning old-name-changed"),
+        (&retired, &retired, ""),
         (base, base, ""),
         (base, "a = { pattern = 'app:item:{other}', type = ['hash', 'string'] }", ""),
         (base, "a = { pattern = 'app:thing:{id:hex}', type = 'hash' }", "error pattern-changed"),

@@ -2,6 +2,8 @@
 
 mod fates;
 
+use std::mem::discriminant;
+
 use bstr::ByteSlice;
 use foldhash::HashSet;
 use keyward_schema::{Diagnostic, Family, Form, Level, Part, Pattern, Route, Schema, TtlPolicy};
@@ -39,7 +41,7 @@ fn overlap(a: &Pattern, b: &Pattern) -> bool {
 fn shape(schema: &Schema, route: &Route) -> String {
     let pattern = schema.pattern_of(route);
     let kinds: String = pattern.params().map(|param| format!("\n{}", param.kind.hir())).collect();
-    format!("{}\n{:?}\n{pattern}{kinds}", schema.families[route.family].name, route.form == Form::Current)
+    format!("{}\n{:?}\n{pattern}{kinds}", schema.families[route.family].name, discriminant(&route.form))
 }
 
 /// The pattern's literals, and where its parameters stand.
@@ -106,6 +108,20 @@ impl Comparison<'_> {
                     if is_renamed {
                         self.policies(before, family);
                     }
+                }
+                (Form::Was(_), Form::Retired(_)) if is_same_data => {
+                    let message = format!(
+                        "`{pattern}` of `{name}` went from `was` to `retired`: keys such as `{key}` would be purged, not renamed"
+                    );
+                    let help = "if their data is still needed, run `keyward rename` with the old schema first".into();
+                    self.report(Level::Warning, "old-name-changed", Some(family), message, help);
+                }
+                (Form::Retired(_), Form::Was(_)) if is_same_data => {
+                    let message = format!(
+                        "`{pattern}` of `{name}` went from `retired` to `was`: keys such as `{key}` would be renamed, not purged"
+                    );
+                    let help = "keep it under `retired` unless today's readers understand their data".into();
+                    self.report(Level::Warning, "old-name-changed", Some(family), message, help);
                 }
                 _ if is_same_data => {}
                 (form, _) => {
