@@ -74,6 +74,8 @@ pub fn find(name: &str) -> Option<Command> {
         && (name.starts_with(['h', 'z', 'H', 'Z']) || !name.chars().skip(1).any(char::is_uppercase));
     BY_NAME
         .get(&*plain(name))
+        // A private helper, such as `_zrange`, has arguments of its own.
+        .filter(|_| !name.starts_with('_'))
         .map(|&command| Command { is_distinctive: command.is_distinctive && is_one_word, ..command })
 }
 
