@@ -1,6 +1,7 @@
 //! The commands, a file each.
 
 mod audit;
+mod change;
 mod check;
 mod explain;
 mod infer;
@@ -19,6 +20,8 @@ pub enum Command {
     Keys(keys::Args),
     Tree(tree::Args),
     Explain(explain::Args),
+    #[command(flatten)]
+    Change(change::Command),
     Check(check::Args),
 }
 
@@ -30,6 +33,7 @@ impl Command {
             Self::Keys(args) => keys::run(args),
             Self::Tree(args) => tree::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Change(command) => command.run(),
             Self::Check(args) => check::run(args),
         }
     }

@@ -1,0 +1,157 @@
+//! What a journal says, without its records: one byte for each of them.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+
+use serde::{Deserialize, Serialize};
+
+use super::frame::{Frame, Frames};
+use crate::error::refuse;
+use crate::{Error, Job, Marks, Record, Result};
+
+pub(super) const MAGIC: &[u8; 16] = b"keyward journal\n";
+pub(super) const VERSION: u32 = 1;
+
+pub(super) const HEADER: u8 = b'H';
+pub(super) const STORMS: u8 = b'S';
+pub(super) const CHANGES: u8 = b'C';
+pub(super) const MOVES_BACK: u8 = b'B';
+pub(super) const OUTCOMES: u8 = b'O';
+pub(super) const FINISHED: u8 = b'F';
+pub(super) const UNDO_FINISHED: u8 = b'U';
+
+/// What makes two runs the same command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub job: Job,
+    pub selection: Vec<String>,
+    pub env: Option<String>,
+    pub db: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// Random. It keeps the staging keys of different runs apart.
+    pub id: u32,
+    pub request: Request,
+    pub protected: bool,
+    pub server: Marks,
+}
+
+/// A stretch of deadlines to spread. It is kept because half a storm may no longer look like one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Storm {
+    pub family: String,
+    pub start_ms: i64,
+    pub end_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Outcome {
+    Doubt = b'?',
+    Done = b'+',
+    NotDone = b'-',
+    /// Both its names were taken during a move, so the value is only here.
+    Stranded = b'!',
+    /// By an undo that has yet to finish, and whose writes a failover may have dropped.
+    Reverted = b'r',
+    Undone = b'u',
+}
+
+impl Outcome {
+    fn of(byte: u8) -> Option<Self> {
+        let all = [Self::Doubt, Self::Done, Self::NotDone, Self::Stranded, Self::Reverted, Self::Undone];
+        all.into_iter().find(|&outcome| outcome as u8 == byte)
+    }
+}
+
+/// One frame of records.
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    pub offset: u64,
+    /// Written by an undo, for its own moves.
+    pub is_undo: bool,
+    pub outcomes: Vec<Outcome>,
+}
+
+#[derive(Debug)]
+pub struct Index {
+    pub header: Header,
+    pub storms: Vec<Storm>,
+    pub chunks: Vec<Chunk>,
+    /// Those that the changed keys were in.
+    pub databases: BTreeSet<u32>,
+    pub is_finished: bool,
+    pub was_undone: bool,
+    /// Where the last whole frame ends.
+    pub end: u64,
+    /// Unreadable bytes after that: a write that was cut short, whose changes were therefore never sent.
+    pub torn_bytes: u64,
+    /// Unreadable bytes before it.
+    pub damaged_bytes: u64,
+}
+
+impl Index {
+    pub fn read(mut input: impl Read) -> Result<Self> {
+        let mut start = Vec::new();
+        input.by_ref().take(MAGIC.len() as u64 + 4).read_to_end(&mut start).map_err(Error::Journal)?;
+        match start.strip_prefix(MAGIC).and_then(|rest| rest.try_into().ok()).map(u32::from_le_bytes) {
+            Some(VERSION) => {}
+            Some(other) => return refuse(format!("the journal has format {other}, which takes a newer keyward")),
+            None => return refuse("the file is not a keyward journal"),
+        }
+        let mut frames = Frames { input, offset: start.len() as u64 };
+        let first = frames.next().map_err(Error::Journal)?.filter(|frame| frame.kind == HEADER);
+        let Some(header) = first.and_then(|frame| serde_json::from_slice(&frame.body).ok()) else {
+            return refuse("the journal's header is damaged");
+        };
+        let mut index = Self::new(header, frames.offset);
+        while let Some(frame) = frames.next().map_err(Error::Journal)? {
+            let sound_from = index.add(&frame).map_or(frames.offset, |()| frame.offset);
+            index.damaged_bytes += sound_from - index.end;
+            index.end = frames.offset;
+        }
+        index.torn_bytes = frames.offset - index.end;
+        Ok(index)
+    }
+
+    pub(super) fn new(header: Header, end: u64) -> Self {
+        let (storms, chunks, databases) = Default::default();
+        let (is_finished, was_undone, torn_bytes, damaged_bytes) = Default::default();
+        Self { header, storms, chunks, databases, is_finished, was_undone, end, torn_bytes, damaged_bytes }
+    }
+
+    fn add(&mut self, frame: &Frame) -> Option<()> {
+        match frame.kind {
+            STORMS => self.storms.extend(serde_json::from_slice::<Vec<Storm>>(&frame.body).ok()?),
+            CHANGES | MOVES_BACK => {
+                let (records, is_undo) = (Record::read_all(&frame.body)?, frame.kind == MOVES_BACK);
+                self.databases.extend(records.iter().filter(|_| !is_undo).map(|record| record.key.db));
+                self.chunks.push(Chunk {
+                    offset: frame.offset,
+                    is_undo,
+                    outcomes: vec![Outcome::Doubt; records.len()],
+                });
+                self.was_undone |= is_undo;
+            }
+            OUTCOMES => {
+                let (offset, bytes) = frame.body.split_first_chunk()?;
+                let at = self.chunks.binary_search_by_key(&u64::from_le_bytes(*offset), |chunk| chunk.offset).ok()?;
+                let outcomes: Vec<_> = bytes.iter().map(|&byte| Outcome::of(byte)).collect::<Option<_>>()?;
+                self.was_undone |= outcomes.contains(&Outcome::Reverted);
+                self.chunks[at].outcomes = Some(outcomes).filter(|new| new.len() == self.chunks[at].outcomes.len())?;
+            }
+            FINISHED => self.is_finished = true,
+            UNDO_FINISHED => {
+                let outcomes = self.chunks.iter_mut().flat_map(|chunk| &mut chunk.outcomes);
+                outcomes
+                    .filter(|outcome| **outcome == Outcome::Reverted)
+                    .for_each(|outcome| *outcome = Outcome::Undone);
+                self.was_undone = true;
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}

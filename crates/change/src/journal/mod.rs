@@ -1,0 +1,186 @@
+//! The file that makes a change undoable, and a run resumable. It only grows. `docs/changes.md` has its format.
+
+mod frame;
+mod index;
+#[cfg(test)]
+mod tests;
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufReader, ErrorKind, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use keyward_audit::Criteria;
+
+use crate::error::refuse;
+use crate::{Error, Job, Marks, Record, Result};
+pub(crate) use frame::crc;
+use frame::{Frames, HEAD};
+pub use index::{Chunk, Header, Index, Outcome, Request, Storm};
+
+impl Request {
+    pub fn new(job: &Job, criteria: &Criteria, env: Option<&str>, db: Option<u32>) -> Self {
+        let Criteria { families, rules, values, patterns, globs } = criteria;
+        let texts = [("family", families), ("rule", rules), ("pattern", patterns)];
+        let mut selection: Vec<_> =
+            texts.iter().flat_map(|(option, texts)| texts.iter().map(move |text| format!("{option} {text}"))).collect();
+        selection.extend(values.iter().map(|(name, value)| format!("where {name}={}", value.escape_ascii())));
+        selection.extend(globs.iter().map(|glob| format!("match {}", glob.escape_ascii())));
+        selection.sort();
+        Self { job: job.clone(), selection, env: env.map(str::to_owned), db }
+    }
+}
+
+/// It holds a lock on its file.
+pub struct Journal {
+    /// As it was when the file was opened, but for `end` and the outcomes that have been amended.
+    pub index: Index,
+    file: File,
+    path: PathBuf,
+    /// Whether this run made the file and has put nothing in it, so that it can be removed.
+    is_blank: bool,
+    /// Whether a part of a frame may lie after `index.end`.
+    is_torn: bool,
+    buffer: Vec<u8>,
+}
+
+impl Journal {
+    /// Makes the file, or goes on with it if it is an unfinished journal of the same request to the same server.
+    pub fn begin(path: &Path, request: Request, protected: bool, server: Marks) -> Result<Self> {
+        if path.symlink_metadata().is_err() {
+            let header = Header { id: fastrand::u32(..), request, protected, server };
+            return Self::create(path, header).map_err(Error::Journal);
+        }
+        let journal = Self::open(path)?;
+        let why_not = match &journal.index {
+            Index { was_undone: true, .. } => "its run has been undone",
+            Index { is_finished: true, .. } => "its run has finished",
+            Index { damaged_bytes: 1.., .. } => "it is damaged",
+            Index { header, .. } if header.request != request => "it belongs to another command",
+            Index { header, .. } if !header.server.is_continued_by(&server) => "it belongs to another server",
+            _ => return Ok(journal),
+        };
+        refuse(format!("the journal exists, and {why_not}; it is never overwritten, so name a new file"))
+    }
+
+    /// The file appears with its header or not at all, and only its owner can read it.
+    fn create(path: &Path, header: Header) -> io::Result<Self> {
+        let folder = folder_of(path);
+        let draft = tempfile::Builder::new().prefix(".keyward").tempfile_in(folder).map_err(|error| error.kind())?;
+        let mut frame = vec![0; HEAD];
+        serde_json::to_writer(&mut frame, &header)?;
+        let start = [&index::MAGIC[..], &index::VERSION.to_le_bytes()].concat();
+        frame::seal(start.len() as u64, index::HEADER, &mut frame)?;
+        let bytes = [start, frame].concat();
+        draft.as_file().lock()?;
+        draft.as_file().write_all_at(&bytes, 0)?;
+        draft.as_file().sync_all()?;
+        let file = draft.persist_noclobber(path)?;
+        File::open(folder)?.sync_all()?;
+        let index = Index::new(header, bytes.len() as u64);
+        Ok(Self { index, file, path: path.into(), is_blank: true, is_torn: false, buffer: Vec::new() })
+    }
+
+    /// A file that can't be written still serves for all but the undoing of moves.
+    pub fn open(path: &Path) -> Result<Self> {
+        if !fs::metadata(path).map_err(Error::Journal)?.is_file() {
+            return refuse("the journal must be a plain file");
+        }
+        let writable = File::options().read(true).write(true).open(path);
+        let file = writable.or_else(|_| File::open(path)).map_err(Error::Journal)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => return refuse("another keyward is using the journal"),
+            locked => locked.map_err(|error| Error::Journal(error.into()))?,
+        }
+        let index = Index::read(BufReader::new(&file))?;
+        Ok(Self { is_torn: index.torn_bytes > 0, index, file, path: path.into(), is_blank: false, buffer: Vec::new() })
+    }
+
+    pub fn folder(&self) -> &Path {
+        folder_of(&self.path)
+    }
+
+    /// Whether the file goes when this is dropped, having nothing in it.
+    pub fn is_blank(&self) -> bool {
+        self.is_blank
+    }
+
+    pub fn records(&self, chunk: &Chunk) -> Result<Vec<Record>> {
+        let read = || {
+            (&self.file).seek(SeekFrom::Start(chunk.offset))?;
+            let frame = Frames { input: &self.file, offset: chunk.offset }.next()?;
+            let records = frame.filter(|frame| frame.offset == chunk.offset).and_then(|it| Record::read_all(&it.body));
+            records.filter(|records| records.len() == chunk.outcomes.len()).ok_or(ErrorKind::InvalidData.into())
+        };
+        read().map_err(Error::Journal)
+    }
+
+    /// Returns once the records are on disk, with the offset that names their chunk.
+    pub(crate) fn announce<'r>(&mut self, records: impl Iterator<Item = &'r Record>, is_undo: bool) -> Result<u64> {
+        let kind = if is_undo { index::MOVES_BACK } else { index::CHANGES };
+        let offset = self.append(kind, |body| records.for_each(|record| record.write(body)))?;
+        self.sync()?;
+        self.is_blank = false;
+        Ok(offset)
+    }
+
+    /// It is not synced: should it be lost, the records are merely in doubt.
+    pub(crate) fn conclude(&mut self, offset: u64, outcomes: impl Iterator<Item = Outcome>) -> Result<()> {
+        let bytes = offset.to_le_bytes().into_iter().chain(outcomes.map(|outcome| outcome as u8));
+        self.append(index::OUTCOMES, |body| body.extend(bytes)).map(drop)
+    }
+
+    /// New outcomes for one of the index's chunks. They only spare a later run work, so a full disk is no obstacle.
+    pub(crate) fn amend(&mut self, chunk: usize, outcomes: Vec<Outcome>) {
+        if outcomes != self.index.chunks[chunk].outcomes {
+            _ = self.conclude(self.index.chunks[chunk].offset, outcomes.iter().copied());
+            self.index.chunks[chunk].outcomes = outcomes;
+        }
+    }
+
+    pub(crate) fn note_storms(&mut self, storms: &[Storm]) -> Result<()> {
+        let json = serde_json::to_vec(storms).expect("storms are plain data");
+        self.append(index::STORMS, |body| body.extend(json)).map(drop)
+    }
+
+    pub(crate) fn finish(&mut self, is_undo: bool) -> Result<()> {
+        self.append(if is_undo { index::UNDO_FINISHED } else { index::FINISHED }, |_| {})?;
+        self.sync()
+    }
+
+    /// Keeps the file even if it is blank.
+    pub fn keep(&mut self) {
+        self.is_blank = false;
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.file.sync_data().map_err(Error::Journal)
+    }
+
+    fn append(&mut self, kind: u8, fill: impl FnOnce(&mut Vec<u8>)) -> Result<u64> {
+        let offset = self.index.end;
+        self.buffer.clear();
+        self.buffer.resize(HEAD, 0);
+        fill(&mut self.buffer);
+        frame::seal(offset, kind, &mut self.buffer).map_err(Error::Journal)?;
+        if std::mem::replace(&mut self.is_torn, true) {
+            self.file.set_len(offset).map_err(Error::Journal)?;
+        }
+        self.file.write_all_at(&self.buffer, offset).map_err(Error::Journal)?;
+        self.is_torn = false;
+        self.index.end += self.buffer.len() as u64;
+        Ok(offset)
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        if self.is_blank {
+            _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,34 @@
+//! The only code in keyward that writes to a server.
+//!
+//! A [`Planner`] decides what becomes of each key, and a [`Plan`] spools those decisions to disk. [`apply`] carries
+//! them out in chunks: it looks at the keys again, saves them in the [`Journal`], syncs it, and has the server change
+//! only those that are still as saved. [`undo`] reads the journal backwards.
+//!
+//! Three rules make a crash at any moment harmless:
+//!
+//! - No command that changes a key is sent before its record is on disk.
+//! - A record with no outcome is *in doubt*, and stays so. Whatever is done about it later is conditional on what the
+//!   server then holds.
+//! - Every change is one atomic step on the server, except a move between slots or databases, whose state can always
+//!   be read from its two staging keys.
+
+mod apply;
+mod error;
+pub mod journal;
+mod plan;
+mod record;
+pub mod report;
+mod server;
+mod tally;
+mod task;
+mod undo;
+
+pub use apply::{Options, apply, settle};
+pub use error::{Error, Result};
+pub use journal::Journal;
+pub use plan::{Job, Plan, Planner};
+pub use record::{Action, Place, Record, Seen};
+pub use report::Report;
+pub use server::{Fleet, Marks};
+pub use tally::Tally;
+pub use undo::{UndoOptions, check_undo, undo};

@@ -1,0 +1,171 @@
+//! Everything that a command is to change, settled before it changes anything.
+
+mod naming;
+mod planner;
+mod spool;
+mod ttl;
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+
+use foldhash::quality::RandomState;
+use keyward_audit::Batch;
+
+use crate::journal::Outcome;
+use crate::report::{Reason, Verb};
+use crate::task::{Fate, Task, pick};
+use crate::{Action, Fleet, Journal, Options, Place, Record, Result, Seen, Tally};
+pub use planner::{Job, Planner};
+use spool::Spool;
+
+pub struct Plan<'s> {
+    pub(crate) planner: Planner<'s>,
+    pub(crate) tally: Tally<'s>,
+    spool: Spool,
+    unspooled: VecDeque<Record>,
+    keeps_facts: bool,
+    hasher: RandomState,
+    /// Hashes of the names that a rename wants, and of those sources that another might want. Once the plan is
+    /// whole, only those that were there twice, in order. A collision can only make a key be skipped.
+    claims: Vec<u64>,
+    /// Hashes, in order, of what an earlier run with this journal renamed keys to, where it looks like a source.
+    earlier_targets: Vec<u64>,
+    pub keys: u64,
+    pub(crate) adds_ttls: bool,
+    pub(crate) has_moves: bool,
+    /// A planned key of each shard.
+    pub(crate) samples: Vec<Option<Place>>,
+}
+
+impl<'s> Plan<'s> {
+    /// With no journal, it can only be shown.
+    pub fn new(mut planner: Planner<'s>, fleet: &Fleet, journal: Option<&mut Journal>) -> Result<Self> {
+        let (hasher, mut earlier_targets) = (RandomState::default(), Vec::new());
+        let folder = journal.as_ref().map_or_else(std::env::temp_dir, |journal| journal.folder().into());
+        let keeps_facts = journal.is_none();
+        let policy = &mut planner.policy;
+        if let Some(journal) = journal {
+            if !policy.mender.storms.is_empty() {
+                journal.note_storms(&policy.mender.storms)?;
+            }
+            policy.mender.storms.extend(journal.index.storms.iter().cloned());
+            for (rewrite, chunk) in
+                policy.rewrite.iter().flat_map(|it| journal.index.chunks.iter().map(move |c| (it, c)))
+            {
+                let records = journal.records(chunk)?;
+                let made = records.iter().zip(&chunk.outcomes).filter(|(_, outcome)| **outcome != Outcome::NotDone);
+                let targets = made.filter_map(|(record, _)| record.target());
+                let is_source =
+                    |it: &&Place| it.name.strip_prefix(policy.prefix).is_some_and(|n| rewrite.from.matches(n));
+                earlier_targets.extend(targets.filter(is_source).map(|target| hasher.hash_one(target)));
+            }
+            earlier_targets.sort_unstable();
+        }
+        Ok(Self {
+            tally: Tally::new(policy.scope, policy.inferred),
+            spool: Spool::new(&folder, fleet.shards())?,
+            samples: vec![None; fleet.shards()],
+            unspooled: VecDeque::new(),
+            claims: Vec::new(),
+            keys: 0,
+            adds_ttls: false,
+            has_moves: false,
+            planner,
+            keeps_facts,
+            hasher,
+            earlier_targets,
+        })
+    }
+
+    pub fn add(&mut self, batch: &mut Batch, fleet: &Fleet) -> Result<()> {
+        let mut decided = Vec::new();
+        self.planner.decide(batch, |key, (action, obstacle)| {
+            let (deadline, memory) = (key.expire_at_ms, key.memory.unwrap_or(0));
+            let seen = Some(Seen { value_type: key.value_type, deadline, memory, value: None });
+            decided.push((Record { key: Place { db: key.db, name: key.name.into() }, action, seen }, obstacle));
+        });
+        for (mut record, obstacle) in decided {
+            let is_earlier_target = !self.earlier_targets.is_empty()
+                && self.earlier_targets.binary_search(&self.hasher.hash_one(&record.key)).is_ok();
+            match obstacle {
+                _ if is_earlier_target => continue,
+                Some(reason) => self.tally.leave(&record, reason),
+                None => self.spool(&mut record, fleet)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn spool(&mut self, record: &mut Record, fleet: &Fleet) -> Result<()> {
+        if let Some(target) = record.target() {
+            self.claims.push(self.hasher.hash_one(target));
+            let policy = &self.planner.policy;
+            let rest = record.key.name.strip_prefix(policy.prefix);
+            if policy.rewrite.as_ref().zip(rest).is_some_and(|(rewrite, rest)| rewrite.to.matches(rest)) {
+                self.claims.push(self.hasher.hash_one(&record.key));
+            }
+        }
+        self.keys += 1;
+        self.adds_ttls |= matches!(record.action, Action::Expire(_)) && record.deadline().is_none();
+        self.has_moves |= fleet.is_move(record);
+        record.seen.take_if(|_| !self.keeps_facts);
+        let shard = fleet.shard_of(&record.key.name)?;
+        self.samples[shard].get_or_insert_with(|| record.key.clone());
+        self.spool.push(shard, record)
+    }
+
+    /// Call it once, after the last [`add`](Self::add).
+    pub(crate) fn seal(&mut self) {
+        self.earlier_targets = Vec::new();
+        self.claims.sort_unstable();
+        self.claims = self.claims.chunk_by(u64::eq).filter(|same| same.len() > 1).map(|same| same[0]).collect();
+    }
+
+    /// The shard's next tasks; none when it has no more. Of two keys that want one name, neither gets it: which of
+    /// them is the stale one is not for us to guess.
+    pub(crate) fn next(&mut self, shard: usize, count: usize) -> Result<Vec<Task>> {
+        let mut tasks = Vec::with_capacity(count);
+        let mut name_bytes = 0;
+        while tasks.len() < count && name_bytes < 4 << 20 {
+            if self.unspooled.is_empty() {
+                self.unspooled = self.spool.pop(shard)?.into();
+            }
+            let Some(mut task) = self.unspooled.pop_front().map(Task::new) else { break };
+            let target = task.record.target().filter(|_| !self.claims.is_empty());
+            if target.is_some_and(|target| self.claims.binary_search(&self.hasher.hash_one(target)).is_ok()) {
+                task.fate = Fate::Left(Reason::SharedTarget);
+            }
+            name_bytes += task.record.key.name.len();
+            tasks.push(task);
+        }
+        Ok(tasks)
+    }
+
+    /// What [`apply`](crate::apply) would do. It only reads.
+    pub fn preview(mut self, fleet: &mut Fleet, options: &Options) -> Result<Tally<'s>> {
+        self.seal();
+        let room = fleet.room(options)?;
+        if self.adds_ttls {
+            room.check_for_new_ttls()?;
+        }
+        for shard in 0..fleet.shards() {
+            fleet.pace_by(shard);
+            while let mut tasks = self.next(shard, fleet.chunk_size())?
+                && !tasks.is_empty()
+            {
+                let mut tasks: Vec<_> = tasks.iter_mut().collect();
+                fleet
+                    .check_targets(&mut pick(&mut tasks, |task| task.is_pending() && task.record.target().is_some()))?;
+                for task in &mut tasks {
+                    let must_save = fleet.must_save(&task.record, self.planner.policy.job.can_be_undone());
+                    if task.is_pending() {
+                        let is_too_large = must_save && task.record.memory() > room.largest_key;
+                        task.fate = if is_too_large { Fate::Left(Reason::TooLarge) } else { Fate::Done };
+                    }
+                    self.tally.count(task, Verb::of(&task.record));
+                }
+            }
+        }
+        Ok(self.tally)
+    }
+}

@@ -1,0 +1,57 @@
+//! Records on disk, in a file that has no name and so can't be left behind.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::{Error, Record, Result};
+
+const BLOCK: usize = 64 << 10;
+
+/// A queue for each shard.
+pub struct Spool {
+    file: File,
+    end: u64,
+    queues: Vec<Queue>,
+}
+
+#[derive(Clone, Default)]
+struct Queue {
+    /// Offsets and lengths.
+    blocks: std::collections::VecDeque<(u64, usize)>,
+    tail: Vec<u8>,
+}
+
+impl Spool {
+    pub fn new(folder: &Path, shards: usize) -> Result<Self> {
+        let file = tempfile::tempfile_in(folder).map_err(Error::Spool)?;
+        Ok(Self { file, end: 0, queues: vec![Queue::default(); shards] })
+    }
+
+    pub fn push(&mut self, shard: usize, record: &Record) -> Result<()> {
+        let queue = &mut self.queues[shard];
+        record.write(&mut queue.tail);
+        if queue.tail.len() >= BLOCK {
+            self.file.write_all_at(&queue.tail, self.end).map_err(Error::Spool)?;
+            queue.blocks.push_back((self.end, queue.tail.len()));
+            self.end += queue.tail.len() as u64;
+            queue.tail.clear();
+        }
+        Ok(())
+    }
+
+    /// The shard's next records. None at all when it has no more.
+    pub fn pop(&mut self, shard: usize) -> Result<Vec<Record>> {
+        let queue = &mut self.queues[shard];
+        let bytes = match queue.blocks.pop_front() {
+            None => std::mem::take(&mut queue.tail),
+            Some((offset, length)) => {
+                let mut bytes = vec![0; length];
+                self.file.read_exact_at(&mut bytes, offset).map_err(Error::Spool)?;
+                bytes
+            }
+        };
+        Record::read_all(&bytes).ok_or_else(|| Error::Spool(io::Error::from(ErrorKind::InvalidData)))
+    }
+}

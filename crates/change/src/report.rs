@@ -1,0 +1,97 @@
+//! A plan, or what came of one. Its names are masked, and it holds no values.
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    pub format: u32,
+    pub command: &'static str,
+    /// False for a plan.
+    pub applied: bool,
+    pub complete: bool,
+    /// What stopped it.
+    pub failure: Option<String>,
+    pub address: String,
+    pub env: Option<String>,
+    pub journal: Option<String>,
+    pub totals: Totals,
+    /// The most keys first.
+    pub changes: Vec<Group<Verb>>,
+    pub left: Vec<Group<Reason>>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Totals {
+    /// In a plan, the keys that would be.
+    pub changed: u64,
+    pub memory: Option<u64>,
+    /// The keys that were left for a reason that [`is_skip`](Reason::is_skip).
+    pub skipped: u64,
+}
+
+/// The keys of one family that met one fate.
+#[derive(Clone, Debug, Serialize)]
+pub struct Group<What> {
+    pub what: What,
+    /// `None` for keys that the schema lacks.
+    pub family: Option<String>,
+    pub owner: Option<String>,
+    pub keys: u64,
+    pub memory: Option<u64>,
+    pub examples: Vec<Example>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Example {
+    pub db: u32,
+    pub key: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to_db: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verb {
+    Delete,
+    Rename,
+    AddTtl,
+    ShortenTtl,
+    RemoveTtl,
+    SpreadTtl,
+    Restore,
+    ResetTtl,
+}
+
+/// Why a key was left as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    OnlyInJournal,
+    Unconfirmed,
+    TargetExists,
+    SharedTarget,
+    BadTarget,
+    GuardedRole,
+    TooLarge,
+    KeptChanging,
+    WrongType,
+    NoDuration,
+    NoJitter,
+    WrittenSince,
+    OtherEnv,
+    AlreadyRenamed,
+    NoLongerSelected,
+    Gone,
+    Expired,
+    AsBefore,
+}
+
+impl Reason {
+    /// Whether some of the job is left undone for it.
+    pub fn is_skip(self) -> bool {
+        self <= Self::WrittenSince
+    }
+}

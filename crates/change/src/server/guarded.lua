@@ -1,0 +1,112 @@
+-- Changes each key only if it is still as it was seen. It has no shebang, so it may delete when memory is full.
+--
+-- ARGV[1]  what to do: delete, rename, expire, compare, or deadlines (which only returns them)
+-- ARGV[2]  '1' if the server has PEXPIRETIME
+-- KEYS     the keys; for rename, followed by their new names
+-- Then for each key, except for deadlines:
+--   how to check it: 's' a string's bytes, 'd' and a type for its DUMP, 't' and a type for the type alone
+--   its deadline, or -1
+--   the bytes or the DUMP
+--   for expire only: its new deadline, or -1
+--
+-- Returns the count of commands run, then a letter for each key: + done, c changed, g gone, e the new name exists.
+
+local verb, has_pexpiretime = ARGV[1], ARGV[2] == '1'
+local calls, redis_call = 0, redis.call
+
+---@param command string
+---@param ... string
+---@return any
+local function call(command, ...)
+  calls = calls + 1
+  return redis_call(command, ...)
+end
+
+---@return number # Unix milliseconds
+local function clock()
+  local time = call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+local now = (verb == 'expire' or not has_pexpiretime) and clock()
+
+---@param key string
+---@return number # -1 for none, -2 for no key
+local function deadline_of(key)
+  if has_pexpiretime then
+    return call('PEXPIRETIME', key)
+  end
+  -- PTTL gives the exact deadline when the clock shows the same millisecond before and after it.
+  while true do
+    local before, left = now, call('PTTL', key)
+    if left < 0 then
+      return left
+    end
+    now = clock()
+    if now == before then
+      return now + left
+    end
+  end
+end
+
+if verb == 'deadlines' then
+  local reply = { 0 }
+  for index, key in ipairs(KEYS) do
+    reply[index + 1] = deadline_of(key)
+  end
+  reply[1] = calls
+  return reply
+end
+
+local count = verb == 'rename' and #KEYS / 2 or #KEYS
+local stride = verb == 'expire' and 4 or 3
+
+local strings, string_count = {}, 0
+for index = 1, count do
+  if ARGV[3 + (index - 1) * stride] == 's' then
+    string_count = string_count + 1
+    strings[string_count] = KEYS[index]
+  end
+end
+if string_count > 0 then
+  strings, string_count = call('MGET', unpack(strings)), 0
+end
+
+local letters, doomed, doomed_count = {}, {}, 0
+for index = 1, count do
+  local key, at = KEYS[index], 3 + (index - 1) * stride
+  local check, deadline = ARGV[at], deadline_of(key)
+  local same = deadline == tonumber(ARGV[at + 1])
+  if check == 's' then
+    string_count = string_count + 1
+    same = same and strings[string_count] == ARGV[at + 2]
+  else
+    same = same and call('TYPE', key).ok == check:sub(2)
+    same = same and (check:sub(1, 1) == 't' or call('DUMP', key) == ARGV[at + 2])
+  end
+
+  local letter = '+'
+  if not same then
+    letter = deadline == -2 and 'g' or 'c'
+  elseif verb == 'delete' then
+    doomed_count = doomed_count + 1
+    doomed[doomed_count] = key
+  elseif verb == 'rename' then
+    letter = call('RENAMENX', key, KEYS[count + index]) == 1 and '+' or 'e'
+  elseif verb == 'expire' then
+    local new = ARGV[at + 3]
+    if new == '-1' then
+      call('PERSIST', key)
+    elseif tonumber(new) > now + 50 then
+      call('PEXPIREAT', key, new)
+    else
+      -- A deadline that has passed would delete the key.
+      letter = 'c'
+    end
+  end
+  letters[index] = letter
+end
+if doomed_count > 0 then
+  call('UNLINK', unpack(doomed))
+end
+return { calls, table.concat(letters) }

@@ -1,0 +1,147 @@
+//! Questions about keys.
+
+use keyward_audit::ValueType;
+use keyward_live::{Token, Value};
+
+use super::Fleet;
+use crate::report::Reason;
+use crate::task::{Fate, Tasks, pick};
+use crate::{Record, Result, Seen};
+
+pub const NO_TTL: i64 = -1;
+pub const NO_KEY: i64 = -2;
+/// A guess for servers without MEMORY USAGE.
+const BYTES_PER_ELEMENT: u64 = 128;
+
+impl Fleet {
+    /// The exact deadline of each key, or [`NO_TTL`] or [`NO_KEY`].
+    pub(crate) fn deadlines(&mut self, tasks: &mut Tasks<'_>) -> Result<Vec<i64>> {
+        let is_native = self.primaries.iter().all(|primary| primary.node.abilities.deadline);
+        if !is_native {
+            self.load_script();
+        }
+        let mut deadlines = Vec::with_capacity(tasks.len());
+        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| match is_native {
+            true => fleet.ask_each(batch, &["PEXPIRETIME"]),
+            false => fleet.calls(batch).into_iter().try_for_each(|call| {
+                let names: Vec<_> = batch[call.clone()].iter().map(|task| &task.record.key.name[..]).collect();
+                fleet.send_script(&batch[call.start].record.key, "deadlines", &names, &[])
+            }),
+        };
+        self.in_batches(tasks, no_weight, send, |fleet, batch| {
+            for _ in 0..if is_native { batch.len() } else { fleet.calls(batch).len() } {
+                if !is_native {
+                    deadlines.extend(fleet.script_reply()?.iter().flatten().filter_map(Value::number::<i64>));
+                } else if let Token::Int(deadline) = fleet.reply("PEXPIRETIME", &[])? {
+                    deadlines.push(deadline);
+                }
+            }
+            Ok(())
+        })?;
+        if deadlines.len() == tasks.len() { Ok(deadlines) } else { Err(keyward_live::Error::Protocol.into()) }
+    }
+
+    fn ask_each(&mut self, tasks: &Tasks<'_>, command: &[&str]) -> Result<()> {
+        tasks.iter().try_for_each(|task| self.send(&task.record.key, command, &[&task.record.key.name]))
+    }
+
+    /// Fills in each record's `seen`, without its value. Gives the lengths if they are wanted.
+    pub(crate) fn look(&mut self, tasks: &mut Tasks<'_>, wants_lengths: bool) -> Result<Vec<Option<u64>>> {
+        let has_memory = self.primaries.iter().all(|primary| primary.node.abilities.memory);
+        let is_native = self.primaries.iter().all(|primary| primary.node.abilities.deadline);
+        let mut scripted = if is_native { Vec::new() } else { self.deadlines(tasks)? }.into_iter();
+        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+            fleet.ask_each(batch, &["TYPE"])?;
+            fleet.ask_each(&batch[..if is_native { batch.len() } else { 0 }], &["PEXPIRETIME"])?;
+            // The default of five samples can be wrong tenfold.
+            let mut keys = batch.iter().filter(|_| has_memory).map(|task| &task.record.key);
+            keys.try_for_each(|key| fleet.send(key, &["MEMORY", "USAGE"], &[&key.name, b"SAMPLES", b"1024"]))
+        };
+        self.in_batches(tasks, no_weight, send, |fleet, batch| {
+            for task in batch.iter_mut() {
+                let Token::Text(name) = fleet.reply("TYPE", &[])? else { continue };
+                task.fate = if name == b"none" { Fate::Left(Reason::Gone) } else { task.fate };
+                let value_type = ValueType::from_name(name);
+                task.record.seen = Some(Seen { value_type, deadline: None, memory: 0, value: None });
+            }
+            for task in batch.iter_mut() {
+                let reply =
+                    if is_native { Some(fleet.reply("PEXPIRETIME", &[])?) } else { scripted.next().map(Token::Int) };
+                match (reply, &mut task.record.seen) {
+                    (Some(Token::Int(NO_KEY)), _) => task.fate = Fate::Left(Reason::Gone),
+                    (Some(Token::Int(deadline @ 0..)), Some(seen)) => seen.deadline = Some(deadline),
+                    _ => {}
+                }
+            }
+            for task in batch.iter_mut().filter(|_| has_memory) {
+                if let (Token::Int(bytes), Some(seen)) = (fleet.reply("MEMORY USAGE", &[])?, &mut task.record.seen) {
+                    seen.memory = bytes.unsigned_abs();
+                }
+            }
+            Ok(())
+        })?;
+        if wants_lengths || !has_memory { self.lengths(tasks) } else { Ok(vec![None; tasks.len()]) }
+    }
+
+    /// They stand in for a size that is unknown.
+    fn lengths(&mut self, tasks: &mut Tasks<'_>) -> Result<Vec<Option<u64>>> {
+        let command = |record: &Record| keyward_live::length_command(record.seen.as_ref()?.value_type);
+        let mut lengths = Vec::new();
+        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+            let mut asked = batch.iter().filter_map(|task| Some((&task.record.key, command(&task.record)?)));
+            asked.try_for_each(|(key, command)| fleet.send(key, command.words(), &[&key.name]))
+        };
+        self.in_batches(tasks, no_weight, send, |fleet, batch| {
+            for record in batch.iter_mut().map(|task| &mut task.record) {
+                let reply =
+                    command(record).map(|command| fleet.reply(command.words()[0], &["WRONGTYPE"])).transpose()?;
+                let length = if let Some(Token::Int(length)) = reply { u64::try_from(length).ok() } else { None };
+                let unit = if record.is_string() { 1 } else { BYTES_PER_ELEMENT };
+                if let Some(seen) = record.seen.as_mut().filter(|seen| seen.memory == 0) {
+                    seen.memory = length.unwrap_or(0) * unit + BYTES_PER_ELEMENT;
+                }
+                lengths.push(length);
+            }
+            Ok(())
+        })?;
+        Ok(lengths)
+    }
+
+    /// Reads the values of keys that have been looked at.
+    pub(crate) fn save(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
+        let command = |record: &Record| if record.is_string() { "GET" } else { "DUMP" };
+        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+            let mut records = batch.iter().map(|task| &task.record);
+            records.try_for_each(|record| fleet.send(&record.key, &[command(record)], &[&record.key.name]))
+        };
+        self.in_batches(tasks, Record::memory, send, |fleet, batch| {
+            for task in batch {
+                match (fleet.reply(command(&task.record), &["WRONGTYPE"])?, &mut task.record.seen) {
+                    (Token::Text(value), Some(seen)) => seen.value = Some(value.into()),
+                    _ => task.fate = Fate::Changed,
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Leaves out the renames whose new name is taken.
+    pub(crate) fn check_targets(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
+        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+            let mut targets = batch.iter().filter_map(|task| task.record.target());
+            targets.try_for_each(|target| fleet.send(target, &["PTTL"], &[&target.name]))
+        };
+        self.in_batches(&mut pick(tasks, |task| task.record.target().is_some()), no_weight, send, |fleet, batch| {
+            for task in batch {
+                if matches!(fleet.reply("PTTL", &[])?, Token::Int(NO_TTL..)) {
+                    task.fate = Fate::Left(Reason::TargetExists);
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+pub fn no_weight(_: &Record) -> u64 {
+    0
+}

@@ -1,0 +1,146 @@
+//! Counts keys by family and fate, keeping a few names of each.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use keyward_audit::{Masker, Scope, route_entry};
+use keyward_schema::{Classifier, Route, Schema, Verdict};
+
+use crate::report::{Example, Group, Reason, Totals, Verb};
+use crate::task::{Fate, Task};
+use crate::{Action, Place, Record, Report};
+
+const EXAMPLES: usize = 3;
+/// Someone has to deal with each of these keys.
+const SKIPPED_EXAMPLES: usize = 20;
+const MASK: &str = "***";
+
+#[derive(Default)]
+struct Count {
+    keys: u64,
+    memory: u64,
+    is_memory_unknown: bool,
+    /// The first in order of name, so that a plan reads the same each time.
+    examples: Vec<(Place, Option<Place>)>,
+}
+
+impl Count {
+    fn add(&mut self, record: &Record, examples: usize) {
+        self.keys += 1;
+        self.memory += record.memory();
+        self.is_memory_unknown |= record.memory() == 0;
+        if self.examples.get(examples - 1).is_none_or(|(last, _)| record.key.name < last.name) {
+            let at = self.examples.partition_point(|(key, _)| key.name < record.key.name);
+            self.examples.insert(at, (record.key.clone(), record.target().cloned()));
+            self.examples.truncate(examples);
+        }
+    }
+}
+
+/// An index into `Tally::schemas`, and one into that schema's routes.
+type Entry = Option<(usize, u32)>;
+
+pub struct Tally<'s> {
+    schemas: Vec<(&'s Schema, Classifier)>,
+    changes: BTreeMap<(Verb, Entry), Count>,
+    left: BTreeMap<(Reason, Entry), Count>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl<'s> Tally<'s> {
+    pub fn new(scope: Scope<'s>, inferred: Option<&'s Schema>) -> Self {
+        let schemas = [scope.schema].into_iter().chain(inferred).map(|schema| (schema, Classifier::new(schema, None)));
+        Self { schemas: schemas.collect(), changes: BTreeMap::new(), left: BTreeMap::new(), notes: Vec::new() }
+    }
+
+    fn entry(&mut self, name: &[u8]) -> Entry {
+        self.schemas.iter_mut().enumerate().find_map(|(index, (_, classifier))| match classifier.classify(name) {
+            Verdict::Claimed { route, .. } => Some((index, route)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn change(&mut self, record: &Record, verb: Verb) {
+        let entry = self.entry(&record.key.name);
+        self.changes.entry((verb, entry)).or_default().add(record, EXAMPLES);
+    }
+
+    pub(crate) fn leave(&mut self, record: &Record, reason: Reason) {
+        let entry = self.entry(&record.key.name);
+        let examples = if reason.is_skip() { SKIPPED_EXAMPLES } else { EXAMPLES };
+        self.left.entry((reason, entry)).or_default().add(record, examples);
+    }
+
+    /// A task that was never reached is not counted.
+    pub(crate) fn count(&mut self, task: &Task, verb: Verb) {
+        match task.fate {
+            Fate::Pending => {}
+            Fate::Done => self.change(&task.record, verb),
+            Fate::Sent => self.leave(&task.record, Reason::Unconfirmed),
+            Fate::Changed => self.leave(&task.record, Reason::KeptChanging),
+            Fate::Left(reason) => self.leave(&task.record, reason),
+        }
+    }
+
+    /// The report's figures. What it is about is left for the caller to fill in.
+    pub fn report(self, reveal: bool) -> Report {
+        let mut maskers: Vec<_> = self.schemas.iter().map(|(schema, _)| Masker::new(schema, reveal)).collect();
+        let changes = groups(self.changes, &self.schemas, &mut maskers);
+        let mut left = groups(self.left, &self.schemas, &mut maskers);
+        left.sort_by_key(|group| group.what);
+        let totals = Totals {
+            changed: changes.iter().map(|group| group.keys).sum(),
+            memory: changes.iter().map(|group| group.memory).sum(),
+            skipped: left.iter().filter(|group| group.what.is_skip()).map(|group| group.keys).sum(),
+        };
+        Report { format: 1, totals, changes, left, notes: self.notes, ..Report::default() }
+    }
+}
+
+fn groups<What>(
+    counts: BTreeMap<(What, Entry), Count>,
+    schemas: &[(&Schema, Classifier)],
+    maskers: &mut [Masker<'_>],
+) -> Vec<Group<What>> {
+    let groups = counts.into_iter().map(|((what, entry), count)| {
+        let route: Option<(&Schema, &Route)> =
+            entry.map(|(index, route)| (schemas[index].0, &schemas[index].0.routes[route as usize]));
+        // An inferred family may know of a secret that the schema's masker misses, or the other way round.
+        let mut show = |name: &[u8]| {
+            let mut texts: Vec<_> = maskers.iter_mut().map(|masker| masker.show(name)).collect();
+            texts.swap_remove(texts.iter().position(|text| text.contains(MASK)).unwrap_or(0))
+        };
+        let examples = count.examples.iter().map(|(key, target)| {
+            let (mut from, mut to) = (show(&key.name), target.as_ref().map(|target| show(&target.name)));
+            // Both names hold the same parameters, so neither may show what the other hides.
+            if let Some(to) = to.as_mut().filter(|to| to.contains(MASK) != from.contains(MASK)) {
+                *(if from.contains(MASK) { to } else { &mut from }) = MASK.into();
+            }
+            Example { db: key.db, key: from, to_db: target.as_ref().map(|target| target.db), to }
+        });
+        Group {
+            what,
+            family: route.map(|(schema, route)| route_entry(schema, route)),
+            owner: route.and_then(|(schema, route)| schema.families[route.family].owner.clone()),
+            keys: count.keys,
+            memory: (!count.is_memory_unknown).then_some(count.memory),
+            examples: examples.collect(),
+        }
+    });
+    let mut groups: Vec<_> = groups.collect();
+    groups.sort_by_key(|group| Reverse(group.keys));
+    groups
+}
+
+impl Verb {
+    pub(crate) fn of(record: &Record) -> Self {
+        match record.action {
+            Action::Delete => Self::Delete,
+            Action::Rename(_) => Self::Rename,
+            Action::Expire(None) => Self::RemoveTtl,
+            Action::Expire(_) if record.deadline().is_none() => Self::AddTtl,
+            Action::Expire(_) if record.hastens_expiry() => Self::ShortenTtl,
+            Action::Expire(_) => Self::SpreadTtl,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! `purge`, `rename`, `fix-ttl` and `undo`.
+
+mod run;
+mod target;
+mod text;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use keyward_change::Job;
+use keyward_schema::units;
+
+use super::options::{Selection, TextOrJson};
+use crate::Status;
+use crate::output::OutputArgs;
+use crate::source::SourceArgs;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Delete the selected keys, saving them for undo
+    #[command(mut_args = for_changes, after_help = "\
+Examples:
+  keyward purge redis://localhost --match 'tmp:*'
+  keyward purge --env prod --family product --rule retired-key --apply --confirm prod")]
+    Purge {
+        /// Don't save the values, so that nothing can be brought back
+        #[arg(long)]
+        no_undo: bool,
+        #[command(flatten)]
+        change: ChangeArgs,
+    },
+    /// Give keys with a `was` name their family's name, or rename by pattern
+    #[command(mut_args = for_changes, after_help = "\
+Examples:
+  keyward rename redis://localhost --family product
+  keyward rename redis://localhost --from 'u:{id:int}' --to 'shop:user:{id}' --apply
+  keyward rename redis://localhost/3 --to-db 0 --apply")]
+    Rename {
+        /// Rename the keys that match this pattern. The env's prefix stands before it
+        #[arg(long, value_name = "PATTERN", requires = "to")]
+        from: Option<String>,
+        /// The new name, built from the parameters of --from
+        #[arg(long, value_name = "PATTERN", requires = "from")]
+        to: Option<String>,
+        /// Also move the keys into this database. Without --from, that is every selected key
+        #[arg(long, value_name = "DB")]
+        to_db: Option<u32>,
+        #[command(flatten)]
+        change: ChangeArgs,
+    },
+    /// Add, shorten, remove and spread TTLs as the schema says
+    #[command(mut_args = for_changes, after_help = "\
+Examples:
+  keyward fix-ttl redis://localhost
+  keyward fix-ttl redis://localhost --family product --rule missing-ttl --apply")]
+    FixTtl(ChangeArgs),
+    /// Take back a purge, rename or fix-ttl
+    #[command(mut_args = for_changes, after_help = "\
+Example:
+  keyward undo redis://localhost --journal keyward-purge-20270102-120000.journal --apply")]
+    Undo(UndoArgs),
+}
+
+#[derive(clap::Args)]
+pub struct ChangeArgs {
+    /// A new file for the journal, or an unfinished one to go on with [default: a new file in this folder]
+    #[arg(long, value_name = "FILE")]
+    journal: Option<PathBuf>,
+    #[command(flatten)]
+    common: CommonArgs,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(clap::Args)]
+pub struct UndoArgs {
+    /// The journal of the change
+    #[arg(long, value_name = "FILE")]
+    journal: PathBuf,
+    /// It is meant that this is not the journal's server or database
+    #[arg(long)]
+    elsewhere: bool,
+    /// Include what an earlier undo has finished with
+    #[arg(long)]
+    again: bool,
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+#[derive(clap::Args)]
+struct CommonArgs {
+    /// Make the changes. Without it, only the plan is shown
+    #[arg(long)]
+    apply: bool,
+    /// The name of the env, if it is protected
+    #[arg(long, value_name = "ENV")]
+    confirm: Option<String>,
+    /// Skip a key that takes more memory than this, if its value would have to be read
+    #[arg(long, value_name = "SIZE", default_value = "8MiB", value_parser = units::parse_size)]
+    max_size: u64,
+    /// Go on even if the server is so full that it will evict keys for this
+    #[arg(long)]
+    allow_eviction: bool,
+    /// Don't mask phones, emails, tokens and sensitive parameters
+    #[arg(long)]
+    reveal: bool,
+    /// The form of the report
+    #[arg(short, long, default_value = "text", ignore_case = true)]
+    format: TextOrJson,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+/// The options of reading commands that make no sense here are still parsed, so that they get a reason.
+fn for_changes(argument: clap::Arg) -> clap::Arg {
+    match argument.get_id().as_str() {
+        "replica" | "sample" | "snapshot" | "ignore_headroom" => argument.hide(true),
+        "env" => argument.help("The env that the keys belong to. With no ADDRESS, use its url"),
+        "sources" => argument.value_name("ADDRESS").help(
+            "A server, any node of a Cluster, or Sentinels: redis://, rediss://, valkey://, valkeys://, \
+             redis+sentinel:// or unix://",
+        ),
+        _ => argument,
+    }
+}
+
+impl Command {
+    pub fn run(self) -> Result<Status> {
+        match self {
+            Self::Purge { no_undo, change } => run::change(Job::Purge { no_undo }, change),
+            Self::Rename { from, to, to_db, change } => {
+                run::change(Job::Rename { patterns: from.zip(to), to_db }, change)
+            }
+            Self::FixTtl(change) => run::change(Job::FixTtl, change),
+            Self::Undo(args) => run::undo(args),
+        }
+    }
+}
