@@ -13,12 +13,12 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use keyward_audit::{Auditor, Batch, Commands, Estimator, Options, Outcome, Scope, report};
-use keyward_live::{Probes, Wanted};
+use keyward_live::{Dialer, Probes, Wanted};
 use keyward_schema::Address;
 
 use crate::schema::{SchemaArgs, Setting};
 use dump::Dump;
-use progress::Progress;
+pub use progress::Progress;
 use server::{ServerArgs, Servers};
 
 #[derive(clap::Args, Clone)]
@@ -117,6 +117,15 @@ impl Sources {
 
     pub fn is_empty(&self) -> bool {
         self.dumps.is_empty() && self.servers.is_empty()
+    }
+
+    /// `None` unless the one source is an address.
+    pub fn only_server(&self) -> Option<(&Address, &Dialer)> {
+        self.servers.only().filter(|_| self.dumps.is_empty())
+    }
+
+    pub fn commands(&self) -> &Commands {
+        &self.commands
     }
 
     pub fn is_sampled(&self) -> bool {

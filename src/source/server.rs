@@ -61,6 +61,10 @@ impl Servers {
         self.places.is_empty()
     }
 
+    pub fn only(&self) -> Option<(&Address, &Dialer)> {
+        if let [(address, dialer)] = &self.places[..] { Some((address, dialer)) } else { None }
+    }
+
     pub fn is_sampled(&self) -> bool {
         self.args.sample.is_some()
     }

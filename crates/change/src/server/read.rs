@@ -1,7 +1,7 @@
 //! Questions about keys.
 
 use keyward_audit::ValueType;
-use keyward_live::{Token, Value};
+use keyward_live::{Command, Token, Value};
 
 use super::Fleet;
 use crate::report::Reason;
@@ -85,7 +85,7 @@ impl Fleet {
 
     /// They stand in for a size that is unknown.
     fn lengths(&mut self, tasks: &mut Tasks<'_>) -> Result<Vec<Option<u64>>> {
-        let command = |record: &Record| keyward_live::length_command(record.seen.as_ref()?.value_type);
+        let command = |record: &Record| Command::for_length_of(record.seen.as_ref()?.value_type);
         let mut lengths = Vec::new();
         let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
             let mut asked = batch.iter().filter_map(|task| Some((&task.record.key, command(&task.record)?)));

@@ -83,7 +83,8 @@ impl Prober {
         let wants_idle = self.probes.idle == Idle::WithoutTtl && self.idle_trials != Some(0);
         self.ask(wants_idle, self.idle, lasting, &mut questions);
         for (row, key) in page.present().take_while(|_| no_touch).filter(|(_, key)| visitor.wants_length(key)) {
-            length_command(key.value_type).inspect(|&command| self.ask(true, command, row..=row, &mut questions));
+            Command::for_length_of(key.value_type)
+                .inspect(|&command| self.ask(true, command, row..=row, &mut questions));
         }
         questions
     }
@@ -182,17 +183,19 @@ fn is_young(info: &Info) -> bool {
         && ["restore", "restore-asking"].iter().all(|command| info.calls(command) == Some(0))
 }
 
-/// Each of these resets the key's idle time, unless CLIENT NO-TOUCH is on.
-fn length_command(value_type: ValueType) -> Option<Command> {
-    Some(match value_type {
-        ValueType::String => Command::StringLength,
-        ValueType::List => Command::ListLength,
-        ValueType::Set => Command::SetLength,
-        ValueType::ZSet => Command::ZSetLength,
-        ValueType::Hash => Command::HashLength,
-        ValueType::Stream => Command::StreamLength,
-        _ => return None,
-    })
+impl Command {
+    /// Each of these resets the key's idle time, unless CLIENT NO-TOUCH is on.
+    pub fn for_length_of(value_type: ValueType) -> Option<Self> {
+        Some(match value_type {
+            ValueType::String => Self::StringLength,
+            ValueType::List => Self::ListLength,
+            ValueType::Set => Self::SetLength,
+            ValueType::ZSet => Self::ZSetLength,
+            ValueType::Hash => Self::HashLength,
+            ValueType::Stream => Self::StreamLength,
+            _ => return None,
+        })
+    }
 }
 
 /// What a page cost the server and the link, in units of one small key.
