@@ -1,5 +1,6 @@
 //! A suite is one file here and one line in [`SUITES`].
 
+mod change;
 mod dump;
 mod live;
 
@@ -25,6 +26,7 @@ pub const SUITES: &[Suite] = &[
         cases: || live::CASES.iter().map(|&(name, about, _)| (name, about)).collect(),
         run: live::run,
     },
+    change::SUITE,
 ];
 
 pub struct Suite {

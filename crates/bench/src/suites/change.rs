@@ -1,0 +1,159 @@
+//! Changing a third of the shop's keys, beside what people run today. Every run starts from a freshly loaded server.
+
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, ensure};
+use keyward_testkit::Server;
+use tempfile::TempDir;
+
+use super::{Bench, Suite};
+use crate::inputs::Inputs;
+use crate::measure::{self, Usage};
+use crate::table::{bytes, seconds};
+
+pub const SUITE: Suite = Suite {
+    name: "change",
+    default_keys: 1_000_000,
+    cases: || CASES.iter().map(|&(name, about, _)| (name, about)).collect(),
+    run,
+};
+
+const OLD: &str = "mall:cache:product:";
+const NEW: &str = "shop:cache:product:";
+
+type Case = fn(&Bench) -> Result<Vec<[String; 5]>>;
+
+const CASES: &[(&str, &str, Case)] = &[
+    ("purge", "With and without undo, beside redis-cli --scan | xargs redis-cli unlink", purge),
+    ("rename", "Beside a loop of SCAN and one RENAMENX for each key", rename),
+    ("memory", "Peak memory when five times as many keys are all selected", memory),
+];
+
+fn run(bench: &Bench, picked: &[&str]) -> Result<String> {
+    let mut table = String::from("| Measure | keyward | Beside | Result | Target |\n|---|--:|--:|--:|---|\n");
+    for (name, _, case) in CASES.iter().filter(|(name, ..)| picked.contains(name)) {
+        eprintln!("Timing change {name}");
+        table.extend(case(bench)?.iter().map(|row| format!("| {} |\n", row.join(" | "))));
+    }
+    Ok(table)
+}
+
+struct Stage<'b> {
+    bench: &'b Bench,
+    server: Server,
+    /// On a disk, as the system's temporary folder may not be, so that syncs cost what they do.
+    journals: TempDir,
+}
+
+impl<'b> Stage<'b> {
+    fn new(bench: &'b Bench, inputs: &Inputs) -> Result<Self> {
+        let dump = inputs.shop_dump()?;
+        Ok(Self {
+            bench,
+            journals: TempDir::new_in(dump.with_file_name(""))?,
+            server: inputs.settings().dump(dump).start(),
+        })
+    }
+
+    fn keyward(&self, command: &str, journal: &str, options: &[&str]) -> Result<Usage> {
+        let mut words: Vec<OsString> =
+            vec![self.bench.keyward.clone().into(), command.into(), self.server.url().into()];
+        words.extend(["--apply".into(), "--schema".into(), self.bench.inputs.shop_schema()?.into()]);
+        words.extend(["--journal".into(), self.journals.path().join(journal).into()]);
+        words.extend(options.iter().map(OsString::from));
+        measure::run(&words)
+    }
+}
+
+type Entrant<'e> = &'e dyn Fn(&Stage<'_>) -> Result<f64>;
+
+/// The least seconds that each took to leave no key under the old prefix.
+fn race<const N: usize>(bench: &Bench, entrants: [Entrant<'_>; N]) -> Result<[f64; N]> {
+    let mut best = [f64::MAX; N];
+    for _ in 0..bench.runs {
+        for (entrant, best) in entrants.iter().zip(&mut best) {
+            let stage = Stage::new(bench, &bench.inputs)?;
+            *best = best.min(entrant(&stage)?);
+            ensure!(stage.server.query::<Vec<Vec<u8>>>(&["KEYS", &format!("{OLD}*")]).is_empty(), "keys were left");
+        }
+    }
+    Ok(best)
+}
+
+fn purge(bench: &Bench) -> Result<Vec<[String; 5]>> {
+    let (cli, glob) = (bench.find("redis-cli").map_err(|reason| anyhow!(reason))?, format!("{OLD}*"));
+    let pipeline = |stage: &Stage<'_>| {
+        let script = r#""$0" -p "$1" --scan --count 1000 --pattern "$2" | xargs "$0" -p "$1" unlink"#;
+        let port = stage.server.port().to_string();
+        Ok(measure::run(&["sh".into(), "-c".into(), script.into(), cli.clone(), port.into(), (&glob).into()])?
+            .wall_seconds)
+    };
+    let bare = |stage: &Stage<'_>| Ok(stage.keyward("purge", "j", &["--match", &glob, "--no-undo"])?.wall_seconds);
+    let saving = |stage: &Stage<'_>| Ok(stage.keyward("purge", "j", &["--match", &glob])?.wall_seconds);
+    let [peer, bare, saving] = race(bench, [&pipeline, &bare, &saving])?;
+    let row = |measure: &str, ours, result, target: &str| {
+        [measure.into(), seconds(ours), seconds(peer), result, target.into()]
+    };
+    Ok(vec![
+        row(
+            "`purge --no-undo`, beside `--scan --count 1000` and `xargs unlink`",
+            bare,
+            format!("{:.2}×", peer / bare),
+            "1.25×",
+        ),
+        row("`purge`, beside the same", saving, format!("{:.2}× its time", saving / peer), "at most 3× its time"),
+    ])
+}
+
+fn rename(bench: &Bench) -> Result<Vec<[String; 5]>> {
+    let (from, to) = (format!("{OLD}{{rest:any}}"), format!("{NEW}{{rest}}"));
+    let ours = |stage: &Stage<'_>| Ok(stage.keyward("rename", "j", &["--from", &from, "--to", &to])?.wall_seconds);
+    let [peer, ours] = race(bench, [&rename_loop, &ours])?;
+    let measure = "`rename`, beside a loop of SCAN and RENAMENX".into();
+    Ok(vec![[measure, seconds(ours), seconds(peer), format!("{:.2}×", peer / ours), "10×".into()]])
+}
+
+/// The quickest that such a loop can be: compiled, on a bare socket, with MATCH and COUNT 1000.
+fn rename_loop(stage: &Stage<'_>) -> Result<f64> {
+    let (start, socket) = (Instant::now(), TcpStream::connect(stage.server.address())?);
+    socket.set_nodelay(true)?;
+    let mut replies = BufReader::new(&socket).lines();
+    let mut line = |skipped| replies.nth(skipped).ok_or_else(|| anyhow!("the server hung up"));
+    let mut cursor = String::from("0");
+    loop {
+        (&socket).write_all(format!("SCAN {cursor} MATCH {OLD}* COUNT 1000\r\n").as_bytes())?;
+        cursor = line(2)??;
+        let names: Vec<String> = (0..line(0)??[1..].parse()?).map(|_: usize| Ok(line(1)??)).collect::<Result<_>>()?;
+        for name in names {
+            (&socket).write_all(format!("RENAMENX {name} {NEW}{}\r\n", &name[OLD.len()..]).as_bytes())?;
+            line(0)??;
+        }
+        if cursor == "0" {
+            return Ok(start.elapsed().as_secs_f64());
+        }
+    }
+}
+
+/// One run of each.
+fn memory(bench: &Bench) -> Result<Vec<[String; 5]>> {
+    let dump = bench.inputs.shop_dump()?;
+    let cache = dump.ancestors().nth(2).ok_or_else(|| anyhow!("the inputs have no folder"))?;
+    let stage = Stage::new(bench, &Inputs::new(cache, bench.inputs.keys * 5)?)?;
+    let keys: u64 = stage.server.query(&["DBSIZE"]);
+    let mut rows = Vec::new();
+    for (command, options) in
+        [("rename", &["--from", "{name:any}", "--to", "v2:{name}"][..]), ("purge", &["--match", "*"])]
+    {
+        let usages = [stage.keyward(command, command, options)?, stage.keyward("undo", command, &[])?];
+        rows.extend([format!("`{command}` of {keys} keys"), "Its `undo`".into()].into_iter().zip(usages).map(
+            |(what, usage)| {
+                let measure = format!("{what} ({}): peak memory", seconds(usage.wall_seconds));
+                [measure, bytes(usage.peak_bytes), String::new(), String::new(), "under 128 MB".into()]
+            },
+        ));
+    }
+    Ok(rows)
+}
