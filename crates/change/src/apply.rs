@@ -6,7 +6,7 @@ use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
 use crate::server::{Guarded, Room};
 use crate::task::{Fate, Task, Tasks, fitting, pick};
-use crate::{Action, Fleet, Journal, Plan, Planner, Record, Result, Tally};
+use crate::{Action, Fleet, Job, Journal, Plan, Planner, Record, Result, Tally};
 
 /// A key that is written between each of so many looks and changes is skipped.
 const ATTEMPTS: usize = 8;
@@ -26,6 +26,8 @@ pub fn apply<'s>(
     progress: impl Fn(u64),
 ) -> (Tally<'s>, Result<()>) {
     plan.seal();
+    let saves_all = plan.planner.policy.job == Job::Purge { no_undo: false };
+    let looks_at_keys = saves_all || plan.planner.needs_facts || plan.has_moves;
     let mut run = || {
         let mut worker = Worker { fleet, journal, options, longest_payload: u64::MAX, is_undo: false };
         for sample in plan.samples.iter().flatten() {
@@ -38,7 +40,7 @@ pub fn apply<'s>(
         worker.fleet.check(true)?;
         for shard in 0..worker.fleet.shards() {
             worker.fleet.pace_by(shard);
-            while let mut tasks = plan.next(shard, worker.fleet.chunk_size())?
+            while let mut tasks = plan.next(shard, worker.fleet.chunk_size(looks_at_keys))?
                 && !tasks.is_empty()
             {
                 let outcome = worker.run(&mut tasks.iter_mut().collect::<Vec<_>>(), Some(&mut plan.planner));

@@ -76,6 +76,7 @@ pub enum Reason {
     BadTarget,
     GuardedRole,
     TooLarge,
+    ValueRefused,
     KeptChanging,
     WrongType,
     NoDuration,

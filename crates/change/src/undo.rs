@@ -1,7 +1,10 @@
 //! Takes back what a journal records, newest first. Each step depends on what the server holds now, so an undo can be
 //! repeated, and is right about changes that were never confirmed.
 
-use foldhash::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashSet};
 use keyward_schema::units;
 
 use crate::apply::Worker;
@@ -73,7 +76,8 @@ pub fn undo(
 
     let mut doubted = doubted_keys(journal)?;
     let worker = Worker { fleet, journal, options: &options.limits, longest_payload: u64::MAX, is_undo: true };
-    let mut undoer = Undoer { worker, tally, is_applied: options.apply, may_have_lost_writes };
+    let mut undoer =
+        Undoer { worker, tally, is_applied: options.apply, may_have_lost_writes, restored: HashSet::default() };
     for at in (0..undoer.worker.journal.index.chunks.len()).rev() {
         let journal = &*undoer.worker.journal;
         let chunk = journal.index.chunks[at].clone();
@@ -100,7 +104,7 @@ pub fn undo(
         while !tasks.is_empty() {
             let fleet = &mut *undoer.worker.fleet;
             fleet.pace_by(fleet.shard_of(&tasks[0].record.key.name)?);
-            let some = tasks.split_off(tasks.len().saturating_sub(fleet.chunk_size()));
+            let some = tasks.split_off(tasks.len().saturating_sub(fleet.chunk_size(true)));
             undoer.revert(some, &mut outcomes)?;
         }
         if writes_marks {
@@ -204,6 +208,8 @@ struct Undoer<'u, 's> {
     tally: &'u mut Tally<'s>,
     is_applied: bool,
     may_have_lost_writes: bool,
+    /// Hashes of the collections that were restored. A deletion that a failover dropped was made, and recorded, twice.
+    restored: HashSet<u64>,
 }
 
 impl Undoer<'_, '_> {
@@ -228,7 +234,13 @@ impl Undoer<'_, '_> {
         let result = self.take_steps(&mut tasks, &steps);
         for ((task, step), place) in tasks.iter_mut().zip(steps).zip(places) {
             // Two dumps of one value can differ, so they are no evidence against a key that we may never have touched.
-            let is_unproven = matches!(outcomes[place], Outcome::Doubt | Outcome::Reverted) && !task.record.is_string();
+            let hash = FixedState::default().hash_one(&task.record.key);
+            let is_doubted =
+                matches!(outcomes[place], Outcome::Doubt | Outcome::Reverted) || self.restored.contains(&hash);
+            let is_unproven = is_doubted && !task.record.is_string();
+            if self.may_have_lost_writes && task.fate == Fate::Done && !task.record.is_string() {
+                self.restored.insert(hash);
+            }
             task.fate = match (step, task.fate) {
                 (Step::Compare, Fate::Done) => Fate::Left(Reason::AsBefore),
                 (Step::Compare, Fate::Changed) if is_unproven => Fate::Left(Reason::AsBefore),

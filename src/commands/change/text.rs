@@ -135,6 +135,7 @@ fn reason(group: &Group<Reason>) -> String {
         Reason::TooLarge => {
             "too large to save: over --max-size, or over what the server has room for or would take back"
         }
+        Reason::ValueRefused => "the server does not accept the saved value",
         Reason::KeptChanging => "written again each time before the change could be made",
         Reason::WrongType => "not of the family's type",
         Reason::NoDuration => "the family requires a TTL, but declares no duration",

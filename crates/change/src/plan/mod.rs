@@ -150,7 +150,7 @@ impl<'s> Plan<'s> {
         }
         for shard in 0..fleet.shards() {
             fleet.pace_by(shard);
-            while let mut tasks = self.next(shard, fleet.chunk_size())?
+            while let mut tasks = self.next(shard, fleet.chunk_size(true))?
                 && !tasks.is_empty()
             {
                 let mut tasks: Vec<_> = tasks.iter_mut().collect();

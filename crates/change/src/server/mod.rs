@@ -28,8 +28,10 @@ pub(crate) use write::Guarded;
 const SCRIPT: &str = include_str!("guarded.lua");
 /// Keys in one command, which holds the server for well under a millisecond.
 const CALL_KEYS: usize = 200;
-/// Batches for each sync of the journal.
+/// Batches for each sync of the journal. The more there are, the likelier a key is written after it was looked at.
 const CHUNK_BATCHES: usize = 8;
+/// The same where keys are not looked at, and a sync would otherwise take as long as the changes.
+const BLIND_CHUNK_BATCHES: usize = 40;
 /// For each shard.
 const TIME_BETWEEN_CHECKS: Duration = Duration::from_millis(100);
 
@@ -171,8 +173,12 @@ impl Fleet {
         self.pacer.as_ref().map_or(CALL_KEYS, |(_, pacer)| pacer.batch_size())
     }
 
-    pub(crate) fn chunk_size(&self) -> usize {
-        self.batch_size() * if self.is_rated { 1 } else { CHUNK_BATCHES }
+    pub(crate) fn chunk_size(&self, looks_at_keys: bool) -> usize {
+        match self.batch_size() {
+            size if self.is_rated => size,
+            size if looks_at_keys || size < CALL_KEYS => size * CHUNK_BATCHES,
+            size => size * BLIND_CHUNK_BATCHES,
+        }
     }
 
     /// Counts keys against `--rate`.
@@ -273,6 +279,8 @@ impl Fleet {
             Some(Value::Error(reply)) => return Err(Fault::refusal("SCRIPT LOAD", &reply).into()),
             Some(_) => return Err(Fault::Protocol.into()),
         };
+        // The login and the commands above.
+        self.primaries[shard].untold += 2 + u64::from(key.db != 0) + u64::from(self.uses_script);
         self.lanes.push(Lane { shard, db: key.db, wire, script });
         Ok(self.lanes.len() - 1)
     }

@@ -145,8 +145,9 @@ impl Fleet {
         };
         self.in_batches(tasks, value_bytes, send, |fleet, batch| {
             for task in batch {
-                task.fate = match fleet.reply("RESTORE", &["BUSYKEY"])? {
+                task.fate = match fleet.reply("RESTORE", &["BUSYKEY", "ERR Bad data"])? {
                     Token::Error(reply) if reply.starts_with(b"BUSYKEY") => Fate::Left(Reason::WrittenSince),
+                    Token::Error(reply) if reply.starts_with(b"ERR Bad data") => Fate::Left(Reason::ValueRefused),
                     Token::Error(_) => Fate::Pending,
                     _ => Fate::Done,
                 };

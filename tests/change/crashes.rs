@@ -1,0 +1,148 @@
+//! Runs that are killed or cut off, and then finished or undone.
+
+use std::time::{Duration, Instant};
+
+use keyward_testkit::{Cluster, Proxy};
+
+use super::*;
+
+/// `KEYWARD_TEST_KILLS` sets how many moments there are in all.
+fn moments() -> usize {
+    std::env::var("KEYWARD_TEST_KILLS").map_or(24, |count| count.parse().unwrap())
+}
+
+/// Kills the run soon after its journal has grown to `size`, unless it ends first.
+fn kill_at(desk: &Desk, mut child: Child, journal: &str, size: u64, random: &mut fastrand::Rng) {
+    while desk.size(journal) < size && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_micros(100));
+    }
+    std::thread::sleep(Duration::from_micros(random.u64(..8000)));
+    child.kill().unwrap();
+    child.wait().unwrap();
+}
+
+#[track_caller]
+fn finish(desk: &Desk, command: &[&str], journal: &str) {
+    let run = desk.apply(command, journal);
+    assert!(run.code == 0 || run.stderr.contains("its run has finished"), "{}\n{}", run.stdout, run.stderr);
+}
+
+fn survive_kills(target: &impl Target, url: String, commands: &[&[&str]], seed: u64) {
+    let (desk, mut random, start) = (Desk::new(url, SCHEMA), fastrand::Rng::with_seed(seed), Instant::now());
+    fill(target, 300);
+    let (before, mut half_moved) = (keys(target), 0);
+    let sizes = commands.iter().enumerate().map(|(index, command)| {
+        let journal = format!("whole-{index}");
+        desk.apply(command, &journal).expect(0);
+        let size = desk.size(&journal);
+        desk.undo(&journal).expect(0);
+        size
+    });
+    let sizes: Vec<_> = sizes.collect();
+    for moment in 0..moments() / 2 {
+        let (journal, index) = (moment.to_string(), moment % commands.len());
+        let command = commands[index];
+        kill_at(&desk, desk.start(command, &journal), &journal, random.u64(1..sizes[index]), &mut random);
+        half_moved += usize::from(keys(target).keys().any(|name| name.starts_with(b"keyward:")));
+        if random.bool() {
+            finish(&desk, command, &journal);
+            assert_done(command, &before, &keys(target));
+        }
+        if random.bool() {
+            let size = desk.size(&journal) + 1;
+            kill_at(&desk, desk.start(&["undo"], &journal), &journal, size, &mut random);
+        }
+        let undo = desk.undo(&journal);
+        assert!(undo.code == 0 || (undo.code == 1 && undo.left("written-since") > 0), "{}{}", undo.stdout, undo.stderr);
+        assert_same(&keys(target), &before);
+    }
+    println!("{half_moved} kills left staging keys; {:?}", start.elapsed());
+}
+
+#[test]
+fn kill_9_on_one_server() {
+    let server = Server::start();
+    survive_kills(&server, server.url(), &COMMANDS, 1);
+}
+
+#[test]
+fn kill_9_on_a_cluster() {
+    let cluster = Cluster::start(2);
+    let [purge, rename, fix_ttl] = COMMANDS;
+    survive_kills(&cluster, cluster.url(), &[rename, purge, rename, fix_ttl, rename], 2);
+}
+
+#[test]
+fn the_connection_cut() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let desk = Desk::new(proxy.url(), SCHEMA);
+    fill(&server, 200);
+    let (before, mut stopped) = (keys(&server), 0);
+    let moves: &[&str] = &["rename", "--to-db", "1"];
+    for (index, command) in COMMANDS.into_iter().chain([moves]).enumerate() {
+        let start = proxy.reply_bytes();
+        desk.apply(command, &index.to_string()).expect(0);
+        let bytes = proxy.reply_bytes() - start;
+        desk.undo(&index.to_string()).expect(0);
+        for twentieths in [13, 16, 18, 19] {
+            let journal = format!("{index}-{twentieths}");
+            proxy.cut_after(bytes * twentieths / 20);
+            stopped += usize::from(desk.apply(command, &journal).code == 2);
+            proxy.cut_after(u64::MAX / 2);
+            finish(&desk, command, &journal);
+            if command != moves {
+                assert_done(command, &before, &keys(&server));
+            }
+            desk.undo(&journal).expect(0);
+            assert_same(&keys(&server), &before);
+            assert_eq!(server.info("db1"), None);
+        }
+    }
+    assert!(stopped > 0);
+}
+
+/// A limit on the size of files fails a write part of the way through, as a full disk does.
+#[test]
+fn the_disk_full() {
+    let server = Server::start();
+    let desk = Desk::new(server.url(), SCHEMA);
+    fill(&server, 500);
+    let before = keys(&server);
+    let cramped = |words: &[&str], journal: &str, kibibytes: u64| {
+        let script = format!("trap '' XFSZ; ulimit -f {kibibytes}; exec \"$@\"");
+        let mut shell = assert_cmd::Command::new("bash");
+        shell.args(["-c", &script, "-", env!("CARGO_BIN_EXE_keyward")]);
+        common::run(shell.args(desk.words(words)).args(["--apply", "--journal", journal]).current_dir(desk.dir.path()))
+    };
+    for command in COMMANDS {
+        desk.apply(command, "whole").expect(0);
+        let size = desk.size("whole");
+        desk.undo("whole").expect(0);
+        let cramped = |words, journal| cramped(words, journal, size * 2 / 3 / 1024);
+        assert!(cramped(command, "stopped").expect(2).stderr.contains("can't use the journal"));
+        assert!(keys(&server) != before);
+        cramped(&["undo"], "stopped").expect(0);
+        assert_same(&keys(&server), &before);
+        ["whole", "stopped"].iter().for_each(|journal| std::fs::remove_file(desk.path(journal)).unwrap());
+
+        cramped(command, command[0]).expect(2);
+        desk.apply(command, command[0]).expect(0);
+        assert_done(command, &before, &keys(&server));
+        desk.undo(command[0]).expect(0);
+        assert_same(&keys(&server), &before);
+    }
+}
+
+#[test]
+fn a_resumed_rename_does_not_swap_names_back() {
+    let server = Server::start();
+    let desk = Desk::new(server.url(), SCHEMA);
+    server.load(|loader| (0..600).for_each(|id| loader.send("SET", format!("p:x{id}:y"), &["1"])));
+    let swap = ["rename", "--from", "p:{a}:{b}", "--to", "p:{b}:{a}"];
+    let mut child = desk.start_slowly(&swap, "j");
+    child.kill().unwrap();
+    child.wait().unwrap();
+    finish(&desk, &swap, "j");
+    assert_eq!(server.query::<Vec<String>>(&["KEYS", "p:y:*"]).len(), 600);
+}

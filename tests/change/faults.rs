@@ -1,0 +1,121 @@
+//! Servers that are full, restart, fail over or reshard.
+
+use keyward_testkit::{Cluster, Sentinel, slot};
+
+use super::*;
+
+fn leave_room(server: &Server, policy: &str, room: i64) {
+    let used: i64 = server.info("used_memory").unwrap().parse().unwrap();
+    server.run(&["CONFIG", "SET", "maxmemory-policy", policy]);
+    server.run(&["CONFIG", "SET", "maxmemory", &(used + room).to_string()]);
+}
+
+#[test]
+fn out_of_memory() {
+    for server in Server::every() {
+        let desk = Desk::new(server.url(), SCHEMA);
+        fill(&server, 40);
+        let before = keys(&server);
+        let limit = |bytes| server.run(&["CONFIG", "SET", "maxmemory", bytes]);
+        limit("1");
+        let moves = ["rename", "--to-db", "1"];
+        assert!(desk.apply(&moves, "move").expect(2).stderr.contains("out of memory"));
+        desk.apply(COMMANDS[0], "purge").expect(0);
+        assert!(desk.undo("purge").expect(2).stderr.contains("out of memory"));
+        limit("0");
+        desk.undo("purge").expect(0);
+        assert_same(&keys(&server), &before);
+        assert_eq!(desk.apply(&moves, "move").expect(0).changed(), 120);
+        desk.undo("move").expect(0);
+        assert_same(&keys(&server), &before);
+        assert_eq!(server.info("db1"), None);
+    }
+}
+
+#[test]
+fn nothing_is_evicted_for_us() {
+    let server = Server::start();
+    let desk = Desk::new(server.url(), SCHEMA);
+    server.load(|loader| (0..60).for_each(|id| loader.send("SETRANGE", format!("item:{id}"), &["700000", "x"])));
+    leave_room(&server, "volatile-lru", 1 << 20);
+    desk.apply(&["fix-ttl"], "ttl").assert_failed_with("may be evicted");
+    assert!(!desk.path("ttl").exists());
+    leave_room(&server, "allkeys-lru", 1 << 20);
+    assert_eq!(desk.apply(COMMANDS[0], "tight").expect(1).left("too-large"), 60);
+    leave_room(&server, "allkeys-lru", 16 << 20);
+    assert_eq!(desk.apply(&["purge", "--match", "item:1*"], "j").expect(0).changed(), 11);
+    leave_room(&server, "allkeys-lru", 1 << 20);
+    assert!(desk.undo("j").expect(2).stderr.contains("would evict"));
+    assert_eq!(server.info("evicted_keys").unwrap(), "0");
+}
+
+#[test]
+fn a_restart_is_the_same_server() {
+    let (mut server, other) = (Server::start(), Server::start());
+    let desk = Desk::new(server.url(), SCHEMA);
+    fill(&server, 16);
+    let before = keys(&server);
+    desk.apply(COMMANDS[0], "j").expect(0);
+    let journal = desk.path("j").display().to_string();
+    let elsewhere = Desk::new(other.url(), SCHEMA);
+    elsewhere.undo(&journal).assert_failed_with("another server");
+    Desk::new(server.url() + "/2", SCHEMA).undo(&journal).assert_failed_with("another database");
+    elsewhere.apply(&["undo", "--elsewhere"], &journal).expect(0);
+    assert_same(&keys(&other), &before);
+    server.save();
+    server.restart();
+    desk.undo("j").expect(0);
+    assert_same(&keys(&server), &before);
+}
+
+#[track_caller]
+fn assert_stopped_by(child: Child, causes: &[&str]) {
+    let output = child.wait_with_output().unwrap();
+    let told = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(2) && causes.iter().any(|cause| told.contains(cause)), "{told}");
+}
+
+/// Holds the run still while something happens, so that it can't end first.
+fn while_stopped(child: &Child, event: impl FnOnce()) {
+    use nix::sys::signal::{Signal, kill};
+    let id = nix::unistd::Pid::from_raw(child.id() as i32);
+    kill(id, Signal::SIGSTOP).unwrap();
+    event();
+    kill(id, Signal::SIGCONT).unwrap();
+}
+
+#[test]
+fn a_failover_stops_the_run() {
+    let sentinel = Sentinel::start();
+    let desk = Desk::new(sentinel.url(), SCHEMA);
+    fill(&sentinel, 400);
+    sentinel.nodes[1].catch_up_with(&sentinel.nodes[0]);
+    let before = keys(&sentinel);
+    let child = desk.start_slowly(COMMANDS[0], "j");
+    while_stopped(&child, || sentinel.fail_over());
+    assert_stopped_by(child, &["failed over", "failover", "connection was lost"]);
+    wait_until("the Sentinel has ended the failover", || sentinel.primary().is_primary());
+    desk.apply(COMMANDS[0], "j").expect(0);
+    assert_done(COMMANDS[0], &before, &keys(&sentinel));
+    desk.undo("j").expect(0);
+    assert_same(&keys(&sentinel), &before);
+}
+
+#[test]
+fn a_resharding_stops_the_run() {
+    let cluster = Cluster::start(2);
+    let desk = Desk::new(cluster.url(), SCHEMA);
+    cluster.load(|loader| (0..800).for_each(|id| loader.send("SET", format!("old:{id}"), &["1"])));
+    let before = keys(&cluster);
+    let rename = ["rename", "--from", "old:{id}", "--to", "item:{{b}}{id}"];
+    let child = desk.start_slowly(&rename, "j");
+    let (owner, slot) = (cluster.owner("b"), slot("b").to_string());
+    let other: String = cluster.nodes().find(|node| node.port() != owner.port()).unwrap().query(&["CLUSTER", "MYID"]);
+    while_stopped(&child, || owner.run(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &other]));
+    assert_stopped_by(child, &["resharding"]);
+    owner.run(&["CLUSTER", "SETSLOT", &slot, "STABLE"]);
+    desk.apply(&rename, "j").expect(0);
+    assert_eq!(keys(&cluster).keys().filter(|name| name.starts_with(b"item:")).count(), 800);
+    desk.undo("j").expect(0);
+    assert_same(&keys(&cluster), &before);
+}
