@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use keyward_testkit::{Cluster, Proxy};
+use keyward_testkit::{Cluster, Proxy, slot};
 
 use super::*;
 
@@ -145,4 +145,51 @@ fn a_resumed_rename_does_not_swap_names_back() {
     child.wait().unwrap();
     finish(&desk, &swap, "j");
     assert_eq!(server.query::<Vec<String>>(&["KEYS", "p:y:*"]).len(), 600);
+}
+
+/// Each state that a crash can leave a move in, with the names that other clients have taken since.
+#[test]
+fn every_half_done_move_is_settled() {
+    let server = Server::start();
+    let desk = Desk::new(server.url() + "/0", SCHEMA);
+    let command = ["rename", "--from", "a", "--to", "b", "--to-db", "1"];
+    server.run(&["SET", "a", "ours"]);
+    desk.apply(&command, "whole").expect(0);
+    let bytes = std::fs::read(desk.path("whole")).unwrap();
+    let index = keyward_change::journal::Index::read(&bytes[..]).unwrap();
+    let staging = |beside: &str, role: &str| {
+        let tag = (0..).find(|tag: &u32| slot(tag.to_string()) == slot(beside)).unwrap();
+        format!("keyward:staging:{{{tag}}}:{:08x}:{}:0:{role}", index.header.id, index.chunks[0].offset)
+    };
+    let places = [(0, "a".into()), (0, staging("a", "held")), (1, staging("b", "copy")), (1, "b".into())];
+    let mut connection = server.connection();
+    let mut ask = |db: u8, words: &[&str]| {
+        let mut pipe = redis::pipe();
+        pipe.cmd("SELECT").arg(db).ignore().cmd(words[0]).arg(&words[1..]);
+        pipe.query::<(Option<String>,)>(&mut connection).unwrap().0.unwrap_or_default()
+    };
+    // The source, the held key, the copy and the target: after the crash, and after finishing.
+    for (crashed, finished) in [
+        (["ours", "", "ours", ""], ["", "", "", "ours"]),
+        (["newer", "", "ours", ""], ["", "", "", "newer"]),
+        (["", "ours", "ours", ""], ["", "", "", "ours"]),
+        (["", "ours", "", "ours"], ["", "", "", "ours"]),
+        (["", "ours", "", ""], ["", "", "", "ours"]),
+        (["", "ours", "ours", "theirs"], ["ours", "", "", "theirs"]),
+        (["newer", "ours", "ours", ""], ["newer", "", "", "ours"]),
+        (["newer", "ours", "ours", "theirs"], ["newer", "", "", "theirs"]),
+    ] {
+        server.run(&["FLUSHALL"]);
+        for ((db, name), value) in places.iter().zip(crashed).filter(|(_, value)| !value.is_empty()) {
+            ask(*db, &["SET", name, value]);
+        }
+        // Without the last two frames, which say how the move went and that the run ended.
+        std::fs::write(desk.path("j"), &bytes[..bytes.len() - 17 - 26]).unwrap();
+        let run = desk.apply(&command, "j").expect(i32::from(!finished[0].is_empty()));
+        assert_eq!(places.each_ref().map(|(db, name)| ask(*db, &["GET", name])), finished, "{crashed:?}");
+        assert_eq!(run.left("only-in-journal"), u64::from(!crashed.contains(&"")));
+    }
+    ask(0, &["GETDEL", "a"]);
+    desk.undo("j").expect(0);
+    assert_eq!([ask(0, &["GET", "a"]), ask(1, &["GET", "b"])], ["ours", "theirs"]);
 }

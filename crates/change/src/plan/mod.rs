@@ -44,7 +44,13 @@ impl<'s> Plan<'s> {
         let folder = journal.as_ref().map_or_else(std::env::temp_dir, |journal| journal.folder().into());
         let keeps_facts = journal.is_none();
         let policy = &mut planner.policy;
+        let mut tally = Tally::new(policy.scope, policy.inferred);
         if let Some(journal) = journal {
+            for chunk in journal.index.chunks.iter().filter(|chunk| chunk.outcomes.contains(&Outcome::Stranded)) {
+                let records = journal.records(chunk)?.into_iter().zip(&chunk.outcomes);
+                let stranded = records.filter(|(_, outcome)| **outcome == Outcome::Stranded);
+                stranded.for_each(|(record, _)| tally.leave(&record, Reason::OnlyInJournal));
+            }
             if !policy.mender.storms.is_empty() {
                 journal.note_storms(&policy.mender.storms)?;
             }
@@ -62,7 +68,7 @@ impl<'s> Plan<'s> {
             earlier_targets.sort_unstable();
         }
         Ok(Self {
-            tally: Tally::new(policy.scope, policy.inferred),
+            tally,
             spool: Spool::new(&folder, fleet.shards())?,
             samples: vec![None; fleet.shards()],
             unspooled: VecDeque::new(),
