@@ -1,5 +1,7 @@
 //! Carries out a plan, a chunk at a time: look, decide again, save, journal, change.
 
+use std::sync::mpsc::{self, SyncSender};
+
 use keyward_audit::{Batch, Encoding, Key};
 
 use crate::journal::Outcome;
@@ -19,42 +21,47 @@ pub struct Options {
 
 /// The tally holds what was done, even if an error then stopped the run. `progress` is told of keys dealt with.
 pub fn apply<'s>(
-    mut plan: Plan<'s>,
+    plan: Plan<'s>,
     fleet: &mut Fleet,
     journal: &mut Journal,
     options: &Options,
     progress: impl Fn(u64),
 ) -> (Tally<'s>, Result<()>) {
-    plan.seal();
-    let saves_all = plan.planner.policy.job == Job::Purge { no_undo: false };
-    let looks_at_keys = saves_all || plan.planner.needs_facts || plan.has_moves;
-    let mut run = || {
+    let Plan { mut planner, mut tally, mut queue, samples, adds_ttls, has_moves, .. } = plan;
+    queue.seal();
+    let looks_at_keys = planner.policy.job == Job::Purge { no_undo: false } || planner.needs_facts || has_moves;
+    let mut run = |finished: SyncSender<Vec<Task>>| {
         let mut worker = Worker { fleet, journal, options, longest_payload: u64::MAX, is_undo: false };
-        for sample in plan.samples.iter().flatten() {
-            let longest = worker.fleet.rehearse(&plan.planner.policy.job, sample, plan.has_moves)?;
+        for sample in samples.iter().flatten() {
+            let longest = worker.fleet.rehearse(&planner.policy.job, sample, has_moves)?;
             worker.longest_payload = worker.longest_payload.min(longest);
         }
-        if plan.adds_ttls {
+        if adds_ttls {
             worker.fleet.room(options)?.check_for_new_ttls()?;
         }
         worker.fleet.check(true)?;
         for shard in 0..worker.fleet.shards() {
             worker.fleet.pace_by(shard);
-            while let mut tasks = plan.next(shard, worker.fleet.chunk_size(looks_at_keys))?
+            while let mut tasks = queue.next(shard, worker.fleet.chunk_size(looks_at_keys))?
                 && !tasks.is_empty()
             {
-                let outcome = worker.run(&mut tasks.iter_mut().collect::<Vec<_>>(), Some(&mut plan.planner));
-                tasks.iter().for_each(|task| plan.tally.count(task, Verb::of(&task.record)));
-                outcome?;
+                let outcome = worker.run(&mut tasks.iter_mut().collect::<Vec<_>>(), Some(&mut planner));
                 worker.fleet.spend(tasks.len());
                 progress(tasks.len() as u64);
+                finished.send(tasks).expect("counting does not panic");
+                outcome?;
             }
         }
         worker.fleet.check(true)?;
         worker.journal.finish(false)
     };
-    let outcome = run();
-    (plan.tally, outcome)
+    // The server would stand idle while a chunk is counted.
+    let (finished, chunks) = mpsc::sync_channel::<Vec<Task>>(1);
+    let outcome = std::thread::scope(|scope| {
+        scope.spawn(|| chunks.into_iter().flatten().for_each(|task| tally.count(&task, Verb::of(&task.record))));
+        run(finished)
+    });
+    (tally, outcome)
 }
 
 /// Ends the moves that an earlier run with this journal left half done, so that no staging key remains.
@@ -191,9 +198,6 @@ impl Worker<'_> {
                 .reopen()
                 .and_then(|mut fleet| fleet.settle_moves(&mut unsettled, self.journal.index.header.id));
             unsettled.iter_mut().for_each(|task| task.fate = Fate::Sent);
-        }
-        if !self.journal.index.header.request.job.can_be_undone() {
-            return outcome;
         }
         outcome.and(self.journal.conclude(offset, tasks.iter().map(|task| task.outcome())))
     }

@@ -2,10 +2,10 @@
 
 mod naming;
 mod planner;
+mod queue;
 mod spool;
 mod ttl;
 
-use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
@@ -13,21 +13,17 @@ use keyward_audit::Batch;
 
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
-use crate::task::{Fate, Task, pick};
+use crate::task::{Fate, pick};
 use crate::{Action, Fleet, Journal, Options, Place, Record, Result, Seen, Tally};
 pub use planner::{Job, Planner};
-use spool::Spool;
+use queue::Queue;
 
 pub struct Plan<'s> {
     pub(crate) planner: Planner<'s>,
     pub(crate) tally: Tally<'s>,
-    spool: Spool,
-    unspooled: VecDeque<Record>,
+    pub(crate) queue: Queue,
     keeps_facts: bool,
     hasher: RandomState,
-    /// Hashes of the names that a rename wants, and of those sources that another might want. Once the plan is
-    /// whole, only those that were there twice, in order. A collision can only make a key be skipped.
-    claims: Vec<u64>,
     /// Hashes, in order, of what an earlier run with this journal renamed keys to, where it looks like a source.
     earlier_targets: Vec<u64>,
     pub keys: u64,
@@ -69,10 +65,8 @@ impl<'s> Plan<'s> {
         }
         Ok(Self {
             tally,
-            spool: Spool::new(&folder, fleet.shards())?,
+            queue: Queue::new(&folder, fleet.shards())?,
             samples: vec![None; fleet.shards()],
-            unspooled: VecDeque::new(),
-            claims: Vec::new(),
             keys: 0,
             adds_ttls: false,
             has_moves: false,
@@ -104,11 +98,11 @@ impl<'s> Plan<'s> {
 
     fn spool(&mut self, record: &mut Record, fleet: &Fleet) -> Result<()> {
         if let Some(target) = record.target() {
-            self.claims.push(self.hasher.hash_one(target));
+            self.queue.claim(target);
             let policy = &self.planner.policy;
             let rest = record.key.name.strip_prefix(policy.prefix);
             if policy.rewrite.as_ref().zip(rest).is_some_and(|(rewrite, rest)| rewrite.to.matches(rest)) {
-                self.claims.push(self.hasher.hash_one(&record.key));
+                self.queue.claim(&record.key);
             }
         }
         self.keys += 1;
@@ -117,46 +111,19 @@ impl<'s> Plan<'s> {
         record.seen.take_if(|_| !self.keeps_facts);
         let shard = fleet.shard_of(&record.key.name)?;
         self.samples[shard].get_or_insert_with(|| record.key.clone());
-        self.spool.push(shard, record)
-    }
-
-    /// Call it once, after the last [`add`](Self::add).
-    pub(crate) fn seal(&mut self) {
-        self.earlier_targets = Vec::new();
-        self.claims.sort_unstable();
-        self.claims = self.claims.chunk_by(u64::eq).filter(|same| same.len() > 1).map(|same| same[0]).collect();
-    }
-
-    /// The shard's next tasks; none when it has no more. Of two keys that want one name, neither gets it: which of
-    /// them is the stale one is not for us to guess.
-    pub(crate) fn next(&mut self, shard: usize, count: usize) -> Result<Vec<Task>> {
-        let mut tasks = Vec::with_capacity(count);
-        let mut name_bytes = 0;
-        while tasks.len() < count && name_bytes < 4 << 20 {
-            if self.unspooled.is_empty() {
-                self.unspooled = self.spool.pop(shard)?.into();
-            }
-            let Some(mut task) = self.unspooled.pop_front().map(Task::new) else { break };
-            let target = task.record.target().filter(|_| !self.claims.is_empty());
-            if target.is_some_and(|target| self.claims.binary_search(&self.hasher.hash_one(target)).is_ok()) {
-                task.fate = Fate::Left(Reason::SharedTarget);
-            }
-            name_bytes += task.record.key.name.len();
-            tasks.push(task);
-        }
-        Ok(tasks)
+        self.queue.spool.push(shard, record)
     }
 
     /// What [`apply`](crate::apply) would do. It only reads.
     pub fn preview(mut self, fleet: &mut Fleet, options: &Options) -> Result<Tally<'s>> {
-        self.seal();
+        self.queue.seal();
         let room = fleet.room(options)?;
         if self.adds_ttls {
             room.check_for_new_ttls()?;
         }
         for shard in 0..fleet.shards() {
             fleet.pace_by(shard);
-            while let mut tasks = self.next(shard, fleet.chunk_size(true))?
+            while let mut tasks = self.queue.next(shard, fleet.chunk_size(true))?
                 && !tasks.is_empty()
             {
                 let mut tasks: Vec<_> = tasks.iter_mut().collect();

@@ -41,7 +41,7 @@ impl Fleet {
         if deadlines.len() == tasks.len() { Ok(deadlines) } else { Err(keyward_live::Error::Protocol.into()) }
     }
 
-    fn ask_each(&mut self, tasks: &Tasks<'_>, command: &[&str]) -> Result<()> {
+    pub(super) fn ask_each(&mut self, tasks: &Tasks<'_>, command: &[&str]) -> Result<()> {
         tasks.iter().try_for_each(|task| self.send(&task.record.key, command, &[&task.record.key.name]))
     }
 

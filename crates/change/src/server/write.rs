@@ -83,21 +83,19 @@ impl Fleet {
         self.send_script(&tasks[0].record.key, verb, &keys, &arguments)
     }
 
-    /// Deletes by name alone. The server says how many keys of a command it found, and not which.
+    /// Deletes by name alone. A command for each key says which were there, and lets newer servers prefetch them.
     pub(crate) fn unlink(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
         let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
             batch.iter_mut().for_each(|task| task.fate = Fate::Sent);
-            fleet.calls(batch).into_iter().try_for_each(|call| {
-                let names: Vec<_> = batch[call.clone()].iter().map(|task| &task.record.key.name[..]).collect();
-                fleet.send(&batch[call.start].record.key, &["UNLINK"], &names)
-            })
+            fleet.ask_each(batch, &["UNLINK"])
         };
         self.in_batches(tasks, no_weight, send, |fleet, batch| {
-            for call in fleet.calls(batch) {
-                let Token::Int(found) = fleet.reply("UNLINK", &[])? else { continue };
-                for (index, task) in (0..).zip(&mut batch[call]) {
-                    task.fate = if index < found { Fate::Done } else { Fate::Left(Reason::Gone) };
-                }
+            for task in batch {
+                task.fate = match fleet.reply("UNLINK", &[])? {
+                    Token::Int(0) => Fate::Left(Reason::Gone),
+                    Token::Int(_) => Fate::Done,
+                    _ => Fate::Pending,
+                };
             }
             Ok(())
         })

@@ -1,0 +1,58 @@
+//! The planned changes in order, less the renames that clash with each other.
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::path::Path;
+
+use foldhash::quality::RandomState;
+
+use super::spool::Spool;
+use crate::report::Reason;
+use crate::task::{Fate, Task};
+use crate::{Place, Record, Result};
+
+pub(crate) struct Queue {
+    pub(super) spool: Spool,
+    unspooled: VecDeque<Record>,
+    hasher: RandomState,
+    /// Hashes of the names that a rename wants, and of those sources that another might want. Once the plan is
+    /// whole, only those that were there twice, in order. A collision can only make a key be skipped.
+    claims: Vec<u64>,
+}
+
+impl Queue {
+    pub fn new(folder: &Path, shards: usize) -> Result<Self> {
+        let (unspooled, hasher, claims) = Default::default();
+        Ok(Self { spool: Spool::new(folder, shards)?, unspooled, hasher, claims })
+    }
+
+    pub fn claim(&mut self, name: &Place) {
+        self.claims.push(self.hasher.hash_one(name));
+    }
+
+    /// Call it once, after the last claim.
+    pub fn seal(&mut self) {
+        self.claims.sort_unstable();
+        self.claims = self.claims.chunk_by(u64::eq).filter(|same| same.len() > 1).map(|same| same[0]).collect();
+    }
+
+    /// The shard's next tasks; none when it has no more. Of two keys that want one name, neither gets it: which of
+    /// them is the stale one is not for us to guess.
+    pub fn next(&mut self, shard: usize, count: usize) -> Result<Vec<Task>> {
+        let mut tasks = Vec::with_capacity(count);
+        let mut name_bytes = 0;
+        while tasks.len() < count && name_bytes < 4 << 20 {
+            if self.unspooled.is_empty() {
+                self.unspooled = self.spool.pop(shard)?.into();
+            }
+            let Some(mut task) = self.unspooled.pop_front().map(Task::new) else { break };
+            let target = task.record.target().filter(|_| !self.claims.is_empty());
+            if target.is_some_and(|target| self.claims.binary_search(&self.hasher.hash_one(target)).is_ok()) {
+                task.fate = Fate::Left(Reason::SharedTarget);
+            }
+            name_bytes += task.record.key.name.len();
+            tasks.push(task);
+        }
+        Ok(tasks)
+    }
+}
