@@ -79,3 +79,23 @@ need_shared() {
   say "Not checked: $1, because ../shared is absent."
   exit 0
 }
+
+# start_shop [SERVER OPTIONS]: a server on $dir/socket with the reference workload, whose truth is in $dir/truth.json.
+# Both are gone when the script ends.
+start_shop() {
+  need python3 python python3
+  need redis-server redis-server redis-server
+  need redis-cli redis-server redis-tools
+  dir=$(mktemp -d)
+  redis-server --port 0 --unixsocket "$dir/socket" --dir "$dir" --save '' "$@" >"$dir/log" 2>&1 &
+  server=$!
+  trap 'kill "$server"; wait; rm -rf "$dir"' EXIT
+  until [[ -S $dir/socket ]]; do
+    kill -0 "$server" || die "the server did not start: $(<"$dir/log")"
+    sleep 0.05
+  done
+  # A new seed each time tries more keyspaces; SEED repeats one.
+  local seed=${SEED:-$RANDOM}
+  say "SEED=$seed"
+  python3 ../shared/workload/shop.py 200000 --seed "$seed" --truth "$dir/truth.json" | redis-cli -s "$dir/socket" --pipe
+}

@@ -30,10 +30,11 @@ fn pages() -> Vec<(PathBuf, String)> {
 
 /// Every address becomes that of the test's own server.
 fn with_address(text: &str, url: &str) -> String {
-    let pieces = text.split_inclusive([' ', '"', '\n']).map(|piece| match piece.starts_with("redis") && piece.contains("://") {
-        true => url.to_owned() + piece.trim_start_matches(|c| ![' ', '"', '\n'].contains(&c)),
-        false => piece.into(),
-    });
+    let pieces =
+        text.split_inclusive([' ', '"', '\n']).map(|piece| match piece.starts_with("redis") && piece.contains("://") {
+            true => url.to_owned() + piece.trim_start_matches(|c| ![' ', '"', '\n'].contains(&c)),
+            false => piece.into(),
+        });
     pieces.collect()
 }
 
@@ -55,7 +56,10 @@ fn run_shown(line: &str, project: &Path) {
     let line = (line.replace("keyward serve", "exec keyward serve --listen 127.0.0.1:0"))
         .replace("keyward watch", "keyward watch --duration 1s");
     let mut shell = Command::new("sh");
-    shell.args(["-c", &line]).current_dir(project).env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap()));
+    shell
+        .args(["-c", &line])
+        .current_dir(project)
+        .env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap()));
     shell.env("HOME", project).env_remove("REDISCLI_AUTH").env_remove("KEYWARD_NOTIFY").stdin(Stdio::null());
     if line.contains("keyward serve") {
         let mut server = shell.stdout(Stdio::piped()).spawn().unwrap();
@@ -75,14 +79,23 @@ fn the_commands_shown_run() {
     let replica = server.start_replica();
     let mut commands = 0;
     for (_, page) in pages() {
-        for block in page.split("```").skip(1).step_by(2).filter(|block| block.starts_with("sh\n") || block.starts_with("console\n")) {
+        for block in page
+            .split("```")
+            .skip(1)
+            .step_by(2)
+            .filter(|block| block.starts_with("sh\n") || block.starts_with("console\n"))
+        {
             let folder = tempfile::tempdir().unwrap();
             let project = folder.path().join("project");
             lay_out(&project, &server.url());
             server.run(&["MSET", "tmp:1", "x", "goods_1", "x", "mall:captcha:login:13800138000", "x"]);
             replica.catch_up_with(&server);
-            let block = STAND_INS.iter().fold(with_address(block, &server.url()), |text, (shown, used)| text.replace(shown, used));
-            for line in block.lines().map(|line| line.trim_start_matches("$ ")).filter(|line| line.starts_with("keyward ")) {
+            let block = STAND_INS
+                .iter()
+                .fold(with_address(block, &server.url()), |text, (shown, used)| text.replace(shown, used));
+            for line in
+                block.lines().map(|line| line.trim_start_matches("$ ")).filter(|line| line.starts_with("keyward "))
+            {
                 run_shown(line, &project);
                 commands += 1;
             }

@@ -1,6 +1,7 @@
 //! The commands, a file each.
 
 mod audit;
+mod change;
 mod check;
 mod explain;
 mod generate;
@@ -27,6 +28,8 @@ pub enum Command {
     Watch(watch::Args),
     Serve(serve::Args),
     Explain(explain::Args),
+    #[command(flatten)]
+    Change(change::Command),
     Check(check::Args),
     Generate(generate::Args),
     #[cfg(feature = "lint")]
@@ -45,6 +48,7 @@ impl Command {
             Self::Watch(args) => watch::run(args),
             Self::Serve(args) => serve::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Change(command) => command.run(),
             Self::Check(args) => check::run(args),
             Self::Generate(args) => generate::run(args),
             #[cfg(feature = "lint")]

@@ -212,4 +212,5 @@ fn slots_with_no_shard_make_the_report_incomplete() {
     fill(&cluster, "kept:", 100);
     cluster.primaries[0].run(&["CLUSTER", "DELSLOTS", &slot("lost").to_string()]);
     Desk::shop().audit(&[&cluster.url()]).incomplete("1 of the Cluster's slots");
+    Desk::shop().run(&["purge", &cluster.url(), "--match", "kept:*", "--apply"]).fails_in_one_line("mend the Cluster");
 }

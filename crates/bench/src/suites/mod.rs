@@ -1,5 +1,6 @@
 //! A suite is one file here and one line in [`SUITES`].
 
+mod change;
 mod codegen;
 mod dump;
 mod live;
@@ -27,6 +28,7 @@ pub const SUITES: &[Suite] = &[
         cases: || live::CASES.iter().map(|&(name, about, _)| (name, about)).collect(),
         run: live::run,
     },
+    change::SUITE,
     Suite {
         name: "codegen",
         default_keys: FULL_SIZE,
