@@ -1,7 +1,7 @@
 //! Where results go: standard output, or a file that is written whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -58,6 +58,12 @@ fn open_file(path: &Path) -> io::Result<Output> {
     }
     let path = if existing.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
     refuse_input(&path)?;
+    let mut start = [0; keyward_change::journal::MAGIC.len()];
+    if File::open(&path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *keyward_change::journal::MAGIC
+    {
+        return Err(io::Error::other("it is a journal, which is never overwritten"));
+    }
     // Made like any new file, so that the umask decides its mode.
     let file = tempfile::Builder::new()
         .prefix(".keyward")

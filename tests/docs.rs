@@ -43,7 +43,7 @@ fn lay_out(project: &Path, url: &str) {
     let mall = fs::read_to_string(MALL_SCHEMA).unwrap();
     let families = mall.split("[envs.").next().unwrap();
     let schema = format!("{families}[envs.prod]\nurl = '{url}'\n[envs.staging]\nprefix = 'staging:'\n");
-    for folder in [".", "old", "../base", "backups", "examples/mall", "src", "shop"] {
+    for folder in ["", "old", "../base", "backups", "examples/mall", "src", "shop"] {
         fs::create_dir_all(project.join(folder)).unwrap();
         fs::write(project.join(folder).join("keyward.toml"), &schema).unwrap();
         fs::copy(MALL_DUMP, project.join(folder).join("dump.rdb")).unwrap();

@@ -1,8 +1,19 @@
 #!/usr/bin/env bash
-# Lints the scripts that run on the server, in its Lua 5.1.
+# Lints and type-checks the scripts that run on the server, in its Lua 5.1.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/lib.sh
 
 need luacheck - lua-check
 project_files '*.lua' | xargs -0 luacheck --std lua51 --read-globals redis KEYS ARGV --
+
+if ! have lua-language-server && ! have micromamba; then
+  say "Not checked: the types of the Lua scripts, which takes lua-language-server or micromamba."
+  exit
+fi
+need lua-language-server lua-language-server -
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+echo '{"runtime.version": "Lua 5.1", "diagnostics.globals": ["redis", "KEYS", "ARGV"]}' >"$scratch/settings.json"
+lua-language-server --check crates/change/src/server --checklevel Warning --configpath "$scratch/settings.json" \
+  --logpath "$scratch" --metapath "$scratch"

@@ -134,6 +134,11 @@ impl Sources {
         &self.commands
     }
 
+    /// An address that names no database covers them all, which is too much for an env that lives in one.
+    pub fn keep_to_env_db(&mut self) {
+        self.servers.default_to_db(self.setting.scope().env.and_then(|env| env.url.as_ref()?.db));
+    }
+
     pub fn is_sampled(&self) -> bool {
         self.servers.is_sampled()
     }

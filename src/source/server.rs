@@ -81,6 +81,10 @@ impl Servers {
         if let [(address, dialer)] = &self.places[..] { Some((address, dialer)) } else { None }
     }
 
+    pub fn default_to_db(&mut self, db: Option<u32>) {
+        self.places.iter_mut().for_each(|(address, _)| address.db = address.db.or(db));
+    }
+
     pub fn is_sampled(&self) -> bool {
         self.args.sample.is_some()
     }

@@ -123,3 +123,70 @@ fn names_are_masked_on_both_sides_and_stay_text() {
     assert!(desk.run(&[&rename[..], &["--reveal"]].concat()).stdout.contains("code:hunter → new:hunter"));
     assert!(desk.run(&["purge", "--match", "tmp:*"]).stdout.contains(r"tmp:\x1b[2J"));
 }
+
+#[test]
+fn a_queue_is_guarded_without_its_prefix_and_without_being_listed() {
+    let server = holding(&["job:1", "junk"]);
+    server.run(&["RPUSH", "emails", "task"]);
+    let schema = "use = ['celery']\nkeys.job = {pattern = 'job:{id}', role = 'queue'}\nenvs.dev.prefix = 'dev:'";
+    for (index, selection) in [["--match", "*"], ["--rule", "unknown-key"]].iter().enumerate() {
+        let words = [&["purge", "--env", "dev"], &selection[..]].concat();
+        assert_eq!(Desk::new(server.url(), schema).apply(&words, &index.to_string()).expect(1).left("guarded-role"), 2);
+    }
+    assert_eq!(names(&server), ["emails", "job:1"]);
+}
+
+#[test]
+fn an_env_in_one_database_leaves_the_others_alone() {
+    let server = holding(&["item:1"]);
+    server.run(&["COPY", "item:1", "item:1", "DB", "1"]);
+    let desk = Desk::new(server.url(), &format!("{SCHEMA}envs.dev.url = '{}/1'", server.url()));
+    assert_eq!(desk.apply(&["purge", "--family", "item"], "j").expect(0).changed(), 1);
+    assert_eq!(names(&server), ["item:1"]);
+}
+
+#[test]
+fn another_node_is_no_way_around_a_protected_env() {
+    let cluster = keyward_testkit::Cluster::start(2);
+    let envs = format!(
+        "envs.prod = {{url = '{}', protected = true}}\nenvs.dev.url = 'redis://127.0.0.1:1'",
+        cluster.primaries[0].url()
+    );
+    let desk = Desk::new(cluster.primaries[1].url(), &format!("{SCHEMA}{envs}"));
+    desk.apply(&["purge", "--match", "*", "--env", "dev"], "j").assert_failed_with("holds the keys of env prod");
+    desk.apply(&["purge", "--match", "*", "--env", "prod", "--confirm", "prod"], "j").expect(0);
+}
+
+#[test]
+fn a_rename_never_lands_in_another_family() {
+    let server = holding(&["u_lock", "u_ann"]);
+    let desk = Desk::new(
+        server.url(),
+        "keys.user = {pattern = 'user:{name}', was = 'u_{name}'}\nkeys.lock.pattern = 'user:lock'",
+    );
+    assert_eq!(desk.apply(&["rename"], "j").expect(1).left("bad-target"), 1);
+    assert_eq!(names(&server), ["u_lock", "user:ann"]);
+    desk.run(&["audit", "-o", "j"]).assert_failed_with("it is a journal");
+}
+
+#[test]
+fn the_generated_users_can_audit_repair_and_undo() {
+    for server in Server::every() {
+        let desk = Desk::new(server.url(), &format!("{SCHEMA}envs.main = {{}}"));
+        let acl = common::run(common::command(["generate", "acl", "--setuser"]).current_dir(desk.dir.path()))
+            .expect(0)
+            .stdout;
+        for line in acl.lines().filter(|line| line.contains("SETUSER keyward-")) {
+            let words = line.split(' ').map(|word| word.trim_matches(['\'', '"']));
+            server.run(&Vec::from_iter(words.chain(["on", "nopass"])));
+        }
+        fill(&server, 8);
+        desk.run(&["audit", "--user", "keyward-audit", "--fail-on", "never"]).expect(0);
+        for (index, command) in COMMANDS.into_iter().chain([&["rename", "--to-db", "1"][..]]).enumerate() {
+            let as_repair =
+                |words: &[&str]| desk.apply(&[words, &["--user", "keyward-repair"]].concat(), &index.to_string());
+            let changed = as_repair(command).expect(0).changed();
+            assert!(changed > 0 && as_repair(&["undo"]).expect(0).changed() == changed);
+        }
+    }
+}

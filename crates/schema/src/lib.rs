@@ -28,3 +28,6 @@ pub use matcher::Matcher;
 pub use model::{Env, Family, Form, Limits, Naming, OldName, Role, Route, Schema, TtlPolicy};
 pub use pattern::{Param, Part, Pattern, PatternError, escape_glob};
 pub use precedence::{Ranking, Tie, rank};
+
+/// Starts the names that keys have for a moment while keyward moves them.
+pub const STAGING_PREFIX: &str = "keyward:staging:";

@@ -20,7 +20,8 @@ impl CommonArgs {
         if self.source.sources.iter().any(|source| !Address::is_meant(&source.to_string_lossy())) {
             bail!("a dump can't be changed; give the address of a running server, such as redis://localhost");
         }
-        let sources = self.source.open()?;
+        let mut sources = self.source.open()?;
+        sources.keep_to_env_db();
         let (address, _) = sources.only_server().context("give one address, or --env with an env that has a url")?;
         check_env(sources.scope(), address)?;
         Ok(sources)
@@ -29,7 +30,15 @@ impl CommonArgs {
     pub fn connect(&self, sources: &Sources) -> Result<Fleet> {
         let (address, dialer) = sources.only_server().expect("it was checked on opening");
         let connect = &self.source.servers.connect;
-        Fleet::open(address, dialer, connect.pace(), connect.has_rate()).with_context(|| address.to_string())
+        let fleet =
+            Fleet::open(address, dialer, connect.pace(), connect.has_rate()).with_context(|| address.to_string())?;
+        // An env's url names one node, and any other node of its Cluster reaches the same keys.
+        sources
+            .scope()
+            .env
+            .iter()
+            .try_for_each(|env| check_not_anothers(sources.scope(), env, &fleet.whereabouts()))?;
+        Ok(fleet)
     }
 
     /// `protected` is the name of the env, if it is so.

@@ -1,7 +1,7 @@
 //! Families whose names look like spellings of one thing: `userProfile:{id}` and `app:users_profile:{id}`.
 
 use foldhash::HashMap;
-use keyward_schema::{Family, Pattern};
+use keyward_schema::{Family, Pattern, Role};
 
 use crate::words;
 
@@ -34,7 +34,10 @@ impl<'f> Spellings<'f> {
     /// The names of the other families that the whole of this one's name could be a spelling of.
     pub fn like(&self, family: &Family) -> Vec<&'f str> {
         let whole = spellings(&family.pattern).into_iter().take(2);
-        let others = whole.filter_map(|spelling| self.families.get(&spelling)).flatten();
+        // `lock:order:{id}` is about an order, and is not one.
+        let is_like =
+            |other: &&&Family| other.role.filter(|&role| role != Role::Cache && role != Role::Data) == family.role;
+        let others = whole.filter_map(|spelling| self.families.get(&spelling)).flatten().filter(is_like);
         let mut names: Vec<_> = others.map(|other| &*other.name).filter(|name| *name != family.name).collect();
         names.sort_unstable();
         names.dedup();

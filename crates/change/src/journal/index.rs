@@ -9,7 +9,7 @@ use super::frame::{Frame, Frames};
 use crate::error::refuse;
 use crate::{Error, Job, Marks, Record, Result};
 
-pub(super) const MAGIC: &[u8; 16] = b"keyward journal\n";
+pub const MAGIC: &[u8; 16] = b"keyward journal\n";
 pub(super) const VERSION: u32 = 1;
 
 pub(super) const HEADER: u8 = b'H';

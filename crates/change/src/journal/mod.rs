@@ -16,7 +16,7 @@ use crate::error::refuse;
 use crate::{Error, Job, Marks, Record, Result};
 pub(crate) use frame::crc;
 use frame::{Frames, HEAD};
-pub use index::{Chunk, Header, Index, Outcome, Request, Storm};
+pub use index::{Chunk, Header, Index, MAGIC, Outcome, Request, Storm};
 
 impl Request {
     pub fn new(job: &Job, criteria: &Criteria, env: Option<&str>, db: Option<u32>) -> Self {

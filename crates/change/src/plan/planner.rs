@@ -3,16 +3,16 @@
 use std::convert::Infallible;
 use std::ops::Range;
 
-use keyward_audit::{Batch, Criteria, Key, Outcome, Scope, Selected, Selector, route_entry};
+use keyward_audit::{Batch, Criteria, Key, Outcome, Scope, Selected, Selector, ValueType, route_entry};
 use keyward_live::{Idle, Probes, Wanted};
-use keyward_schema::{Classifier, Form, Role, Route, Schema, Verdict};
+use keyward_schema::preset::{PRESETS, Preset};
+use keyward_schema::{Classifier, Form, Role, Route, STAGING_PREFIX, Schema, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::naming::{self, Rewrite};
 use super::ttl::{self, Mender};
 use crate::error::refuse;
 use crate::report::Reason;
-use crate::server::STAGING_PREFIX;
 use crate::{Action, Place, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +88,9 @@ pub(crate) struct Policy<'s> {
     pub prefix: &'s [u8],
     /// For the schema, then for the inferred one: which routes have a guarded role and were not named.
     guards: Vec<(&'s Schema, Classifier, Vec<bool>)>,
+    in_env: Classifier,
+    /// Whether a preset is used whose queues have bare names, so that an undeclared list may be one more.
+    may_miss_queues: bool,
     /// Whether a key with no prefix may be another env's.
     shares_bare_names: bool,
     ranges: Vec<Range<usize>>,
@@ -106,7 +109,8 @@ impl<'s> Planner<'s> {
             };
             (schema, classifier, schema.routes.iter().map(is_guarded).collect())
         };
-        let mut guards = vec![guard(schema, scope.classifier())];
+        // With no env, so that a queue is known for one whatever prefix it has or lacks.
+        let mut guards = vec![guard(schema, Classifier::new(schema, None))];
         guards.extend(inferred.map(|inferred| guard(inferred, Classifier::new(inferred, None))));
         let goes_by_type = guards.iter().flat_map(|(schema, ..)| &schema.families).any(|family| family.needs_type);
 
@@ -128,6 +132,8 @@ impl<'s> Planner<'s> {
                 mender: Mender::new(schema, criteria, audit),
                 prefix: scope.env.map_or(&[], |env| env.prefix.as_bytes()),
                 ranges: Vec::new(),
+                in_env: scope.classifier(),
+                may_miss_queues: criteria.families.is_empty() && lists_its_queues(schema),
                 job,
                 scope,
                 inferred,
@@ -162,6 +168,11 @@ impl<'s> Planner<'s> {
             Ok::<_, Infallible>(())
         });
     }
+}
+
+fn lists_its_queues(schema: &Schema) -> bool {
+    let is_used = |preset: &&Preset| schema.families.iter().any(|family| family.preset.as_deref() == Some(preset.name));
+    PRESETS.iter().filter(is_used).any(|preset| preset.list.is_some())
 }
 
 /// For a rename, a family stands for its `was` names, and what can't be renamed need not be scanned for.
@@ -212,12 +223,22 @@ impl Policy<'_> {
         if let Verdict::Claimed { route, .. } = selected.verdict {
             return self.guards[0].2[route as usize];
         }
+        // A priority may follow the queue's name.
+        let is_bare = || {
+            !selected
+                .key
+                .name
+                .split_last_chunk::<2>()
+                .is_some_and(|(name, _)| name.contains(&self.scope.schema.naming.separator))
+        };
+        if self.may_miss_queues && selected.key.value_type == ValueType::List && is_bare() {
+            return true;
+        }
         self.guards.iter_mut().any(|(schema, classifier, is_guarded)| {
             let Verdict::Claimed { route, .. } = classifier.classify(selected.key.name) else { return false };
             let (family, value_type) = (schema.routes[route as usize].family, selected.key.value_type);
             is_guarded[route as usize]
-                && (value_type == keyward_audit::ValueType::Unknown
-                    || schema.families[family].claims_type(value_type.as_str()))
+                && (value_type == ValueType::Unknown || schema.families[family].claims_type(value_type.as_str()))
         })
     }
 
@@ -246,9 +267,15 @@ impl Policy<'_> {
         if target.db == key.db && target.name == key.name {
             return is_done.then_some((Action::Rename(target), Some(Reason::AlreadyRenamed)));
         }
-        let is_foreign =
-            !schema.envs.is_empty() && matches!(self.guards[0].1.classify(&target.name), Verdict::OtherEnv { .. });
-        let is_bad = !fits || is_foreign || target.name.starts_with(STAGING_PREFIX.as_bytes());
+        let is_misplaced = match self.in_env.classify(&target.name) {
+            Verdict::OtherEnv { .. } => true,
+            // A more specific family would take the new name, as `user:lock` does from `user:{name}`.
+            Verdict::Claimed { route: new, .. } if self.rewrite.is_none() => {
+                route.is_some_and(|old| old.family != schema.routes[new as usize].family)
+            }
+            _ => false,
+        };
+        let is_bad = !fits || is_misplaced || target.name.starts_with(STAGING_PREFIX.as_bytes());
         Some((Action::Rename(target), is_bad.then_some(Reason::BadTarget)))
     }
 }

@@ -22,7 +22,6 @@ use crate::{Error, Place, Record, Result};
 pub use marks::Marks;
 pub(crate) use read::{NO_KEY, NO_TTL};
 pub(crate) use room::Room;
-pub(crate) use staging::STAGING_PREFIX;
 pub(crate) use write::Guarded;
 
 const SCRIPT: &str = include_str!("guarded.lua");
@@ -72,6 +71,13 @@ pub struct Fleet {
 }
 
 impl Fleet {
+    /// Every server that holds these keys, as one address.
+    pub fn whereabouts(&self) -> Address {
+        let shards = self.primaries.iter().map(|primary| &primary.node.shard);
+        let endpoints = shards.flat_map(|shard| shard.replicas.iter().chain([&shard.primary])).cloned().collect();
+        Address { endpoints, sentinel_service: None, ..self.address.clone() }
+    }
+
     /// `is_rated` says whether `pace` has a ceiling.
     pub fn open(address: &Address, dialer: &Dialer, pace: Pace, is_rated: bool) -> Result<Self> {
         let topology = Topology::discover(dialer, address)?;

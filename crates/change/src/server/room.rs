@@ -99,7 +99,10 @@ impl Fleet {
             let text = String::from_utf8_lossy(reply);
             if text.starts_with("NOPERM") && text.contains("permissions to access") && command != "RESTORE" {
                 if has_moves {
-                    return refuse(format!("a move needs the key pattern ~{}* (NOPERM)", staging::STAGING_PREFIX));
+                    return refuse(format!(
+                        "a move needs the key pattern ~{}* (NOPERM)",
+                        keyward_schema::STAGING_PREFIX
+                    ));
                 }
             } else if text.starts_with("NOPERM") || text.starts_with("ERR unknown") {
                 let refusal = super::explain(command, reply);

@@ -8,6 +8,7 @@
 //! After a crash, a held key means that steps 3 and 4 are due, and both can be repeated. With no held key, a copy is
 //! of no use. The source is held and not deleted because a missing source could as well be another client's doing.
 
+use keyward_schema::STAGING_PREFIX;
 use std::sync::LazyLock;
 
 use keyward_audit::slot;
@@ -19,7 +20,6 @@ use crate::report::Reason;
 use crate::task::{Fate, Task, Tasks, fitting, pick};
 use crate::{Place, Result};
 
-pub const STAGING_PREFIX: &str = "keyward:staging:";
 /// So many keys at most are under neither name at once.
 const BATCH: usize = 250;
 

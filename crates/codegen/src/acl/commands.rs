@@ -58,5 +58,6 @@ pub fn audit() -> String {
 
 /// `@keyspace` is the only way to name PEXPIRETIME that Redis 6.2 accepts.
 pub fn repair() -> String {
-    ["+@keyspace", CONNECTION, "-move -randomkey +restore +wait", INSPECTION, TRANSACTIONS, SCRIPTS].join(" ")
+    ["+@keyspace", CONNECTION, "-move -randomkey +get +mget +restore +wait", INSPECTION, TRANSACTIONS, SCRIPTS]
+        .join(" ")
 }

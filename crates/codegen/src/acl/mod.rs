@@ -34,11 +34,14 @@ pub fn generate(schema: &Schema, options: &Options<'_>) -> Result<Generated, Err
     by_owner.iter().for_each(|(owner, families)| users.add_owner(owner, families));
 
     // These two must reach the keys that no family claims, unless they are to stay within some values.
-    let everything = match options.values {
+    let mut everything = match options.values {
         [] => vec![Glob::under(prefix)],
         _ => schema.routes.iter().flat_map(|route| users.globs(route)).collect(),
     };
     users.add(&audit, &everything, &commands::audit());
+    everything.extend(
+        (!prefix.is_empty() || !options.values.is_empty()).then(|| Glob::under(keyward_schema::STAGING_PREFIX)),
+    );
     users.add(&repair, &everything, &commands::repair());
     users.remark_on_gaps();
     Ok(users.made)
