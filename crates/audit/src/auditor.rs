@@ -10,6 +10,7 @@ use crate::infer::Grouper;
 use crate::judge::Judge;
 use crate::report::{NotChecked, Source};
 use crate::rules::Context;
+use crate::secrets::Sieve;
 use crate::slots::TaggedSlots;
 use crate::tally::Tally;
 use crate::{Batch, By, Commands, Masker, Report, Scope, Standing, route_entry, summary};
@@ -42,6 +43,7 @@ pub struct Auditor<'s> {
     options: Options,
     classifier: Classifier,
     judge: Judge<'s>,
+    sieve: Sieve,
     /// One for each of the judge's entries.
     tallies: Vec<Tally>,
     undeclared: Grouper<'s>,
@@ -61,6 +63,7 @@ impl<'s> Auditor<'s> {
             classifier: scope.classifier(),
             tallies: vec![Tally::default(); judge.entries()],
             judge,
+            sieve: Sieve::default(),
             undeclared: Grouper::new(scope),
             by_param: match &options.by {
                 Some(By::Param(param)) => Some(ByParam::new(scope.schema, param)),
@@ -85,12 +88,16 @@ impl<'s> Auditor<'s> {
         let may_have_tags = batch.has_byte(b'{');
         self.judge.set_now(now_ms);
         let mut undeclared = Vec::with_capacity(batch.len());
-        for (key, verdict) in batch.classified(&mut self.classifier) {
+        batch.classify(&mut self.classifier);
+        let searched =
+            batch.names_with_verdicts().enumerate().filter(|(_, (_, verdict))| self.judge.searches(*verdict));
+        let is_suspect = self.sieve.suspects(batch.len(), searched.map(|(place, (name, _))| (place, name)));
+        for ((key, verdict), is_suspect) in batch.classified(&mut self.classifier).zip(is_suspect) {
             if has_expired(&key, now_ms) {
                 self.expired += 1;
                 continue;
             }
-            match self.judge.declared(&key, verdict) {
+            match self.judge.declared(&key, verdict, is_suspect) {
                 Some((entry, faults)) => self.tallies[entry].add(&key, now_ms, faults),
                 None => undeclared.push(key),
             }

@@ -103,6 +103,12 @@ impl Batch {
         })
     }
 
+    /// Call [`classify`](Self::classify) first.
+    #[inline]
+    pub(crate) fn names_with_verdicts(&self) -> impl Iterator<Item = (&[u8], Verdict)> {
+        names(&self.names, &self.records).zip(self.verdicts.iter().copied())
+    }
+
     /// Matches the names, unless that has been done. Whichever thread has time to spare calls it first.
     pub fn classify(&mut self, classifier: &mut Classifier) {
         if self.verdicts.len() != self.records.len() {

@@ -54,7 +54,7 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
     let stored = found.map(|found| {
         let stored = found.iter().map(|(key, now_ms)| {
             judge.set_now(*now_ms);
-            let declared = judge.declared(key, verdict).map(|(_, faults)| faults);
+            let declared = judge.declared(key, verdict, true).map(|(_, faults)| faults);
             is_disowned |= declared.is_none();
             let broken =
                 declared.unwrap_or_else(|| judge.undeclared(key, *now_ms, true)).rules.map(|rule| &rules::ALL[rule]);

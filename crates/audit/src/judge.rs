@@ -132,6 +132,15 @@ impl<'s> Judge<'s> {
         self.policies.len()
     }
 
+    /// Whether the keys that get this verdict are searched for secrets.
+    #[inline]
+    pub fn searches(&self, verdict: Verdict) -> bool {
+        match verdict {
+            Verdict::Claimed { route, .. } => self.policies[route as usize].may_hold_secret,
+            other => other != Verdict::Unknown,
+        }
+    }
+
     pub fn set_now(&mut self, now_ms: i64) {
         let is_same_second = self.now_ms / 1000 == now_ms / 1000;
         self.now_ms = now_ms;
@@ -146,9 +155,9 @@ impl<'s> Judge<'s> {
         }
     }
 
-    /// The key's entry and faults, or `None` if the schema lacks it.
+    /// The key's entry and faults, or `None` if the schema lacks it. A secret is looked for only if it `may_hold_secret`.
     #[inline(always)]
-    pub fn declared(&mut self, key: &Key<'_>, verdict: Verdict) -> Option<(usize, Faults)> {
+    pub fn declared(&mut self, key: &Key<'_>, verdict: Verdict, may_hold_secret: bool) -> Option<(usize, Faults)> {
         let (entry, prefix_len) = match verdict {
             Verdict::Claimed { route, prefix_len } => (route as usize, usize::from(prefix_len)),
             Verdict::OtherEnv { env } => (self.routes + usize::from(env), 0),
@@ -159,8 +168,10 @@ impl<'s> Judge<'s> {
         if policy.needs_type && !policy.types.contains(&key.value_type) {
             return None;
         }
-        if policy.may_hold_secret || !policy.only.is_empty() {
-            (probe.exposure, probe.is_outside_only) = policy.read_name(&key.name[prefix_len..], &mut self.ranges);
+        let may_hold_secret = may_hold_secret && policy.may_hold_secret;
+        if may_hold_secret || !policy.only.is_empty() {
+            (probe.exposure, probe.is_outside_only) =
+                policy.read_name(&key.name[prefix_len..], may_hold_secret, &mut self.ranges);
         }
         Some((entry, Faults::of(&probe)))
     }
@@ -176,14 +187,19 @@ impl<'s> Judge<'s> {
 impl Policy<'_> {
     /// What the name exposes, and whether a parameter has a value that may not live in this env.
     #[inline(never)]
-    fn read_name(&self, name: &[u8], ranges: &mut Vec<Range<usize>>) -> (Option<Exposure>, bool) {
+    fn read_name(
+        &self,
+        name: &[u8],
+        may_hold_secret: bool,
+        ranges: &mut Vec<Range<usize>>,
+    ) -> (Option<Exposure>, bool) {
         let Some((schema, route)) = self.declared else { return (secrets::worst(name), false) };
         let is_outside_only = self.only.iter().any(|(param, allowed)| {
             schema
                 .value_of(route, param, name, ranges)
                 .is_some_and(|value| !allowed.iter().any(|allowed| allowed.as_bytes() == value))
         });
-        let secrets = if self.may_hold_secret { secrets::find(name) } else { Vec::new() };
+        let secrets = if may_hold_secret { secrets::find(name) } else { Vec::new() };
         if secrets.is_empty() {
             return (None, is_outside_only);
         }

@@ -76,11 +76,26 @@ fn expressions() -> [String; 5] {
 
 static SECRETS: LazyLock<Regex> = LazyLock::new(|| compile(&expressions()));
 
-/// Matches every name that [`find`] finds something in, and few others. It takes many names much faster.
-pub fn sieve() -> Matcher {
-    let [others @ .., digits] = expressions();
-    let whole = format!("(?s).*(?:(?:{}).*|(?:{digits})(?:[^0-9A-Za-z].*)?)", others.join("|"));
-    Matcher::of_expressions([syntax::parse_with(&whole, &over_bytes()).expect("the expression is valid")])
+/// Passes every name that [`find`] finds something in, and few others. It takes many names much faster.
+#[derive(Default)]
+pub struct Sieve(Option<Matcher>);
+
+impl Sieve {
+    /// For each of `count` names, whether it is among `wanted`, which gives names by index, and needs a closer look.
+    pub fn suspects<'n>(&mut self, count: usize, wanted: impl Iterator<Item = (usize, &'n [u8])>) -> Vec<bool> {
+        let (places, names): (Vec<usize>, Vec<&[u8]>) = wanted.unzip();
+        let mut is_suspect = vec![false; count];
+        if !names.is_empty() {
+            self.0.get_or_insert_with(Self::compile).find_all(&names, |at, _| is_suspect[places[at]] = true);
+        }
+        is_suspect
+    }
+
+    fn compile() -> Matcher {
+        let [others @ .., digits] = expressions();
+        let whole = format!("(?s).*(?:(?:{}).*|(?:{digits})(?:[^0-9A-Za-z].*)?)", others.join("|"));
+        Matcher::of_expressions([syntax::parse_with(&whole, &over_bytes()).expect("the expression is valid")])
+    }
 }
 
 /// Long random strings, values that a word calls a token, and numbers as long as a phone's.
@@ -281,7 +296,7 @@ mod tests {
             ("user:a.b@example.com:cart", "a.b@example.com"),
         ] {
             assert_eq!(found(name), [secret]);
-            assert!(sieve().find(name.as_bytes()).is_some(), "{name}");
+            assert!(Sieve::default().suspects(1, [(0, name.as_bytes())].into_iter())[0], "{name}");
         }
     }
 

@@ -220,8 +220,9 @@ impl<'s> Selector<'s> {
     ) -> Result<(), E> {
         let now_ms = batch.now_ms;
         self.judge.set_now(now_ms);
+        let wants_secrets = self.criteria.rules.iter().any(|rule| rule == "secret-in-name");
         for (key, verdict) in batch.classified(&mut self.classifier).filter(|(key, _)| !has_expired(key, now_ms)) {
-            let (entry, verdict, matched, faults) = match self.judge.declared(&key, verdict) {
+            let (entry, verdict, matched, faults) = match self.judge.declared(&key, verdict, wants_secrets) {
                 Some((entry, faults)) => (entry, verdict, verdict, faults),
                 None => {
                     let matched =
@@ -230,12 +231,7 @@ impl<'s> Selector<'s> {
                         Verdict::Claimed { route, .. } => self.judge.entries() + route as usize,
                         _ => self.entries.len() - 1,
                     };
-                    (
-                        entry,
-                        Verdict::Unknown,
-                        matched,
-                        self.judge.undeclared(&key, now_ms, !self.criteria.rules.is_empty()),
-                    )
+                    (entry, Verdict::Unknown, matched, self.judge.undeclared(&key, now_ms, wants_secrets))
                 }
             };
             if self.admits(&key, entry, matched, faults) {

@@ -61,12 +61,13 @@ fn write_text(out: &mut Vec<u8>, name: &[u8]) {
 
 fn write_json(out: &mut Vec<u8>, key: &Key<'_>, family: Option<&str>) {
     write_number(out, b"{\"db\":", Some(key.db));
-    match str::from_utf8(key.name) {
-        Ok(name) => write_string(out, b",\"key\":", Some(name)),
-        Err(_) => _ = write!(out, ",\"key_b64\":\"{}\"", base64::prelude::BASE64_STANDARD.encode(key.name)),
+    match (!is_plain(key.name)).then(|| str::from_utf8(key.name)) {
+        None => write_plain(out, b",\"key\":", Some(key.name)),
+        Some(Ok(name)) => write_string(out, b",\"key\":", Some(name)),
+        Some(Err(_)) => _ = write!(out, ",\"key_b64\":\"{}\"", base64::prelude::BASE64_STANDARD.encode(key.name)),
     }
-    write_string(out, b",\"type\":", (key.value_type != ValueType::Unknown).then(|| key.value_type.as_str()));
-    write_string(out, b",\"encoding\":", (key.encoding != Encoding::Unknown).then(|| key.encoding.as_str()));
+    write_plain(out, b",\"type\":", (key.value_type != ValueType::Unknown).then(|| key.value_type.as_str().as_bytes()));
+    write_plain(out, b",\"encoding\":", (key.encoding != Encoding::Unknown).then(|| key.encoding.as_str().as_bytes()));
     write_number(out, b",\"expire_at_ms\":", key.expire_at_ms);
     write_number(out, b",\"len\":", key.len);
     write_number(out, b",\"memory\":", key.memory);
@@ -93,4 +94,14 @@ fn write_number(out: &mut Vec<u8>, label: &[u8], number: Option<impl itoa::Integ
 fn write_string(out: &mut Vec<u8>, label: &[u8], text: Option<&str>) {
     out.extend_from_slice(label);
     serde_json::to_writer(out, &text).expect("writing to memory can't fail");
+}
+
+/// For text that needs no escaping.
+#[inline(always)]
+fn write_plain(out: &mut Vec<u8>, label: &[u8], text: Option<&[u8]>) {
+    out.extend_from_slice(label);
+    let Some(text) = text else { return out.extend_from_slice(b"null") };
+    out.push(b'"');
+    out.extend_from_slice(text);
+    out.push(b'"');
 }

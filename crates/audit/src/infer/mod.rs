@@ -63,7 +63,7 @@ pub struct Grouper<'s> {
     /// For each type, a matcher and the index into `counted` of each of its patterns; `None` for keys that
     /// should wait although a catch-all would take them.
     matchers: Vec<(ValueType, Matcher, Vec<Option<usize>>)>,
-    sieve: Option<Matcher>,
+    sieve: secrets::Sieve,
     waiting: Batch,
     /// When each waiting key was seen.
     waiting_since: Vec<i64>,
@@ -85,7 +85,7 @@ impl<'s> Grouper<'s> {
             prefixes,
             counted: Vec::new(),
             matchers: Vec::new(),
-            sieve: None,
+            sieve: secrets::Sieve::default(),
             waiting: Batch::default(),
             waiting_since: Vec::new(),
             buffer_keys: FIRST_BUFFER_KEYS,
@@ -106,17 +106,11 @@ impl<'s> Grouper<'s> {
             names.extend(places.iter().map(|&place| without_prefix(&self.prefixes, keys[place].name)));
             matcher.find_all(&names, |at, pattern| homes[places[at]] = indexes[pattern]);
         }
-        let may_expose = |&place: &usize| {
-            homes[place].is_some_and(|home| keys[place].name.len() >= self.counted[home].shortest_exposing)
+        let names = keys.iter().map(|key| key.name).enumerate();
+        let may_expose = |&(place, name): &(usize, &[u8])| {
+            homes[place].is_some_and(|home| name.len() >= self.counted[home].shortest_exposing)
         };
-        places.clear();
-        places.extend((0..keys.len()).filter(may_expose));
-        names.clear();
-        names.extend(places.iter().map(|&place| keys[place].name));
-        let mut is_suspect = vec![false; keys.len()];
-        if !names.is_empty() {
-            self.sieve.get_or_insert_with(secrets::sieve).find_all(&names, |at, _| is_suspect[places[at]] = true);
-        }
+        let is_suspect = self.sieve.suspects(keys.len(), names.filter(may_expose));
         for ((key, home), is_suspect) in keys.iter().zip(homes).zip(is_suspect) {
             if let Some(counted) = home.map(|home| &mut self.counted[home]) {
                 counted.tally.add(key, now_ms, judge.undeclared(key, now_ms, is_suspect));

@@ -174,6 +174,20 @@ fn random_names_end_in_a_few_families_and_leave_the_real_one_alone() {
 }
 
 #[test]
+fn random_segments_leave_no_trail_of_families() {
+    let mut random = Rng::with_seed(6);
+    let mut segments = |count| (0..count).map(|_| (random.usize(6..15), random.u64(..))).collect::<Vec<_>>();
+    let keys = (0..12_000).map(|id| {
+        let words = segments(1 + id % 4)
+            .into_iter()
+            .map(|(length, seed)| text(&mut Rng::with_seed(seed), &format!("{LOWER}0123456789"), length));
+        key(words.collect::<Vec<_>>().join(":"))
+    });
+    let outcome = infer(&keys.collect::<Vec<_>>());
+    assert!(outcome.report.families.len() <= 40, "{:?}", patterns(&outcome));
+}
+
+#[test]
 fn thousands_of_real_families_stay_apart() {
     let mut random = Rng::with_seed(3);
     let words: Vec<_> = (0..1200).map(|_| text(&mut random, "aeiolnrst", 9)).collect();

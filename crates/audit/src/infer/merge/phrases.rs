@@ -6,6 +6,7 @@ use crate::infer::values::Class;
 
 /// A shape with no more keys than this is no evidence of a structure that someone meant.
 const SMALL: u64 = 3;
+const NOISE: usize = 30;
 
 pub fn open_values(shapes: &mut [Shape], depth: usize, separator: u8, evidence: Evidence) -> bool {
     // A namespace may hold many small families, so near the root it takes a far larger crowd.
@@ -15,6 +16,13 @@ pub fn open_values(shapes: &mut [Shape], depth: usize, separator: u8, evidence: 
         (Evidence::Whole, 1) => (16, 100),
         (Evidence::Whole, _) => (16, 24),
     };
+    // Where most names have no form at all, the odd ones left over are more of the same.
+    let is_formless = |shape: &&Shape| {
+        shape.fields[depth..].iter().all(|field| field.as_slot().is_some_and(|values| values.built_in().is_none()))
+    };
+    let formless: u64 = shapes.iter().filter(is_formless).map(|shape| shape.keys).sum();
+    let is_noise = formless >= 1000 && formless * 2 > shapes.iter().map(|shape| shape.keys).sum();
+    let in_rest = if is_noise && evidence == Evidence::Whole { in_rest.min(NOISE) } else { in_rest };
     open_segments(shapes, depth, separator, evidence, in_segment) || fold_crowd(shapes, depth, SMALL, in_rest)
 }
 
