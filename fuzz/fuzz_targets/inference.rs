@@ -22,8 +22,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         });
     }
     let schema = Schema::default();
-    let mut auditor =
-        Auditor::new(Scope { schema: &schema, is_declared: false, env: None }, Options::default());
+    let mut auditor = Auditor::new(Scope { schema: &schema, is_declared: false, env: None }, Options::default());
     auditor.add(&mut batch);
     let loaded = keyward_schema::load_text("keyward.toml".as_ref(), &auditor.finish(Vec::new()).inferred_text, &[]);
     assert!(loaded.errors().next().is_none());
