@@ -78,11 +78,6 @@ impl<'s> Auditor<'s> {
         }
     }
 
-    /// For sources to call [`Batch::classify`] with, on their own threads.
-    pub fn classifier(&self) -> &Classifier {
-        &self.classifier
-    }
-
     pub fn add(&mut self, batch: &mut Batch) {
         let now_ms = batch.now_ms;
         let may_have_tags = batch.has_byte(b'{');

@@ -180,11 +180,6 @@ impl<'s> Selector<'s> {
         })
     }
 
-    /// For sources to call [`Batch::classify`] with, on their own threads.
-    pub fn classifier(&self) -> &Classifier {
-        &self.classifier
-    }
-
     /// Whether a key's name is enough to decide on it.
     pub fn needs_only_names(&self) -> bool {
         let goes_by_family = !(self.criteria.families.is_empty() && self.criteria.values.is_empty());
