@@ -5,6 +5,7 @@
 
 mod address;
 mod automaton;
+mod buckets;
 mod classifier;
 mod diagnostic;
 mod kind;
@@ -20,6 +21,7 @@ pub mod units;
 
 pub use address::{Address, AddressError, Endpoint};
 pub use automaton::Automaton;
+pub use buckets::Buckets;
 pub use classifier::{Classifier, Verdict};
 pub use diagnostic::{Diagnostic, Level, SourceFile, Span, nearest};
 pub use kind::{BuiltIn, Kind, KindDef, Kinds};

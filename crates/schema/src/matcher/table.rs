@@ -1,0 +1,163 @@
+//! The steps that a lazy DFA has worked out, in a table that can be walked with no test between steps.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use regex_automata::Anchored;
+use regex_automata::hybrid::LazyStateID;
+use regex_automata::hybrid::dfa::{Cache, DFA};
+use regex_automata::util::start;
+
+/// Where a state's row starts.
+pub type State = usize;
+
+/// Where every step leads until it is learned. It leads only to itself.
+const UNLEARNED: State = 0;
+
+/// A row starts with these two columns, and goes on with one for each class of bytes.
+const OUTCOME: usize = 0;
+const IS_SETTLED: usize = 1;
+const FIRST_CLASS: usize = 2;
+
+/// The outcome of a key that ends in a state is [`UNLEARNED`], this, or a pattern's index plus [`FIRST_PATTERN`].
+const NO_PATTERN: usize = 1;
+const FIRST_PATTERN: usize = 2;
+
+const NEVER_GIVES_UP: &str = "the cache is never given up on";
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    dfa: Arc<DFA>,
+    cache: Cache,
+    columns: Box<[u16; 256]>,
+    cells: Vec<u32>,
+    /// The DFA's state for each row, and the row for each of its states.
+    ids: Vec<LazyStateID>,
+    rows: HashMap<LazyStateID, State>,
+    start: State,
+}
+
+impl Table {
+    pub fn new(dfa: DFA) -> Self {
+        let mut table = Self {
+            cache: dfa.create_cache(),
+            columns: Box::new(std::array::from_fn(|byte| {
+                u16::from(dfa.byte_classes().get(byte as u8)) + FIRST_CLASS as u16
+            })),
+            dfa: Arc::new(dfa),
+            cells: Vec::new(),
+            ids: Vec::new(),
+            rows: HashMap::default(),
+            start: UNLEARNED,
+        };
+        table.forget();
+        table
+    }
+
+    pub fn has_patterns(&self) -> bool {
+        self.dfa.pattern_len() > 0
+    }
+
+    /// Walks a whole key, and learns what that takes.
+    pub fn find(&mut self, key: &[u8]) -> Option<usize> {
+        if self.start == UNLEARNED {
+            let id = self.dfa.start_state(&mut self.cache, &start::Config::new().anchored(Anchored::Yes));
+            self.start = self.row_of(id.expect(NEVER_GIVES_UP));
+        }
+        let mut state = self.start;
+        for &byte in key {
+            state = match self.step(state, byte) {
+                UNLEARNED => self.learn_step(state, byte),
+                next => next,
+            };
+            if self.is_settled(state) {
+                break;
+            }
+        }
+        self.outcome(state).unwrap_or_else(|| self.learn_outcome(state))
+    }
+
+    #[inline(always)]
+    pub fn start(&self) -> State {
+        self.start
+    }
+
+    #[inline(always)]
+    pub fn step(&self, state: State, byte: u8) -> State {
+        self.cells[state + usize::from(self.columns[usize::from(byte)])] as State
+    }
+
+    /// Whether no further byte can change the state: nothing matches any more, or the rest is an `any`.
+    #[inline(always)]
+    pub fn is_settled(&self, state: State) -> bool {
+        self.cells[state + IS_SETTLED] != 0
+    }
+
+    /// What [`find`](Self::find) gives for a key that ends in this state, if that has been learned.
+    #[inline(always)]
+    pub fn outcome(&self, state: State) -> Option<Option<usize>> {
+        let outcome = self.cells[state + OUTCOME] as usize;
+        (outcome != UNLEARNED).then(|| outcome.checked_sub(FIRST_PATTERN))
+    }
+
+    fn row_length(&self) -> usize {
+        usize::from(self.columns[255]) + 1
+    }
+
+    fn id_of(&self, state: State) -> LazyStateID {
+        self.ids[state / self.row_length() - 1]
+    }
+
+    fn row_of(&mut self, id: LazyStateID) -> State {
+        let length = self.row_length();
+        *self.rows.entry(id).or_insert_with(|| {
+            self.ids.push(id);
+            self.cells.resize(self.cells.len() + length, UNLEARNED as u32);
+            self.cells.len() - length
+        })
+    }
+
+    /// A full cache clears itself, which voids the ids of its states. That also bounds this table.
+    fn forget(&mut self) {
+        self.cells = vec![UNLEARNED as u32; self.row_length()];
+        self.cells[IS_SETTLED] = 1;
+        self.ids.clear();
+        self.rows.clear();
+        self.start = UNLEARNED;
+    }
+
+    #[cold]
+    fn learn_step(&mut self, state: State, byte: u8) -> State {
+        let (from, clears) = (self.id_of(state), self.cache.clear_count());
+        let to = self.dfa.next_state(&mut self.cache, from, byte).expect(NEVER_GIVES_UP);
+        if self.cache.clear_count() != clears {
+            self.forget();
+            return self.row_of(to);
+        }
+        let next = self.row_of(to);
+        self.cells[state + usize::from(self.columns[usize::from(byte)])] = next as u32;
+        next
+    }
+
+    #[cold]
+    fn learn_outcome(&mut self, state: State) -> Option<usize> {
+        let (id, length) = (self.id_of(state), self.row_length());
+        let (dfa, cache) = (&*self.dfa, &mut self.cache);
+        let clears = cache.clear_count();
+        let end = dfa.next_eoi_state(cache, id).expect(NEVER_GIVES_UP);
+        let pattern = end.is_match().then(|| dfa.match_pattern(cache, end, 0).as_usize());
+        let is_settled = (0..=255)
+            .all(|byte| cache.clear_count() == clears && dfa.next_state(cache, id, byte).is_ok_and(|next| next == id));
+        if cache.clear_count() == clears {
+            let row = &mut self.cells[state..][..length];
+            row[OUTCOME] = pattern.map_or(NO_PATTERN, |pattern| pattern + FIRST_PATTERN) as u32;
+            if is_settled {
+                row[IS_SETTLED] = 1;
+                row[FIRST_CLASS..].fill(state as u32);
+            }
+        } else {
+            self.forget();
+        }
+        pattern
+    }
+}
