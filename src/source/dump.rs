@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
+use std::thread;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
@@ -11,6 +12,7 @@ use keyward_rdb::Reader;
 use super::folder;
 use super::pipeline::Sink;
 use super::progress::Progress;
+use super::unpack::unpacked;
 
 pub enum Dump {
     File(PathBuf),
@@ -32,16 +34,21 @@ impl Dump {
             Self::File(path) => path.display().to_string(),
             Self::StandardInput => "standard input".into(),
         };
-        self.read_as(name.clone(), sink, progress).context(name)
+        let read =
+            thread::scope(|scope| self.read_from(unpacked(progress.counting(self.open()?), scope)?, &name, sink));
+        read.context(name)
     }
 
-    fn read_as(&self, name: String, sink: &mut Sink<Origin>, progress: &Progress) -> Result<Origin> {
-        let input: Box<dyn Read> = match self {
+    fn open(&self) -> Result<Box<dyn Read + Send>> {
+        Ok(match self {
             Self::File(path) => Box::new(File::open(path)?),
             Self::StandardInput if io::stdin().is_terminal() => bail!("it is a terminal; pipe a dump into it"),
-            Self::StandardInput => Box::new(io::stdin().lock()),
-        };
-        let mut reader = Reader::new(decompressed(progress.counting(input))?)?;
+            Self::StandardInput => Box::new(io::stdin()),
+        })
+    }
+
+    fn read_from(&self, input: impl Read, name: &str, sink: &mut Sink<Origin>) -> Result<Origin> {
+        let mut reader = Reader::new(input)?;
         let mut notes = Vec::new();
         if reader.info().aof_base {
             if let Self::File(path) = self {
@@ -57,7 +64,7 @@ impl Dump {
         let is_whole = reader.read_keys(|key| sink.push(key))?;
         let info = reader.info().clone();
         let source = Source {
-            name,
+            name: name.into(),
             server: info.server,
             cluster: info.cluster,
             now_ms,
@@ -69,18 +76,6 @@ impl Dump {
         };
         Ok((source, info.repl_id))
     }
-}
-
-fn decompressed<'i>(mut input: impl Read + 'i) -> io::Result<Box<dyn Read + 'i>> {
-    let mut magic = Vec::new();
-    input.by_ref().take(4).read_to_end(&mut magic)?;
-    let input = io::Cursor::new(magic.clone()).chain(input);
-    Ok(match magic[..] {
-        [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(input)),
-        // The second is a skippable frame, which pzstd starts with.
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(input)?),
-        _ => Box::new(input),
-    })
 }
 
 /// A folder of backups easily holds a primary's dump and its replica's.

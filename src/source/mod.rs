@@ -7,6 +7,7 @@ mod pipeline;
 mod progress;
 mod server;
 mod shard;
+mod unpack;
 pub mod watching;
 
 use std::ffi::OsString;
@@ -19,6 +20,7 @@ use keyward_schema::Address;
 
 use crate::schema::{SchemaArgs, Setting};
 use dump::Dump;
+use pipeline::{Prepare, Sink};
 pub use progress::Progress;
 use server::{ServerArgs, Servers};
 
@@ -151,6 +153,16 @@ impl Sources {
     pub fn read(
         &self,
         request: &Request,
+        consume: impl FnMut(&mut Batch) -> Result<()>,
+    ) -> Result<Vec<report::Source>> {
+        let mut classifier = self.scope().classifier();
+        self.read_with(request, move |batch: &mut Batch| batch.classify(&mut classifier), consume)
+    }
+
+    fn read_with(
+        &self,
+        request: &Request,
+        prepare: impl Prepare,
         mut consume: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<Vec<report::Source>> {
         if self.is_empty() {
@@ -164,12 +176,11 @@ impl Sources {
         let mut sources = Vec::new();
         if !self.dumps.is_empty() {
             let progress = Progress::new(self.dumps.iter().map(Dump::size).sum());
-            let read = |dump: &Dump, sink: &mut _| dump.read(sink, &progress);
-            sources =
-                dump::with_notes_on_copies(pipeline::run(&self.dumps, read, self.scope().classifier(), &mut consume)?);
+            let read = |dump: &Dump, sink: &mut Sink<'_, _>| dump.read(sink, &progress);
+            sources = dump::with_notes_on_copies(pipeline::run(&self.dumps, read, prepare.clone(), &mut consume)?);
         }
         if !self.servers.is_empty() {
-            sources.extend(self.servers.read(self.scope(), request, consume)?);
+            sources.extend(self.servers.read(self.scope(), request, prepare, consume)?);
         }
         Ok(sources)
     }
@@ -177,7 +188,9 @@ impl Sources {
     pub fn audit(&self, options: Options) -> Result<Outcome> {
         let mut auditor = Auditor::new(self.scope(), Options { commands: self.commands.clone(), ..options });
         let mut estimator = self.is_sampled().then(Estimator::default);
-        let sources = self.read(&Request::AUDIT, |batch| {
+        let mut sorter = auditor.sorter();
+        let sort = move |batch: &mut Batch| sorter.sort(batch);
+        let sources = self.read_with(&Request::AUDIT, sort, |batch| {
             estimator.iter_mut().for_each(|estimator| estimator.add(batch));
             auditor.add(batch);
             Ok(())

@@ -1,7 +1,7 @@
 //! Reads sources on threads of their own, and hands their keys to one consumer.
 //!
 //! The batches of dumps arrive in an order that depends only on the sources, so a report never depends on timing or on the
-//! number of cores. Matching is the work that can move: a reader does it whenever the consumer is behind.
+//! number of cores. Some of the consumer's work can move: a reader does it whenever the consumer is behind.
 
 use std::ops::ControlFlow;
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
@@ -9,7 +9,6 @@ use std::thread;
 
 use anyhow::Result;
 use keyward_audit::{Batch, Key};
-use keyward_schema::Classifier;
 
 /// Sources read at once. It must not follow the machine, since it decides the order of the batches.
 const LANES: usize = 4;
@@ -21,16 +20,21 @@ enum Message<T> {
     End(usize, Result<T>),
 }
 
-pub struct Sink<T> {
+/// The part of the consumer's work on a batch that a reader can do for it. Each reader gets a clone.
+pub trait Prepare: FnMut(&mut Batch) + Clone + Send {}
+
+impl<F: FnMut(&mut Batch) + Clone + Send> Prepare for F {}
+
+pub struct Sink<'p, T> {
     batch: Batch,
-    classifier: Classifier,
+    prepare: Box<dyn FnMut(&mut Batch) + Send + 'p>,
     full: SyncSender<Message<T>>,
     emptied: Receiver<Batch>,
 }
 
-impl<T> Sink<T> {
-    fn new(classifier: &Classifier, full: SyncSender<Message<T>>, emptied: Receiver<Batch>) -> Self {
-        Self { batch: Batch::default(), classifier: classifier.clone(), full, emptied }
+impl<'p, T> Sink<'p, T> {
+    fn new(prepare: impl Prepare + 'p, full: SyncSender<Message<T>>, emptied: Receiver<Batch>) -> Self {
+        Self { batch: Batch::default(), prepare: Box::new(prepare), full, emptied }
     }
 
     /// Says whether the consumer is still there.
@@ -58,7 +62,7 @@ impl<T> Sink<T> {
         next.take_keys_of(&mut self.batch);
         let is_sent = match self.full.try_send(Message::Keys(next)) {
             Err(TrySendError::Full(Message::Keys(mut batch))) => {
-                batch.classify(&mut self.classifier);
+                (self.prepare)(&mut batch);
                 self.full.send(Message::Keys(batch)).is_ok()
             }
             other => other.is_ok(),
@@ -74,8 +78,8 @@ impl<T> Sink<T> {
 /// Returns what `read` gave for each source, or the first error.
 pub fn run<S: Sync, T: Send>(
     sources: &[S],
-    read: impl Fn(&S, &mut Sink<T>) -> Result<T> + Sync,
-    classifier: Classifier,
+    read: impl Fn(&S, &mut Sink<'_, T>) -> Result<T> + Sync,
+    prepare: impl Prepare,
     mut consume: impl FnMut(&mut Batch) -> Result<()>,
 ) -> Result<Vec<T>> {
     thread::scope(|scope| {
@@ -83,7 +87,7 @@ pub fn run<S: Sync, T: Send>(
         for lane in 0..LANES.min(sources.len()) {
             let (full, messages) = mpsc::sync_channel(QUEUED_BATCHES);
             let (recycle, emptied) = mpsc::channel();
-            let (mut sink, read) = (Sink::new(&classifier, full, emptied), &read);
+            let (mut sink, read) = (Sink::new(prepare.clone(), full, emptied), &read);
             scope.spawn(move || {
                 for (index, source) in sources.iter().enumerate().skip(lane).step_by(LANES) {
                     let result = read(source, &mut sink);
@@ -115,15 +119,15 @@ pub fn run<S: Sync, T: Send>(
 /// For servers: each has a thread, and none waits for another's turn.
 pub fn run_at_once<S: Send, T: Send>(
     sources: Vec<S>,
-    read: impl Fn(S, &mut Sink<T>) -> Result<T> + Sync,
-    classifier: Classifier,
+    read: impl Fn(S, &mut Sink<'_, T>) -> Result<T> + Sync,
+    prepare: impl Prepare,
     mut consume: impl FnMut(&mut Batch) -> Result<()>,
 ) -> Result<Vec<T>> {
     thread::scope(|scope| {
         let (full, messages) = mpsc::sync_channel(4 * QUEUED_BATCHES);
         for (index, source) in sources.into_iter().enumerate() {
             // Batches come too slowly to be worth handing back.
-            let (mut sink, read) = (Sink::new(&classifier, full.clone(), mpsc::channel().1), &read);
+            let (mut sink, read) = (Sink::new(prepare.clone(), full.clone(), mpsc::channel().1), &read);
             scope.spawn(move || {
                 let result = read(source, &mut sink);
                 sink.end(index, result);

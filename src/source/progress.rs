@@ -39,7 +39,7 @@ impl Progress {
         self.bar.inc(amount);
     }
 
-    pub fn counting<R: Read>(&self, input: R) -> impl Read {
+    pub fn counting(&self, input: impl Read + Send) -> impl Read + Send {
         Counting(input, self)
     }
 }

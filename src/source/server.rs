@@ -94,6 +94,7 @@ impl Servers {
         &self,
         scope: Scope<'_>,
         request: &Request,
+        prepare: impl pipeline::Prepare,
         consume: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<Vec<Source>> {
         let jobs = self.open(&request.wanted)?;
@@ -119,8 +120,7 @@ impl Servers {
                 Ok(opened) => opened.scan(&plan, scope, request.lengths == Lengths::All, sink, &progress),
             })
         };
-        let mut readings =
-            labels.into_iter().zip(pipeline::run_at_once(jobs, read, scope.classifier(), consume)?).peekable();
+        let mut readings = labels.into_iter().zip(pipeline::run_at_once(jobs, read, prepare, consume)?).peekable();
         let sources = self.places.iter().enumerate().map(|(place, (address, _))| {
             let own = std::iter::from_fn(|| readings.next_if(|((index, _), _)| *index == place));
             shard::merge(address, own.map(|((_, label), reading)| (label, reading)).collect())

@@ -47,15 +47,15 @@ impl Reading {
     }
 }
 
-struct Forwarder<'a> {
-    sink: &'a mut Sink<Reading>,
+struct Forwarder<'a, 'p> {
+    sink: &'a mut Sink<'p, Reading>,
     progress: &'a Progress,
     borderline: Borderline<'a>,
     wants_all_lengths: bool,
     reading: Reading,
 }
 
-impl Visitor for Forwarder<'_> {
+impl Visitor for Forwarder<'_, '_> {
     fn wants_length(&mut self, key: &Key<'_>) -> bool {
         self.wants_all_lengths || self.borderline.may_be_over(key)
     }

@@ -1,19 +1,18 @@
 //! Counts batches of keys into tallies.
 
-use keyward_schema::{BuiltIn, Classifier, Param, Part, Pattern, Schema};
+use keyward_schema::{BuiltIn, Param, Part, Pattern, Schema};
 
 use crate::batch::has_expired;
 use crate::biggest::Biggest;
 use crate::breakdown::ByParam;
 use crate::group::{Group, env_entry};
 use crate::infer::Grouper;
-use crate::judge::Judge;
 use crate::report::{NotChecked, Source};
 use crate::rules::Context;
-use crate::secrets::Sieve;
 use crate::slots::TaggedSlots;
+use crate::sorter::Home;
 use crate::tally::Tally;
-use crate::{Batch, By, Commands, Masker, Report, Scope, Standing, route_entry, summary};
+use crate::{Batch, By, Commands, Masker, Report, Scope, Sorter, Standing, route_entry, summary};
 
 /// For the expiry times of all families together. Past it, the quiet stretches are forgotten.
 const DEADLINE_BYTES: usize = 14 << 20;
@@ -41,9 +40,7 @@ pub struct Outcome {
 pub struct Auditor<'s> {
     scope: Scope<'s>,
     options: Options,
-    classifier: Classifier,
-    judge: Judge<'s>,
-    sieve: Sieve,
+    sorter: Sorter<'s>,
     /// One for each of the judge's entries.
     tallies: Vec<Tally>,
     undeclared: Grouper<'s>,
@@ -57,14 +54,13 @@ pub struct Auditor<'s> {
 
 impl<'s> Auditor<'s> {
     pub fn new(scope: Scope<'s>, options: Options) -> Self {
-        let judge = Judge::new(scope);
+        let undeclared = Grouper::new(scope);
+        let sorter = Sorter::new(scope, undeclared.finder());
         Self {
             scope,
-            classifier: scope.classifier(),
-            tallies: vec![Tally::default(); judge.entries()],
-            judge,
-            sieve: Sieve::default(),
-            undeclared: Grouper::new(scope),
+            tallies: vec![Tally::default(); sorter.judge.entries()],
+            sorter,
+            undeclared,
             by_param: match &options.by {
                 Some(By::Param(param)) => Some(ByParam::new(scope.schema, param)),
                 _ => None,
@@ -78,37 +74,41 @@ impl<'s> Auditor<'s> {
         }
     }
 
+    /// For a thread that has time to spare: a batch that it has sorted takes less to add.
+    pub fn sorter(&self) -> Sorter<'s> {
+        self.sorter.clone()
+    }
+
     pub fn add(&mut self, batch: &mut Batch) {
+        self.sorter.sort(batch);
+        self.add_across_families(batch);
         let now_ms = batch.now_ms;
-        let may_have_tags = batch.has_byte(b'{');
-        self.judge.set_now(now_ms);
-        let mut undeclared = Vec::with_capacity(batch.len());
-        batch.classify(&mut self.classifier);
-        let searched =
-            batch.names_with_verdicts().enumerate().filter(|(_, (_, verdict))| self.judge.searches(*verdict));
-        let is_suspect = self.sieve.suspects(batch.len(), searched.map(|(place, (name, _))| (place, name)));
-        for ((key, verdict), is_suspect) in batch.classified(&mut self.classifier).zip(is_suspect) {
-            if has_expired(&key, now_ms) {
-                self.expired += 1;
-                continue;
-            }
-            match self.judge.declared(&key, verdict, is_suspect) {
-                Some((entry, faults)) => self.tallies[entry].add(&key, now_ms, faults),
-                None => undeclared.push(key),
-            }
-            self.biggest.offer(&key);
-            if may_have_tags {
-                self.slots.add(&key);
-            }
-            if let Some(by_param) = &mut self.by_param {
-                by_param.add(&key, verdict);
+        for (home, judged) in batch.sorted.homes() {
+            let keys = judged.iter().map(|judged| (batch.key(judged.index as usize), judged.faults));
+            match home {
+                Home::Entry(entry) => self.tallies[entry].add_all(keys, now_ms),
+                Home::Shape(shape) => self.undeclared.tally(shape).add_all(keys, now_ms),
+                Home::Waiting => keys.for_each(|(key, _)| self.undeclared.keep(&key, now_ms)),
+                Home::Expired => self.expired += judged.len() as u64,
             }
         }
-        self.undeclared.add(&undeclared, now_ms, &self.judge);
+        self.undeclared.make_room(&self.sorter.judge);
         self.keys_since_memory_check += batch.len();
         if self.keys_since_memory_check >= KEYS_BETWEEN_MEMORY_CHECKS {
             self.keys_since_memory_check = 0;
             self.limit_memory();
+        }
+    }
+
+    #[inline(never)]
+    fn add_across_families(&mut self, batch: &Batch) {
+        let keys = || batch.classified().filter(|(key, _)| !has_expired(key, batch.now_ms));
+        keys().for_each(|(key, _)| self.biggest.offer(key));
+        if batch.has_byte(b'{') {
+            keys().for_each(|(key, _)| self.slots.add(&key));
+        }
+        if let Some(by_param) = &mut self.by_param {
+            keys().for_each(|(key, verdict)| by_param.add(&key, verdict));
         }
     }
 
@@ -132,8 +132,8 @@ impl<'s> Auditor<'s> {
             let reason = "for the smallest bursts; there were too many different expiry times to keep";
             source.not_checked.push(NotChecked { rule: "expiry-storm".into(), reason: reason.into() });
         }
-        let Self { scope, options, judge, .. } = self;
-        let inferred = self.undeclared.finish(scope, &judge, !options.no_presets);
+        let Self { scope, options, .. } = self;
+        let inferred = self.undeclared.finish(scope, &self.sorter.judge, !options.no_presets);
         let mut groups = declared_groups(scope.schema, self.tallies);
         let standing = if scope.is_declared { Standing::Unknown } else { Standing::Inferred };
         groups.extend(inferred.schema.families.iter().zip(inferred.tallies).filter(|(_, tally)| tally.keys() > 0).map(

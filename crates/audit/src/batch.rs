@@ -2,6 +2,7 @@
 
 use keyward_schema::{Classifier, Verdict};
 
+use crate::sorter::Sorted;
 use crate::{Encoding, Key, ValueType};
 
 /// Small enough to stay in the processor's cache between the two threads.
@@ -15,7 +16,8 @@ struct Record {
     expire_at_ms: i64,
     len: u64,
     memory: u64,
-    name_len: u32,
+    name_start: u32,
+    name_end: u32,
     db: u32,
     idle_seconds: u32,
     frequency: Option<u8>,
@@ -31,17 +33,20 @@ pub struct Batch {
     names: Vec<u8>,
     records: Vec<Record>,
     verdicts: Vec<Verdict>,
+    pub(crate) sorted: Sorted,
 }
 
 impl Batch {
     #[inline]
     pub fn push(&mut self, key: &Key<'_>) {
+        let name_start = self.names.len() as u32;
         self.names.extend_from_slice(key.name);
         self.records.push(Record {
             expire_at_ms: key.expire_at_ms.map_or(i64::MIN, |at| at.max(i64::MIN + 1)),
             len: key.len.unwrap_or(u64::MAX),
             memory: key.memory.unwrap_or(u64::MAX),
-            name_len: key.name.len() as u32,
+            name_start,
+            name_end: self.names.len() as u32,
             db: key.db,
             idle_seconds: key.idle_seconds.unwrap_or(u32::MAX),
             frequency: key.frequency,
@@ -78,20 +83,32 @@ impl Batch {
         self.now_ms = other.now_ms;
         self.names.append(&mut other.names);
         self.records.append(&mut other.records);
-        self.verdicts.append(&mut other.verdicts);
+        other.clear();
     }
 
     pub fn clear(&mut self) {
         self.names.clear();
         self.records.clear();
         self.verdicts.clear();
+        self.sorted.clear();
     }
 
     #[inline]
     pub fn keys(&self) -> impl Iterator<Item = Key<'_>> {
-        names(&self.names, &self.records).zip(&self.records).map(|(name, record)| Key {
+        self.records.iter().map(|record| self.unpack(record))
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(&self, index: usize) -> Key<'_> {
+        self.unpack(&self.records[index])
+    }
+
+    #[inline(always)]
+    fn unpack(&self, record: &Record) -> Key<'_> {
+        Key {
             db: record.db,
-            name,
+            // With no way to fail, this costs nothing where the name is not used.
+            name: self.names.get(record.name_start as usize..record.name_end as usize).unwrap_or_default(),
             value_type: record.value_type,
             encoding: record.encoding,
             expire_at_ms: (record.expire_at_ms != i64::MIN).then_some(record.expire_at_ms),
@@ -100,39 +117,29 @@ impl Batch {
             idle_seconds: (record.idle_seconds != u32::MAX).then_some(record.idle_seconds),
             frequency: record.frequency,
             fields_with_ttl: record.fields_with_ttl,
-        })
-    }
-
-    /// Call [`classify`](Self::classify) first.
-    #[inline]
-    pub(crate) fn names_with_verdicts(&self) -> impl Iterator<Item = (&[u8], Verdict)> {
-        names(&self.names, &self.records).zip(self.verdicts.iter().copied())
+        }
     }
 
     /// Matches the names, unless that has been done. Whichever thread has time to spare calls it first.
     pub fn classify(&mut self, classifier: &mut Classifier) {
         if self.verdicts.len() != self.records.len() {
-            classifier.classify_all(&names(&self.names, &self.records).collect::<Vec<_>>(), &mut self.verdicts);
+            let mut verdicts = std::mem::take(&mut self.verdicts);
+            classifier.classify_all(&self.keys().map(|key| key.name).collect::<Vec<_>>(), &mut verdicts);
+            self.verdicts = verdicts;
         }
     }
 
+    /// Call [`classify`](Self::classify) first.
     #[inline]
-    pub(crate) fn classified(
-        &mut self,
-        classifier: &mut Classifier,
-    ) -> impl Iterator<Item = (Key<'_>, Verdict)> + use<'_> {
-        self.classify(classifier);
+    pub(crate) fn classified(&self) -> impl Iterator<Item = (Key<'_>, Verdict)> {
         self.keys().zip(self.verdicts.iter().copied())
     }
-}
 
-#[inline]
-fn names<'b>(mut bytes: &'b [u8], records: &'b [Record]) -> impl Iterator<Item = &'b [u8]> {
-    records.iter().map(move |record| {
-        let name;
-        (name, bytes) = bytes.split_at(record.name_len as usize);
-        name
-    })
+    /// Call [`classify`](Self::classify) first.
+    #[inline(always)]
+    pub(crate) fn verdict(&self, index: usize) -> Verdict {
+        self.verdicts[index]
+    }
 }
 
 #[inline]

@@ -30,6 +30,7 @@ impl Scope<'_> {
 }
 
 /// What the rules need to know of a family, worked out once.
+#[derive(Clone)]
 pub struct Policy<'s> {
     pub standing: Standing,
     /// Empty if any type will do.
@@ -42,8 +43,16 @@ pub struct Policy<'s> {
     declared: Option<(&'s Schema, &'s Route)>,
     /// The parameters of the family that the env restricts, with their allowed values.
     only: Vec<(&'s String, &'s Vec<String>)>,
-    may_hold_secret: bool,
+    pub may_hold_secret: bool,
     needs_type: bool,
+}
+
+/// What it takes a close look at a name to see.
+#[derive(Clone, Copy, Default)]
+pub struct InName {
+    pub exposure: Option<Exposure>,
+    /// Whether a parameter has a value that may not live in this env.
+    pub is_outside_only: bool,
 }
 
 /// One key, as a rule sees it.
@@ -51,8 +60,7 @@ pub struct Probe<'a> {
     pub key: &'a Key<'a>,
     pub policy: &'a Policy<'a>,
     pub now_ms: i64,
-    pub exposure: Option<Exposure>,
-    pub is_outside_only: bool,
+    pub in_name: InName,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -61,13 +69,7 @@ pub struct Faults {
     pub has_credential: bool,
 }
 
-impl Faults {
-    #[inline(always)]
-    fn of(probe: &Probe<'_>) -> Self {
-        Self { rules: rules::broken_by(probe), has_credential: probe.exposure == Some(Exposure::Credential) }
-    }
-}
-
+#[derive(Clone)]
 pub struct Judge<'s> {
     /// One for each entry: the schema's routes, then its envs.
     policies: Vec<Policy<'s>>,
@@ -132,13 +134,10 @@ impl<'s> Judge<'s> {
         self.policies.len()
     }
 
-    /// Whether the keys that get this verdict are searched for secrets.
+    /// `None` stands for the keys that the schema lacks.
     #[inline]
-    pub fn searches(&self, verdict: Verdict) -> bool {
-        match verdict {
-            Verdict::Claimed { route, .. } => self.policies[route as usize].may_hold_secret,
-            other => other != Verdict::Unknown,
-        }
+    pub fn policy(&self, entry: Option<usize>) -> &Policy<'s> {
+        entry.map_or(&self.undeclared, |entry| &self.policies[entry])
     }
 
     pub fn set_now(&mut self, now_ms: i64) {
@@ -155,45 +154,69 @@ impl<'s> Judge<'s> {
         }
     }
 
+    /// `None` if the schema lacks the key.
+    #[inline(always)]
+    pub fn entry(&self, key: &Key<'_>, verdict: Verdict) -> Option<usize> {
+        match verdict {
+            Verdict::Claimed { route, .. } => {
+                let policy = &self.policies[route as usize];
+                (!policy.needs_type || policy.types.contains(&key.value_type)).then_some(route as usize)
+            }
+            Verdict::OtherEnv { env } => Some(self.routes + usize::from(env)),
+            Verdict::Unknown => None,
+        }
+    }
+
     /// The key's entry and faults, or `None` if the schema lacks it. A secret is looked for only if it `may_hold_secret`.
     #[inline(always)]
     pub fn declared(&mut self, key: &Key<'_>, verdict: Verdict, may_hold_secret: bool) -> Option<(usize, Faults)> {
-        let (entry, prefix_len) = match verdict {
-            Verdict::Claimed { route, prefix_len } => (route as usize, usize::from(prefix_len)),
-            Verdict::OtherEnv { env } => (self.routes + usize::from(env), 0),
-            Verdict::Unknown => return None,
-        };
+        let entry = self.entry(key, verdict)?;
         let policy = &self.policies[entry];
-        let mut probe = Probe { key, policy, now_ms: self.now_ms, exposure: None, is_outside_only: false };
-        if policy.needs_type && !policy.types.contains(&key.value_type) {
-            return None;
-        }
-        let may_hold_secret = may_hold_secret && policy.may_hold_secret;
-        if may_hold_secret || !policy.only.is_empty() {
-            (probe.exposure, probe.is_outside_only) =
-                policy.read_name(&key.name[prefix_len..], may_hold_secret, &mut self.ranges);
-        }
-        Some((entry, Faults::of(&probe)))
+        let needs_reading = (may_hold_secret && policy.may_hold_secret) || policy.restricts_values();
+        let in_name = if needs_reading {
+            policy.read_name(key.name, verdict, may_hold_secret, &mut self.ranges)
+        } else {
+            InName::default()
+        };
+        Some((entry, policy.faults(key, self.now_ms, in_name)))
     }
 
-    /// `may_hold_secret` is false where the shape of the name rules one out.
     #[inline(always)]
     pub fn undeclared(&self, key: &Key<'_>, now_ms: i64, may_hold_secret: bool) -> Faults {
         let exposure = if may_hold_secret { secrets::worst(key.name) } else { None };
-        Faults::of(&Probe { key, policy: &self.undeclared, now_ms, exposure, is_outside_only: false })
+        self.undeclared.faults(key, now_ms, InName { exposure, is_outside_only: false })
     }
 }
 
 impl Policy<'_> {
-    /// What the name exposes, and whether a parameter has a value that may not live in this env.
+    pub fn restricts_values(&self) -> bool {
+        !self.only.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn faults(&self, key: &Key<'_>, now_ms: i64, in_name: InName) -> Faults {
+        Faults {
+            rules: rules::broken_by(&Probe { key, policy: self, now_ms, in_name }),
+            has_credential: in_name.exposure == Some(Exposure::Credential),
+        }
+    }
+
     #[inline(never)]
-    fn read_name(
+    pub fn read_name(
         &self,
         name: &[u8],
+        verdict: Verdict,
         may_hold_secret: bool,
         ranges: &mut Vec<Range<usize>>,
-    ) -> (Option<Exposure>, bool) {
-        let Some((schema, route)) = self.declared else { return (secrets::worst(name), false) };
+    ) -> InName {
+        let may_hold_secret = may_hold_secret && self.may_hold_secret;
+        let (Some((schema, route)), Verdict::Claimed { prefix_len, .. }) = (self.declared, verdict) else {
+            return InName {
+                exposure: if may_hold_secret { secrets::worst(name) } else { None },
+                is_outside_only: false,
+            };
+        };
+        let name = &name[usize::from(prefix_len)..];
         let is_outside_only = self.only.iter().any(|(param, allowed)| {
             schema
                 .value_of(route, param, name, ranges)
@@ -201,7 +224,7 @@ impl Policy<'_> {
         });
         let secrets = if may_hold_secret { secrets::find(name) } else { Vec::new() };
         if secrets.is_empty() {
-            return (None, is_outside_only);
+            return InName { exposure: None, is_outside_only };
         }
         let (family, pattern) = (&schema.families[route.family], schema.pattern_of(route));
         pattern.capture(name, ranges);
@@ -212,7 +235,7 @@ impl Policy<'_> {
             holders().all(|param| !family.masks(param))
                 && holders().any(|param| *exposure == Exposure::Credential || is_open(param))
         });
-        (undeclared.map(|(_, exposure)| exposure).max(), is_outside_only)
+        InName { exposure: undeclared.map(|(_, exposure)| exposure).max(), is_outside_only }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Turns key records into a keyward report. No I/O happens here.
 //!
-//! A source fills [`Batch`]es. An [`Auditor`] counts each key into the tally of its family, and works out families
-//! for the keys that the schema lacks. At the end the [`rules`] read the tallies and give a [`Report`].
+//! A source fills [`Batch`]es. A [`Sorter`] finds each key's family and faults. An [`Auditor`] counts it into that
+//! family's tally, and works out families for the keys that the schema lacks. At the end
+//! the [`rules`] read the tallies and give a [`Report`].
 
 mod auditor;
 mod baseline;
@@ -22,6 +23,7 @@ mod sample;
 mod secrets;
 mod select;
 mod slots;
+mod sorter;
 mod summary;
 mod tally;
 #[cfg(test)]
@@ -45,3 +47,4 @@ pub use rules::{Borderline, Commands};
 pub use sample::Estimator;
 pub use select::{Criteria, SelectError, Selected, Selector};
 pub use slots::{hash_tag, slot};
+pub use sorter::Sorter;

@@ -77,18 +77,15 @@ fn expressions() -> [String; 5] {
 static SECRETS: LazyLock<Regex> = LazyLock::new(|| compile(&expressions()));
 
 /// Passes every name that [`find`] finds something in, and few others. It takes many names much faster.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sieve(Option<Matcher>);
 
 impl Sieve {
-    /// For each of `count` names, whether it is among `wanted`, which gives names by index, and needs a closer look.
-    pub fn suspects<'n>(&mut self, count: usize, wanted: impl Iterator<Item = (usize, &'n [u8])>) -> Vec<bool> {
-        let (places, names): (Vec<usize>, Vec<&[u8]>) = wanted.unzip();
-        let mut is_suspect = vec![false; count];
+    /// Calls `found` with the index of each name that needs a closer look.
+    pub fn find_all(&mut self, names: &[&[u8]], mut found: impl FnMut(usize)) {
         if !names.is_empty() {
-            self.0.get_or_insert_with(Self::compile).find_all(&names, |at, _| is_suspect[places[at]] = true);
+            self.0.get_or_insert_with(Self::compile).find_all(names, |index, _| found(index));
         }
-        is_suspect
     }
 
     fn compile() -> Matcher {
@@ -115,19 +112,19 @@ pub fn mentions_credential(text: &[u8]) -> bool {
         || text.contains_str("密码")
 }
 
-/// No shorter name of this pattern can expose anything, so those need no search.
-pub fn shortest_exposing(pattern: &Pattern) -> usize {
+/// No shorter name of this pattern can expose anything, so those need no search. `None` if no name can.
+pub fn shortest_exposing(pattern: &Pattern) -> Option<usize> {
     let is = |param: &Param, kinds: &[BuiltIn]| kinds.iter().any(|&kind| param.kind.is(kind));
     let open = || pattern.params().filter(|param| !is(param, &[BuiltIn::Uuid, BuiltIn::Date, BuiltIn::Ip]));
     let outline = pattern.build(|_| b"0");
     if mentions_credential(&outline) || outline.find_byteset(b"+@%").is_some() || worst(&outline).is_some() {
-        0
+        Some(0)
     } else if open().next().is_none() {
-        usize::MAX
+        None
     } else if open().all(|param| is(param, &[BuiltIn::Int, BuiltIn::Hex])) {
-        outline.len() + MIN_UNMARKED_PHONE - 1
+        Some(outline.len() + MIN_UNMARKED_PHONE - 1)
     } else {
-        0
+        Some(0)
     }
 }
 
@@ -296,7 +293,9 @@ mod tests {
             ("user:a.b@example.com:cart", "a.b@example.com"),
         ] {
             assert_eq!(found(name), [secret]);
-            assert!(Sieve::default().suspects(1, [(0, name.as_bytes())].into_iter())[0], "{name}");
+            let mut is_passed = false;
+            Sieve::default().find_all(&[name.as_bytes()], |_| is_passed = true);
+            assert!(is_passed, "{name}");
         }
     }
 

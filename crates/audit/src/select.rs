@@ -216,7 +216,8 @@ impl<'s> Selector<'s> {
         let now_ms = batch.now_ms;
         self.judge.set_now(now_ms);
         let wants_secrets = self.criteria.rules.iter().any(|rule| rule == "secret-in-name");
-        for (key, verdict) in batch.classified(&mut self.classifier).filter(|(key, _)| !has_expired(key, now_ms)) {
+        batch.classify(&mut self.classifier);
+        for (key, verdict) in batch.classified().filter(|(key, _)| !has_expired(key, now_ms)) {
             let (entry, verdict, matched, faults) = match self.judge.declared(&key, verdict, wants_secrets) {
                 Some((entry, faults)) => (entry, verdict, verdict, faults),
                 None => {

@@ -95,6 +95,12 @@ impl Tally {
         self.with_credential += u64::from(faults.has_credential);
     }
 
+    /// A function of its own, so that the loop has the registers to itself.
+    #[inline(never)]
+    pub fn add_all<'k>(&mut self, keys: impl Iterator<Item = (Key<'k>, Faults)>, now_ms: i64) {
+        keys.for_each(|(key, faults)| self.add(&key, now_ms, faults));
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.all.merge(&other.all);
         self.no_ttl += other.no_ttl;

@@ -5,10 +5,12 @@
 //! doubt happen on the way. The judgement calls in [`merge`] wait for the end, when all the evidence is there.
 
 mod families;
+mod finder;
 mod kinds;
 mod lex;
 mod merge;
 mod naming;
+mod prefixes;
 mod presets;
 mod schema_text;
 mod shape;
@@ -19,18 +21,16 @@ mod tests;
 mod values;
 mod vocabulary;
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
-use keyward_schema::{Classifier, Kind, Matcher, Param, Part, Pattern, Schema, Verdict};
+use keyward_schema::{Classifier, Schema, Verdict};
 
 use crate::judge::Judge;
 use crate::tally::Tally;
-use crate::{Batch, Key, Masker, Scope, ValueType, secrets};
-use kinds::KindMaker;
+use crate::{Batch, Key, Masker, Scope, ValueType};
+pub use finder::ShapeFinder;
 use lex::Lexer;
+use prefixes::Prefixes;
 use shape::Shape;
-use values::Class;
 
 const FIRST_BUFFER_KEYS: usize = 8192;
 const MAX_BUFFER_KEYS: usize = 32_768;
@@ -49,7 +49,6 @@ pub struct Inferred {
 struct Counted {
     shape: Shape,
     tally: Tally,
-    shortest_exposing: usize,
 }
 
 pub struct Grouper<'s> {
@@ -57,35 +56,24 @@ pub struct Grouper<'s> {
     masker: Masker<'s>,
     /// Decided from the first keys, unless the schema gives it.
     separator: Option<u8>,
-    /// The envs' prefixes, longest first. Like declared patterns, inferred ones leave them out.
-    prefixes: Vec<Vec<u8>>,
+    prefixes: Prefixes,
     counted: Vec<Counted>,
-    /// For each type, a matcher and the index into `counted` of each of its patterns; `None` for keys that
-    /// should wait although a catch-all would take them.
-    matchers: Vec<(ValueType, Matcher, Vec<Option<usize>>)>,
-    sieve: secrets::Sieve,
+    finder: ShapeFinder,
     waiting: Batch,
     /// When each waiting key was seen.
     waiting_since: Vec<i64>,
     buffer_keys: usize,
 }
 
-fn without_prefix<'n>(prefixes: &[Vec<u8>], name: &'n [u8]) -> &'n [u8] {
-    prefixes.iter().find_map(|prefix| name.strip_prefix(&prefix[..])).unwrap_or(name)
-}
-
 impl<'s> Grouper<'s> {
     pub fn new(scope: Scope<'s>) -> Self {
-        let prefixes = scope.schema.envs.iter().map(|env| env.prefix.clone().into_bytes());
-        let mut prefixes: Vec<_> = prefixes.filter(|prefix| !prefix.is_empty()).collect();
-        prefixes.sort_by_key(|prefix| !prefix.len());
+        let prefixes = Prefixes::of(scope.schema);
         Self {
             separator: scope.is_declared.then_some(scope.schema.naming.separator),
             masker: Masker::new(scope.schema, false),
+            finder: ShapeFinder::new(prefixes.clone()),
             prefixes,
             counted: Vec::new(),
-            matchers: Vec::new(),
-            sieve: secrets::Sieve::default(),
             waiting: Batch::default(),
             waiting_since: Vec::new(),
             buffer_keys: FIRST_BUFFER_KEYS,
@@ -96,29 +84,23 @@ impl<'s> Grouper<'s> {
         self.counted.iter_mut().map(|counted| &mut counted.tally)
     }
 
-    pub fn add(&mut self, keys: &[Key<'_>], now_ms: i64, judge: &Judge<'_>) {
-        let mut homes: Vec<Option<usize>> = vec![None; keys.len()];
-        let (mut places, mut names) = (Vec::new(), Vec::new());
-        for (value_type, matcher, indexes) in &mut self.matchers {
-            places.clear();
-            places.extend((0..keys.len()).filter(|&place| keys[place].value_type == *value_type));
-            names.clear();
-            names.extend(places.iter().map(|&place| without_prefix(&self.prefixes, keys[place].name)));
-            matcher.find_all(&names, |at, pattern| homes[places[at]] = indexes[pattern]);
-        }
-        let names = keys.iter().map(|key| key.name).enumerate();
-        let may_expose = |&(place, name): &(usize, &[u8])| {
-            homes[place].is_some_and(|home| name.len() >= self.counted[home].shortest_exposing)
-        };
-        let is_suspect = self.sieve.suspects(keys.len(), names.filter(may_expose));
-        for ((key, home), is_suspect) in keys.iter().zip(homes).zip(is_suspect) {
-            if let Some(counted) = home.map(|home| &mut self.counted[home]) {
-                counted.tally.add(key, now_ms, judge.undeclared(key, now_ms, is_suspect));
-            } else {
-                self.waiting.push(key);
-                self.waiting_since.push(now_ms);
-            }
-        }
+    /// Finds the shapes that have a tally, now and later.
+    pub fn finder(&self) -> ShapeFinder {
+        self.finder.clone()
+    }
+
+    pub fn tally(&mut self, shape: usize) -> &mut Tally {
+        &mut self.counted[shape].tally
+    }
+
+    /// Keeps a key that has no shape with a tally.
+    pub fn keep(&mut self, key: &Key<'_>, now_ms: i64) {
+        self.waiting.push(key);
+        self.waiting_since.push(now_ms);
+    }
+
+    /// This may change the shapes and their numbers.
+    pub fn make_room(&mut self, judge: &Judge<'_>) {
         if self.waiting.len() >= self.buffer_keys || self.waiting.name_bytes() >= MAX_BUFFER_BYTES {
             self.settle(judge);
         }
@@ -131,7 +113,7 @@ impl<'s> Grouper<'s> {
     /// The shapes of the counted keys and of those waiting keys that `wanted` accepts.
     fn shapes(&mut self, wanted: impl Fn(usize) -> bool) -> Vec<Shape> {
         let lexer = Lexer::new(self.separator());
-        let counted = self.counted.iter().enumerate().map(|(index, Counted { shape, tally, .. })| Shape {
+        let counted = self.counted.iter().enumerate().map(|(index, Counted { shape, tally })| Shape {
             keys: tally.keys(),
             expiring: tally.keys() - tally.no_ttl,
             counted: vec![index],
@@ -139,7 +121,7 @@ impl<'s> Grouper<'s> {
         });
         let waiting = self.waiting.keys().enumerate().filter(|(index, _)| wanted(*index));
         let waiting = waiting.map(|(index, key)| {
-            let name = without_prefix(&self.prefixes, key.name);
+            let name = self.prefixes.strip(key.name);
             Shape::of_key(&key, index, lexer.fields(name, self.masker.near_misses(name)))
         });
         shape::combine_equal(counted.chain(waiting))
@@ -174,42 +156,12 @@ impl<'s> Grouper<'s> {
             for index in shape.waiting.drain(..) {
                 tally.add(&keys[index], since[index], judge.undeclared(&keys[index], since[index], true));
             }
-            self.counted.push(Counted { shape, tally, shortest_exposing: 0 });
+            self.counted.push(Counted { shape, tally });
         }
         still_waiting.sort_unstable();
-        for index in still_waiting {
-            self.waiting.push(&keys[index]);
-            self.waiting_since.push(since[index]);
-        }
+        still_waiting.into_iter().for_each(|index| self.keep(&keys[index], since[index]));
         self.buffer_keys = (self.waiting.len() * 4).clamp(FIRST_BUFFER_KEYS, MAX_BUFFER_KEYS);
-        self.compile(separator);
-    }
-
-    fn compile(&mut self, separator: u8) {
-        let mut kinds = KindMaker::new(separator, None);
-        let mut by_type: HashMap<ValueType, Vec<_>> = HashMap::default();
-        for (index, counted) in self.counted.iter_mut().enumerate() {
-            let pattern = kinds.for_counting(&mut counted.shape);
-            counted.shortest_exposing = secrets::shortest_exposing(&pattern);
-            let patterns = by_type.entry(counted.shape.value_type).or_default();
-            if let [field] = &counted.shape.fields[..]
-                && field.as_slot().is_some_and(|values| {
-                    values.holds(b':') && values.classes.has(Class::Rest) && !values.classes.has(Class::Namespaced)
-                })
-            {
-                let kind = Arc::new(Kind::regex("", merge::NAMESPACED).expect("the expression is valid"));
-                patterns.push((None, Pattern::from_parts([Part::Param(Param { name: String::new(), kind })])));
-            }
-            patterns.push((Some(index), pattern));
-        }
-        self.matchers.clear();
-        for (value_type, mut patterns) in by_type {
-            patterns
-                .sort_by_key(|(index, pattern)| (!pattern.literals().map(<[u8]>::len).sum::<usize>(), index.is_some()));
-            let matcher = Matcher::new(patterns.iter().map(|(_, pattern)| pattern));
-            self.matchers.push((value_type, matcher, patterns.iter().map(|&(index, _)| index).collect()));
-        }
-        self.matchers.sort_by_key(|(value_type, ..)| *value_type);
+        self.finder.publish(self.counted.iter_mut().map(|counted| &mut counted.shape), separator);
     }
 
     pub fn finish(mut self, scope: Scope<'_>, judge: &Judge<'_>, use_presets: bool) -> Inferred {
@@ -219,7 +171,7 @@ impl<'s> Grouper<'s> {
 
         // What a preset claims takes no part in inference.
         let mut claim = presets.claimer();
-        let mut claim = |name: &[u8], value_type| claim(without_prefix(&self.prefixes, name), value_type);
+        let mut claim = |name: &[u8], value_type| claim(self.prefixes.strip(name), value_type);
         let mut homes: Vec<Option<String>> = self.waiting.keys().map(|key| claim(key.name, key.value_type)).collect();
         let mut claimed_tallies = Vec::new();
         for counted in std::mem::take(&mut self.counted) {
@@ -266,6 +218,6 @@ impl<'s> Grouper<'s> {
         let counted = (self.counted.iter())
             .flat_map(|counted| counted.tally.all.examples.names().map(|name| (name, counted.shape.value_type)));
         let all = counted.chain(self.waiting.keys().map(|key| (key.name, key.value_type)));
-        all.map(|(name, value_type)| (without_prefix(&self.prefixes, name), value_type)).collect()
+        all.map(|(name, value_type)| (self.prefixes.strip(name), value_type)).collect()
     }
 }

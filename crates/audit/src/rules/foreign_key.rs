@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {
-    (probe.policy.standing == Standing::Foreign) | probe.is_outside_only
+    (probe.policy.standing == Standing::Foreign) | probe.in_name.is_outside_only
 }
 
 fn lacks(context: &Context<'_>) -> Option<&'static str> {

@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule::new(
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {
-    probe.exposure.is_some()
+    probe.in_name.exposure.is_some()
 }
 
 fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {

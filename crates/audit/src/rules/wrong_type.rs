@@ -18,11 +18,15 @@ pub const RULE: Rule = Rule::new(
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {
-    let (allowed, actual) = (&probe.policy.types, &probe.key.value_type);
+    let (allowed, actual) = (&probe.policy.types, probe.key.value_type);
+    allowed.first().is_some_and(|&first| first != actual) && is_none_of(allowed, actual)
+}
+
+#[inline(never)]
+fn is_none_of(allowed: &[ValueType], actual: ValueType) -> bool {
+    // People write a module's type in any case.
     let is_same = |allowed: &ValueType| allowed.as_str().eq_ignore_ascii_case(actual.as_str());
-    allowed.first().is_some_and(|first| first != actual)
-        && *actual != ValueType::Unknown
-        && !allowed.iter().any(is_same)
+    actual != ValueType::Unknown && !allowed.contains(&actual) && !allowed.iter().any(is_same)
 }
 
 fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
