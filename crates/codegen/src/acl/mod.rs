@@ -2,15 +2,15 @@
 
 mod commands;
 mod globs;
+mod trespasses;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bstr::ByteSlice;
-use keyward_schema::{Env, Family, Form, Level, Param, Part, Pattern, Route, Schema, nearest};
+use keyward_schema::{Env, Family, Form, Level, Route, Schema, nearest};
 
-use crate::changes::{fates, may_overlap};
 use crate::{Error, Generated};
-use globs::{Glob, Reach};
+use globs::Glob;
+use trespasses::Trespasses;
 
 #[derive(Default)]
 pub struct Options<'o> {
@@ -31,7 +31,9 @@ pub fn generate(schema: &Schema, options: &Options<'_>) -> Result<Generated, Err
     for (index, family) in schema.families.iter().enumerate() {
         family.owner.iter().for_each(|owner| by_owner.entry(owner).or_default().push(index));
     }
-    by_owner.iter().for_each(|(owner, families)| users.add_owner(owner, families));
+    let claimants = trespasses::claimants(schema, prefix);
+    let trespasses = Trespasses::new(&claimants, schema.naming.separator);
+    by_owner.iter().for_each(|(owner, families)| users.add_owner(owner, families, &trespasses));
 
     // These two must reach the keys that no family claims, unless they are to stay within some values.
     let mut everything = match options.values {
@@ -39,9 +41,9 @@ pub fn generate(schema: &Schema, options: &Options<'_>) -> Result<Generated, Err
         _ => schema.routes.iter().flat_map(|route| users.globs(route)).collect(),
     };
     users.add(&audit, &everything, &commands::audit());
-    everything.extend(
-        (!prefix.is_empty() || !options.values.is_empty()).then(|| Glob::under(keyward_schema::STAGING_PREFIX)),
-    );
+    if !prefix.is_empty() || !options.values.is_empty() {
+        everything.push(Glob::under(keyward_schema::STAGING_PREFIX));
+    }
     users.add(&repair, &everything, &commands::repair());
     users.remark_on_gaps();
     Ok(users.made)
@@ -66,9 +68,6 @@ fn limits(schema: &Schema, options: &Options<'_>) -> Result<BTreeMap<String, Vec
     }
     Ok(only.into_iter().chain(chosen).collect())
 }
-
-/// A pattern, and what to call it if it is not the owner's to use and has not been reported yet.
-type Target = (Option<String>, Pattern);
 
 struct Users<'s> {
     schema: &'s Schema,
@@ -101,42 +100,15 @@ impl Users<'_> {
         Glob::all_of(self.prefix, self.schema.pattern_of(route), |name| self.limits.get(name).cloned())
     }
 
-    fn add_owner(&mut self, owner: &str, indexes: &[usize]) {
+    fn add_owner(&mut self, owner: &str, indexes: &[usize], trespasses: &Trespasses<'_>) {
         let name = self.name(owner);
         let globs: Vec<_> =
             indexes.iter().flat_map(|&family| self.globs(&Route { family, form: Form::Current })).collect();
         let families: Vec<&Family> = indexes.iter().map(|&index| &self.schema.families[index]).collect();
         self.add(&name, &globs, &commands::owner(&families));
-        let (reach, mut targets) = (Reach::new(), self.targets(owner));
-        for glob in &globs {
-            for pattern in reach.patterns(glob) {
-                for (target, key) in trespasses(&pattern, &mut targets) {
-                    let message = format!("user `{name}` also reaches {target}: ~{} matches `{key}`", glob.text());
-                    self.made.remarks.push((Level::Warning, message));
-                }
-            }
+        for trespass in trespasses.of(owner, &globs) {
+            self.made.remarks.push((Level::Warning, format!("user `{name}` also reaches {trespass}")));
         }
-    }
-
-    /// Whatever can claim a key, in order of precedence.
-    fn targets(&self, owner: &str) -> Vec<Target> {
-        let placed =
-            |prefix: &str, parts: &[Part]| Pattern::from_parts([&[Part::Literal(prefix.into())], parts].concat());
-        let mut targets = Vec::new();
-        for env in self.schema.envs.iter().filter(|env| env.prefix.len() > self.prefix.len()) {
-            let rest = Param { name: String::new(), kind: self.schema.kinds.built_in(keyward_schema::BuiltIn::Any) };
-            targets.push((Some(format!("the keys of env `{}`", env.name)), placed(&env.prefix, &[Part::Param(rest)])));
-        }
-        for route in self.schema.routes.iter().filter(|route| route.form == Form::Current) {
-            let family = &self.schema.families[route.family];
-            let target = match family.owner.as_deref() {
-                Some(other) if other == owner => None,
-                Some(other) => Some(format!("`{}`, of {other}", family.name)),
-                None => Some(format!("`{}`, which has no owner", family.name)),
-            };
-            targets.push((target, placed(self.prefix, family.pattern.parts())));
-        }
-        targets
     }
 
     fn add(&mut self, name: &str, globs: &[Glob], commands: &str) {
@@ -190,19 +162,4 @@ impl Users<'_> {
             self.made.remarks.push((Level::Note, "owners get keys with no prefix; --env gives those of an env".into()));
         }
     }
-}
-
-/// The targets that `glob` reaches, each with a key that shows it.
-fn trespasses(glob: &Pattern, targets: &mut [Target]) -> Vec<(String, String)> {
-    let shared_key = |pattern: &Pattern| may_overlap(glob, pattern).then(|| glob.common_key(pattern)).flatten();
-    let Some(last) = targets.iter().rposition(|(name, pattern)| name.is_some() && shared_key(pattern).is_some()) else {
-        return Vec::new();
-    };
-    let near: Vec<usize> = (0..=last).filter(|&at| may_overlap(glob, &targets[at].1)).collect();
-    let patterns: Vec<_> = near.iter().map(|&at| &targets[at].1).collect();
-    // Where the exact search gives up, every overlap counts.
-    let every_overlap =
-        || (0..).zip(&patterns).filter_map(|(at, other)| Some((Some(at), shared_key(other)?))).collect();
-    let found = fates(glob, &[], &patterns).unwrap_or_else(every_overlap).into_iter();
-    found.filter_map(|(at, key)| Some((targets[near[at?]].0.take()?, key.escape_bytes().to_string()))).collect()
 }

@@ -1,12 +1,13 @@
 //! How generated code tells whether a value is of a kind.
 
+use foldhash::{HashMap, HashSet};
 use keyward_schema::{BuiltIn, Kind, KindDef};
 use regex_syntax::hir::{
     Class, ClassBytes, ClassBytesRange, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Repetition,
 };
 use serde::Serialize;
 
-use super::names::Scope;
+use super::names::{Case, Scope};
 use super::{Language, regex};
 
 /// Past this many values, an enum helps nobody and strains the compilers.
@@ -51,21 +52,21 @@ pub struct Variant {
 
 pub struct Checks {
     language: Language,
-    /// The kind's name and the language of each check.
-    kinds: Vec<(String, Hir)>,
+    /// By a kind's name: the expression of each of its checks, and that check's index.
+    by_kind: HashMap<String, Vec<(Hir, usize)>>,
     pub all: Vec<Check>,
 }
 
 impl Checks {
     pub fn new(language: Language) -> Self {
-        Self { language, kinds: Vec::new(), all: Vec::new() }
+        Self { language, by_kind: HashMap::default(), all: Vec::new() }
     }
 
     /// For a builder's own parameter. A brace in it could make or move a Cluster hash tag, so it is refused unless
     /// the kind lists its values or has none without one.
     pub fn of(&mut self, kind: &Kind, globals: &mut Scope) -> &Check {
-        let hir =
-            without_braces(kind.hir()).filter(|_| may_hold_braces(kind) && !matches!(kind.def(), KindDef::Values(_)));
+        let bans_braces = may_hold_braces(kind) && !matches!(kind.def(), KindDef::Values(_));
+        let hir = bans_braces.then(|| without_braces(kind.hir())).flatten();
         self.find(kind, kind.name(), hir.as_ref().unwrap_or(kind.hir()), globals)
     }
 
@@ -76,10 +77,10 @@ impl Checks {
     }
 
     fn find(&mut self, kind: &Kind, name: &str, hir: &Hir, globals: &mut Scope) -> &Check {
-        let known = self.kinds.iter().position(|(known, language)| known == kind.name() && language == hir);
-        let index = known.unwrap_or_else(|| {
+        let known = self.by_kind.entry(kind.name().into()).or_default();
+        let index = known.iter().find(|(other, _)| other == hir).map(|&(_, index)| index).unwrap_or_else(|| {
+            known.push((hir.clone(), self.all.len()));
             self.all.push(check(kind, name, hir, self.language, globals));
-            self.kinds.push((kind.name().into(), hir.clone()));
             self.all.len() - 1
         });
         &self.all[index]
@@ -118,7 +119,7 @@ fn without_braces(hir: &Hir) -> Option<Hir> {
 
 fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut Scope) -> Check {
     let cases = language.cases();
-    let constant_case = if language == Language::Go { cases.helper } else { super::names::Case::Shouty };
+    let constant_case = if language == Language::Go { cases.helper } else { Case::Shouty };
     let [function, constant] = globals.claim(name, "kind", |name| {
         [cases.helper.apply(&format!("is {name}")), constant_case.apply(&format!("{name} pattern"))]
     });
@@ -126,7 +127,8 @@ fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut S
     let mut values: Vec<&String> = Vec::new();
     let form = match kind.def() {
         KindDef::Values(all) if all.len() <= MAX_VARIANTS => {
-            all.iter().for_each(|value| values.extend((!values.contains(&value)).then_some(value)));
+            let mut seen = HashSet::default();
+            values.extend(all.iter().filter(|value| seen.insert(*value)));
             "values"
         }
         _ if run.is_some() => "run",

@@ -10,6 +10,7 @@ mod layout;
 mod model;
 mod names;
 mod regex;
+mod rivals;
 
 use std::path::Path;
 
@@ -49,11 +50,10 @@ fn environment(language: Language) -> Environment<'static> {
     environment.add_filter("list", |items: Vec<String>| layout::list(&items));
     environment.add_filter("any", |items: Vec<String>| layout::any(&items));
     environment.add_filter("doc", move |paragraphs: Vec<String>, indent: usize| language.doc(&paragraphs, indent));
-    // Lines up a column as gofmt does. `extra` is how much longer the cells are than `names`.
-    environment.add_filter("pad", |cell: &str, names: Vec<String>, extra: Option<usize>| {
-        let length = |text: &str| layout::unmarked(text).chars().count();
-        let widest = names.iter().map(|name| length(name)).max().unwrap_or(0) + extra.unwrap_or(0);
-        format!("{cell}{}", " ".repeat(widest - length(cell)))
-    });
+    // These two line up a column as gofmt does.
+    let length = |text: &str| layout::unmarked(text).chars().count();
+    environment.add_filter("widest", move |cells: Vec<String>| cells.iter().map(|cell| length(cell)).max());
+    environment
+        .add_filter("pad", move |cell: &str, width: usize| format!("{cell}{}", " ".repeat(width - length(cell))));
     environment
 }

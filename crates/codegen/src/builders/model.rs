@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
-use keyward_schema::{BuiltIn, Family, Form, Kind, Level, Param, Part, Pattern, Schema, TtlPolicy, escape_glob, units};
+use keyward_schema::{BuiltIn, Family, Kind, Level, Param, Part, Pattern, Schema, TtlPolicy, escape_glob, units};
 use serde::Serialize;
 
-use super::Language;
 use super::checks::{Check, Checks};
 use super::expressions::{Parameter, Piece, Sort};
 use super::names::Scope;
+use super::{Language, rivals};
 
 #[derive(Serialize)]
 pub struct Model {
@@ -77,7 +77,7 @@ struct Expiry {
     jitter_ms: u64,
 }
 
-fn is_text(pattern: &Pattern) -> bool {
+pub fn is_text(pattern: &Pattern) -> bool {
     pattern.literals().all(|literal| literal.is_utf8())
 }
 
@@ -102,11 +102,14 @@ pub fn method_names(schema: &Schema, language: Language) -> Vec<Option<Methods>>
 pub fn build(schema: &Schema, language: Language, class: &str) -> (Model, Vec<(Level, String)>) {
     let mut globals = Scope::new(language.template_words().chain(language.keywords()));
     globals.reserve(class);
-    let mut maker = Maker { schema, language, globals, checks: Checks::new(language) };
+    let blank_scope = Scope::new(language.reserved());
+    let mut maker = Maker { language, globals, blank_scope, checks: Checks::new(language) };
+    let env_patterns = rivals::env_patterns(schema);
+    let rivals = rivals::by_family(schema, &env_patterns);
     let (mut families, mut remarks) = (Vec::new(), Vec::new());
-    for (index, (family, methods)) in schema.families.iter().zip(method_names(schema, language)).enumerate() {
+    for ((family, methods), rivals) in schema.families.iter().zip(method_names(schema, language)).zip(&rivals) {
         match methods {
-            Some(methods) => families.push(maker.builder(index, methods)),
+            Some(methods) => families.push(maker.builder(family, methods, rivals)),
             None if family.preset.is_some() => {}
             None => remarks.push((
                 Level::Warning,
@@ -126,25 +129,26 @@ pub fn build(schema: &Schema, language: Language, class: &str) -> (Model, Vec<(L
     (Model { zones, envs: schema.envs.iter().map(env).collect(), families, checks, enums, has_enum_params }, remarks)
 }
 
-struct Maker<'s> {
-    schema: &'s Schema,
+struct Maker {
     language: Language,
     globals: Scope,
+    /// Each builder's parameters are named in a copy of this.
+    blank_scope: Scope,
     checks: Checks,
 }
 
-impl Maker<'_> {
-    fn builder(&mut self, index: usize, methods: Methods) -> Builder {
-        let (family, language) = (&self.schema.families[index], self.language);
+impl Maker {
+    fn builder(&mut self, family: &Family, methods: Methods, rivals: &[(&str, &Pattern)]) -> Builder {
+        let language = self.language;
         let cases = language.cases();
         let parts = self.parts(&family.pattern, Checks::of);
-        let rivals = rivals(self.schema, index).into_iter();
-        let rivals =
-            rivals.map(|(name, pattern)| Rival { name, parts: self.parts(&pattern, Checks::of_whole) }).collect();
+        let rival =
+            |&(name, pattern): &(&str, _)| Rival { name: name.into(), parts: self.parts(pattern, Checks::of_whole) };
+        let rivals = rivals.iter().map(rival).collect();
         let [params_type, rival_function] = self.globals.claim(&family.name, "key", |name| {
             [cases.type_name.apply(&format!("{name} params")), cases.helper.apply(&format!("rival of {name}"))]
         });
-        let mut scope = Scope::new(language.reserved());
+        let mut scope = self.blank_scope.clone();
         scope.reserve(&rival_function);
         for param in family.pattern.params() {
             scope.reserve(&self.checks.of(&param.kind, &mut self.globals).function);
@@ -206,31 +210,6 @@ impl Maker<'_> {
         };
         pattern.parts().iter().map(part).collect()
     }
-}
-
-/// The families that outrank this one and share keys with it, and the envs whose prefix its keys could start with.
-fn rivals(schema: &Schema, index: usize) -> Vec<(String, Pattern)> {
-    let pattern = &schema.families[index].pattern;
-    let above = schema.routes.iter().take_while(|route| route.family != index && route.form == Form::Current);
-    let families = above.map(|route| &schema.families[route.family]).filter(|family| is_text(&family.pattern));
-    let families = families.filter(|family| crate::changes::may_overlap(pattern, &family.pattern));
-    let mut rivals: Vec<_> = families.map(|family| (family.name.clone(), family.pattern.clone())).collect();
-
-    let rest = Part::Param(Param { name: "rest".into(), kind: schema.kinds.built_in(BuiltIn::Any) });
-    let mut starts = Vec::new();
-    for env in &schema.envs {
-        let own_prefixes = schema.envs.iter().map(|own| &*own.prefix).chain([""]);
-        for start in own_prefixes.filter_map(|own| env.prefix.strip_prefix(own)) {
-            if !pattern.literal_prefix().starts_with(start.as_bytes()) && !starts.contains(&start) {
-                starts.push(start);
-                let start = Part::Literal(start.into());
-                let patterns = [vec![start.clone(), rest.clone()], vec![start]].map(Pattern::from_parts);
-                rivals.extend(patterns.map(|pattern| (format!("env {}", env.name), pattern)));
-            }
-        }
-    }
-    rivals.retain(|(_, rival)| pattern.params().count() > 0 && pattern.common_key(rival).is_some());
-    rivals
 }
 
 fn facts(family: &Family) -> String {

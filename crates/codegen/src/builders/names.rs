@@ -1,6 +1,7 @@
 //! Turns the names in a schema into identifiers that are valid, unreserved and distinct.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use foldhash::HashSet;
 use heck::{ToLowerCamelCase, ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
@@ -22,7 +23,8 @@ pub enum Case {
 
 impl Case {
     pub fn apply(self, text: &str) -> String {
-        let mut words: String = text.chars().map(portable).collect();
+        let mut words = String::new();
+        text.chars().for_each(|character| push_portable(&mut words, character));
         if !words.trim_start().starts_with(char::is_alphabetic) {
             words.insert_str(0, "n ");
         }
@@ -47,25 +49,29 @@ impl Case {
 }
 
 /// Keeps the letters that all five compilers take as they are, without normalising them.
-fn portable(character: char) -> String {
+fn push_portable(words: &mut String, character: char) {
     match character {
-        'a'..='z' | 'A'..='Z' | '0'..='9' | 'À'..='Ö' | 'Ø'..='ö' | 'ø'..='þ' | 'А'..='я' => character.into(),
-        'ぁ'..='ゖ' | 'ァ'..='ヺ' | 'ー' | '一'..='龥' | '가'..='힣' => character.into(),
-        _ if character.is_alphanumeric() => format!(" u{:x} ", u32::from(character)),
-        _ => " ".into(),
+        'a'..='z' | 'A'..='Z' | '0'..='9' | 'À'..='Ö' | 'Ø'..='ö' | 'ø'..='þ' | 'А'..='я' => {
+            words.push(character)
+        }
+        'ぁ'..='ゖ' | 'ァ'..='ヺ' | 'ー' | '一'..='龥' | '가'..='힣' => words.push(character),
+        _ if character.is_alphanumeric() => *words += &format!(" u{:x} ", u32::from(character)),
+        _ => words.push(' '),
     }
 }
 
 /// The identifiers that are taken in one scope.
 #[derive(Clone)]
 pub struct Scope {
+    /// The language's own, which copies of a scope share.
+    words: Rc<HashSet<&'static str>>,
     reserved: HashSet<String>,
     taken: HashSet<String>,
 }
 
 impl Scope {
-    pub fn new<'w>(reserved: impl IntoIterator<Item = &'w str>) -> Self {
-        Self { reserved: reserved.into_iter().map(String::from).collect(), taken: HashSet::default() }
+    pub fn new(words: impl IntoIterator<Item = &'static str>) -> Self {
+        Self { words: Rc::new(words.into_iter().collect()), reserved: HashSet::default(), taken: HashSet::default() }
     }
 
     /// The identifiers that `derive` makes from `name`. If one is reserved, `noun` is added to the name; if one is
@@ -76,7 +82,8 @@ impl Scope {
         noun: &str,
         derive: impl Fn(&str) -> [String; N],
     ) -> [String; N] {
-        let is_reserved = |names: &[String]| names.iter().any(|name| self.reserved.contains(name));
+        let is_reserved =
+            |names: &[String]| names.iter().any(|name| self.words.contains(&**name) || self.reserved.contains(name));
         let stem = if is_reserved(&derive(name)) { format!("{name} {noun}") } else { name.into() };
         let numbered = (2..).map(|number| derive(&format!("{stem} {number}")));
         let is_free = |names: &[String; N]| !is_reserved(names) && !names.iter().any(|name| self.taken.contains(name));
@@ -124,7 +131,6 @@ pub fn package(language: Language, options: &Options<'_>) -> Result<String, Erro
     Ok(match (language, options.package) {
         (Language::Java | Language::Go, Some(name)) if is_valid(name) => name.into(),
         (Language::Java | Language::Go, Some(name)) => return Err(Error(format!("`{name}` is not a package name"))),
-        (_, Some(_)) => return Err(Error("--package is for Java and Go".into())),
         (Language::Java, None) => {
             let root = folders.windows(3).rposition(|three| three[0] == "src" && three[2] == "java");
             root.map(|root| folders[root + 3..].join(".")).filter(|name| is_valid(name)).unwrap_or_default()

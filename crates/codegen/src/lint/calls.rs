@@ -40,20 +40,29 @@ pub struct Use<'t> {
 
 impl<'t> File<'t> {
     pub fn uses(&self) -> Vec<Use<'t>> {
-        // Whatever has `hgetall` called on it is a client when `get` is, too.
-        let proof = |&place: &Place<'t>| {
-            let Expr::Call(call) = self.syntax.expr(place.node) else { return None };
-            commands::find(call.name)?.is_distinctive.then_some(self.identity(place.at(call.receiver?)))
+        // Reading a node's fields is slow, so each call is read once.
+        let read = |&place: &Place<'t>| match self.syntax.expr(place.node) {
+            Expr::Call(call) => (place, Some(call)),
+            _ => (place, None),
         };
-        let proven = self.calls.iter().filter_map(proof).collect();
-        let uses = self.calls.iter().filter_map(|&place| self.use_at(place, &proven).or_else(|| self.database(place)));
+        let calls: Vec<_> = self.calls.iter().map(read).collect();
+        // Whatever has `hgetall` called on it is a client when `get` is, too.
+        let proof = |(place, call): &(Place<'t>, Option<Call<'t>>)| {
+            let call = call.as_ref().filter(|call| commands::find(call.name).is_some_and(|it| it.is_distinctive))?;
+            Some(self.identity(place.at(call.receiver?)))
+        };
+        let proven = calls.iter().filter_map(proof).collect();
+        let uses = calls.iter().filter_map(|(place, call)| {
+            let usage = call.as_ref().and_then(|call| self.use_at(*place, call, &proven));
+            usage.or_else(|| self.database(*place, call.as_ref()))
+        });
         uses.flat_map(|usage| self.syntax.by_key(usage)).collect()
     }
 
     /// `Redis(db=3)`, `new Redis({ db: 3 })` or `redis.Options{DB: 3}`. A number from the settings may well be 0.
-    fn database(&self, place: Place<'t>) -> Option<Use<'t>> {
+    fn database(&self, place: Place<'t>, call: Option<&Call<'t>>) -> Option<Use<'t>> {
         self.mentions_redis.then_some(())?;
-        let number = if let Expr::Call(call) = self.syntax.expr(place.node) {
+        let number = if let Some(call) = call {
             let number = call.arguments().into_iter().find_map(|node| self.syntax.option(node, &["db", "database"]))?;
             self.is_client(place, &mut { BUDGET }).then_some(number)?
         } else {
@@ -72,10 +81,9 @@ impl<'t> File<'t> {
         (if is_variable { receiver.scope } else { 0 }, self.syntax.text(receiver.node))
     }
 
-    fn use_at(&self, place: Place<'t>, proven: &HashSet<(Scope, &'t str)>) -> Option<Use<'t>> {
-        let Expr::Call(call) = self.syntax.expr(place.node) else { return None };
+    fn use_at(&self, place: Place<'t>, call: &Call<'t>, proven: &HashSet<(Scope, &'t str)>) -> Option<Use<'t>> {
         if RAW.contains(&call.name) {
-            return self.raw_use(place, &call);
+            return self.raw_use(place, call);
         }
         let receiver = place.at(call.receiver?);
         let found =

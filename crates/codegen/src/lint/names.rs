@@ -1,15 +1,19 @@
 //! Which family a key with holes in it belongs to.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
+use aho_corasick::AhoCorasick;
 use bstr::ByteSlice;
 use foldhash::HashMap;
-use keyward_schema::{BuiltIn, Classifier, Form, Param, Part, Pattern, Route, Schema, Verdict};
-use regex::bytes::Regex;
+use keyward_schema::{BuiltIn, Classifier, Form, Part, Pattern, Route, Schema, Verdict};
 
 use super::template::HOLE;
 use crate::builders::{Language, Methods, method_names};
-use crate::changes::may_overlap;
+use crate::overlap::{self, Index, unnamed};
+
+/// Of lining one key up with one pattern, which backtracks.
+const MAX_STEPS: u32 = 10_000;
 
 #[derive(Clone, Copy)]
 pub enum Match {
@@ -23,40 +27,54 @@ pub enum Match {
 #[derive(Clone)]
 pub struct Names<'s> {
     pub schema: &'s Schema,
-    methods: Arc<HashMap<Language, Vec<Option<Methods>>>>,
+    routes: Arc<Index<'s>>,
+    /// Made for a language when the first of its files needs them.
+    builders: Arc<HashMap<Language, OnceLock<Builders>>>,
     classifier: Classifier,
     /// The longest literal of each of the user's own patterns.
-    literals: Option<Regex>,
+    literals: AhoCorasick,
     seen: HashMap<String, Match>,
+}
+
+struct Builders {
+    by_family: Vec<Option<Methods>>,
+    family_of: HashMap<String, usize>,
 }
 
 impl<'s> Names<'s> {
     pub fn new(schema: &'s Schema) -> Self {
-        let methods =
-            Arc::new(Language::ALL.into_iter().map(|language| (language, method_names(schema, language))).collect());
         let own = schema.routes.iter().filter(|route| schema.families[route.family].preset.is_none());
         let longest = own.filter_map(|route| schema.pattern_of(route).literals().max_by_key(|literal| literal.len()));
-        let options: Vec<_> = longest
-            .filter_map(|literal| literal.to_str().ok())
-            .filter(|text| text.len() > 2)
-            .map(regex::escape)
-            .collect();
-        let literals = Regex::new(&options.join("|")).ok().filter(|_| !options.is_empty());
-        Self { schema, literals, methods, classifier: Classifier::new(schema, None), seen: HashMap::default() }
+        let literals = AhoCorasick::new(longest.filter(|literal| literal.len() > 2));
+        Self {
+            schema,
+            routes: Arc::new(overlap::of_routes(schema)),
+            builders: Arc::new(Language::ALL.into_iter().map(|language| (language, OnceLock::new())).collect()),
+            classifier: Classifier::new(schema, None),
+            literals: literals.expect("a schema is far smaller than the automaton's limit"),
+            seen: HashMap::default(),
+        }
     }
 
     pub fn may_be_in(&self, source: &[u8]) -> bool {
-        self.literals.as_ref().is_some_and(|literals| literals.is_match(source))
+        self.literals.is_match(source)
+    }
+
+    fn builders(&self, language: Language) -> &Builders {
+        self.builders[&language].get_or_init(|| {
+            let by_family = method_names(self.schema, language);
+            let names =
+                (0..).zip(&by_family).filter_map(|(family, methods)| Some((methods.as_ref()?.build.clone(), family)));
+            Builders { family_of: names.collect(), by_family }
+        })
     }
 
     pub fn methods(&self, family: usize, language: Language) -> Option<&Methods> {
-        self.methods[&language][family].as_ref()
+        self.builders(language).by_family[family].as_ref()
     }
 
     pub fn built_by(&self, method: &str, language: Language) -> Option<usize> {
-        self.methods[&language]
-            .iter()
-            .position(|methods| methods.as_ref().is_some_and(|methods| methods.build == method))
+        self.builders(language).family_of.get(method).copied()
     }
 
     pub fn find(&mut self, key: &str) -> Match {
@@ -84,21 +102,21 @@ impl<'s> Names<'s> {
             .chain(after_hole)
             .chain(after_hole.and_then(|rest| rest.strip_prefix(separator)))
             .collect();
-        for route in &schema.routes {
+        let loose: Vec<_> = readings.iter().map(|reading| self.loose_pattern(reading)).collect();
+        let near: BTreeSet<usize> = loose.iter().flat_map(|reading| self.routes.near(reading)).collect();
+        let near = || near.iter().map(|&route| &schema.routes[route]);
+        for route in near() {
             let pattern = schema.pattern_of(route);
             let has_words = pattern.literals().flatten().any(|byte| !byte.is_ascii_punctuation());
-            if has_words && readings.iter().any(|reading| lines_up(pattern.parts(), reading, &mut 10_000)) {
+            if has_words && readings.iter().any(|reading| lines_up(pattern.parts(), reading, &mut { MAX_STEPS })) {
                 return Match::Route(*route);
             }
         }
 
         // A hole may also stand for some of a pattern's literals, as a constant from another file does.
-        let readings: Vec<_> = readings.iter().map(|reading| self.loose_pattern(reading)).collect();
-        let could_be = |route: &&Route| {
-            let pattern = schema.pattern_of(route);
-            readings.iter().any(|reading| may_overlap(pattern, reading) && pattern.common_key(reading).is_some())
-        };
-        let possible: Vec<_> = schema.routes.iter().filter(could_be).collect();
+        let could_be =
+            |route: &&Route| loose.iter().any(|reading| schema.pattern_of(route).common_key(reading).is_some());
+        let possible: Vec<_> = near().filter(could_be).collect();
         let words: Vec<_> = key.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let has_all_words = |route: &&&Route| {
             let literals =
@@ -116,8 +134,7 @@ impl<'s> Names<'s> {
     fn loose_pattern(&self, key: &str) -> Pattern {
         let parts = key.split(HOLE).enumerate().flat_map(|(index, text)| {
             let kind = if index == 1 && key.starts_with(HOLE) { BuiltIn::Any } else { BuiltIn::Segment };
-            let hole = Part::Param(Param { name: String::new(), kind: self.schema.kinds.built_in(kind) });
-            (index > 0).then_some(hole).into_iter().chain([Part::Literal(text.into())])
+            (index > 0).then(|| unnamed(self.schema, kind)).into_iter().chain([Part::Literal(text.into())])
         });
         Pattern::from_parts(parts)
     }

@@ -35,8 +35,8 @@ pub fn github(outcome: &Outcome) -> String {
 
 pub fn sarif(outcome: &Outcome) -> Value {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-    let rules = Rule::ALL.map(Rule::about).map(|(id, level, text)| {
-        json!({ "id": id, "shortDescription": { "text": text }, "defaultConfiguration": { "level": level } })
+    let rules = Rule::ALL.map(Rule::about).map(|(id, text)| {
+        json!({ "id": id, "shortDescription": { "text": text }, "defaultConfiguration": { "level": Rule::LEVEL } })
     });
     let result = |finding: &Finding| {
         let Finding { path, start, end, rule, level, message, help } = finding;

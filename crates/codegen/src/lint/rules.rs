@@ -39,18 +39,19 @@ impl Rule {
         Self::NonzeroDb,
     ];
 
-    /// Its name, its level unless the schema's `[rules]` sets another, and what it finds.
-    pub fn about(self) -> (&'static str, Level, &'static str) {
+    /// Unless the schema's `[rules]` sets another.
+    pub const LEVEL: Level = Level::Error;
+
+    /// Its name, and what it finds.
+    pub fn about(self) -> (&'static str, &'static str) {
         match self {
-            Self::HandWrittenKey => {
-                (crate::HAND_WRITTEN_KEY, Level::Error, "A key is written out where a builder exists")
-            }
-            Self::UnknownKey => ("unknown-key", Level::Error, "A key matches nothing in the schema"),
-            Self::LegacyName => ("legacy-name", Level::Error, "A key has one of a family's old names"),
-            Self::RetiredKey => ("retired-key", Level::Error, "A key has a format that was retired"),
-            Self::MissingTtl => ("missing-ttl", Level::Error, "A write sets no expiry where the family needs one"),
-            Self::DangerousCommand => ("dangerous-command", Level::Error, "KEYS, FLUSHALL or FLUSHDB is called"),
-            Self::NonzeroDb => ("nonzero-db", Level::Error, "A database other than 0 is chosen"),
+            Self::HandWrittenKey => (crate::HAND_WRITTEN_KEY, "A key is written out where a builder exists"),
+            Self::UnknownKey => ("unknown-key", "A key matches nothing in the schema"),
+            Self::LegacyName => ("legacy-name", "A key has one of a family's old names"),
+            Self::RetiredKey => ("retired-key", "A key has a format that was retired"),
+            Self::MissingTtl => ("missing-ttl", "A write sets no expiry where the family needs one"),
+            Self::DangerousCommand => ("dangerous-command", "KEYS, FLUSHALL or FLUSHDB is called"),
+            Self::NonzeroDb => ("nonzero-db", "A database other than 0 is chosen"),
         }
     }
 
@@ -201,9 +202,9 @@ impl<'t> Checker<'_, '_, 't> {
     }
 
     fn report(&mut self, rule: Rule, at: Node<'_>, call: Node<'_>, message: String, help: String) {
-        let (name, default, _) = rule.about();
+        let name = rule.name();
         let chosen = self.names.as_deref().and_then(|names| names.schema.rule_levels.get(name));
-        let level = chosen.copied().unwrap_or(default);
+        let level = chosen.copied().unwrap_or(Rule::LEVEL);
         let (first, last) = (call.start_position().row, call.end_position().row);
         let above = first.checked_sub(1).filter(|&row| self.lines[row].trim_start().starts_with(['#', '/', '*']));
         let mut rows = above.into_iter().chain([first, at.start_position().row, last]);

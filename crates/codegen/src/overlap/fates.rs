@@ -10,43 +10,6 @@ const MAX_STATES: usize = 50_000;
 /// A pattern's index, one of its parts, and an offset into that literal or a state of that kind.
 type Cursor = (usize, usize, u16);
 
-/// A quick test that is true of all patterns that share a key, and of few others.
-pub fn may_overlap(a: &Pattern, b: &Pattern) -> bool {
-    fn suffix(pattern: &Pattern) -> &[u8] {
-        if let Some(Part::Literal(bytes)) = pattern.parts().last() { bytes } else { &[] }
-    }
-    suffix(a).iter().rev().zip(suffix(b).iter().rev()).all(|(a, b)| a == b)
-        && heads_agree((&[], a.parts()), (&[], b.parts()))
-}
-
-/// What is left of a literal, and the parts after it.
-type Rest<'p> = (&'p [u8], &'p [Part]);
-
-/// For as long as two patterns are known to keep in step, their literals must agree.
-fn heads_agree<'p>(mut a: Rest<'p>, mut b: Rest<'p>) -> bool {
-    // The byte that ends the parameter at the start, if it can't hold that byte itself.
-    let end_of = |parts: &[Part]| match parts {
-        [Part::Param(param), Part::Literal(next), ..] if !param.kind.automaton().may_hold(next[0]) => Some(next[0]),
-        _ => None,
-    };
-    loop {
-        (a, b) = match (a, b) {
-            (([], [Part::Literal(bytes), rest @ ..]), other) | (other, ([], [Part::Literal(bytes), rest @ ..])) => {
-                ((&bytes[..], rest), other)
-            }
-            (([x, ..], _), ([y, ..], _)) if x != y => return false,
-            (([_, x @ ..], a), ([_, y @ ..], b)) => ((x, a), (y, b)),
-            (([], a), ([], b)) if end_of(a).is_some() && end_of(a) == end_of(b) => {
-                ((&[][..], &a[1..]), (&[][..], &b[1..]))
-            }
-            (([], parts), (bytes, rest)) | ((bytes, rest), ([], parts)) => {
-                let Some(end) = bytes.iter().position(|&byte| Some(byte) == end_of(parts)) else { return true };
-                ((&[][..], &parts[1..]), (&bytes[end..], rest))
-            }
-        };
-    }
-}
-
 /// Of the keys that `subject` matches and none of `above` does: for each of `heirs` that is the first to match one,
 /// a shortest such key; and under `None`, one that no heir matches. `None` if the search grew too large.
 pub fn fates(subject: &Pattern, above: &[&Pattern], heirs: &[&Pattern]) -> Option<BTreeMap<Option<usize>, Vec<u8>>> {
@@ -108,26 +71,4 @@ fn telling_bytes(patterns: &[&Pattern]) -> Vec<u8> {
     let mut seen = HashSet::default();
     let bytes = (b'1'..=b'9').chain(b'a'..=b'z').chain(b'!'..=255).chain(0..b'!');
     bytes.filter(|&byte| seen.insert((in_literals.get(&byte), moves(byte)))).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use keyward_schema::Kinds;
-
-    use super::*;
-
-    #[test]
-    fn the_quick_test_and_the_search_agree_with_the_schema_s_own() {
-        let kinds = Kinds::new(b':');
-        let segments = ["a", "ab", "1", "{P}", "{P:int}", "{P:any}", "a{P}", "{P}b"];
-        let texts =
-            segments.iter().flat_map(|a| segments.map(|b| format!("{}:{}", a.replace('P', "x"), b.replace('P', "y"))));
-        let patterns: Vec<_> = texts.filter_map(|text| Pattern::parse(&text, &kinds).ok()).collect();
-        for (a, b) in patterns.iter().flat_map(|a| patterns.iter().map(move |b| (a, b))) {
-            let found = fates(a, &[], &[b]).unwrap();
-            assert_eq!(found.contains_key(&Some(0)), a.common_key(b).is_some(), "{a} {b}");
-            assert!(may_overlap(a, b) || !found.contains_key(&Some(0)), "{a} {b}");
-            assert!(found.iter().all(|(heir, key)| a.matches(key) && b.matches(key) == heir.is_some()), "{a} {b}");
-        }
-    }
 }

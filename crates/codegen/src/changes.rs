@@ -1,27 +1,25 @@
 //! The changes between two schemas that strand stored keys or break their readers.
 
-mod fates;
-
 use std::mem::discriminant;
 
 use bstr::ByteSlice;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use keyward_schema::{Diagnostic, Family, Form, Level, Part, Pattern, Route, Schema, TtlPolicy};
 
-pub(crate) use fates::{fates, may_overlap};
+use crate::overlap::{self, Index, fates};
 
 /// Spans point into the files of `new`.
 pub fn compare(old: &Schema, new: &Schema) -> Vec<Diagnostic> {
-    let mut comparison = Comparison { old, new, found: Vec::new() };
+    let mut comparison = Comparison { old: Version::of(old), new: Version::of(new), found: Vec::new() };
     let shapes = |schema: &Schema| schema.routes.iter().map(|route| shape(schema, route)).collect::<Vec<_>>();
     let (old_shapes, new_shapes) = (shapes(old), shapes(new));
     let (was_there, is_there): (HashSet<_>, HashSet<_>) = (old_shapes.iter().collect(), new_shapes.iter().collect());
     let added = new.routes.iter().zip(&new_shapes).filter(|(_, shape)| !was_there.contains(shape));
-    let added: Vec<_> = added.map(|(route, _)| new.pattern_of(route)).collect();
+    let added = Index::new(added.map(|(route, _)| new.pattern_of(route)), new.naming.separator);
     for (position, route) in old.routes.iter().enumerate() {
-        let is_untouched = is_there.contains(&old_shapes[position])
-            && !added.iter().any(|added| overlap(added, old.pattern_of(route)));
-        match new.family(&old.families[route.family].name) {
+        let is_untouched =
+            is_there.contains(&old_shapes[position]) && added.overlapping(old.pattern_of(route)).next().is_none();
+        match comparison.new.family(&old.families[route.family].name) {
             Some(family) if is_untouched && route.form == Form::Current => {
                 comparison.policies(&old.families[route.family], family);
             }
@@ -31,10 +29,6 @@ pub fn compare(old: &Schema, new: &Schema) -> Vec<Diagnostic> {
     }
     comparison.envs();
     comparison.found
-}
-
-fn overlap(a: &Pattern, b: &Pattern) -> bool {
-    may_overlap(a, b) && a.common_key(b).is_some()
 }
 
 /// Equal for two routes only if they claim the same keys in the same way.
@@ -49,9 +43,27 @@ fn outline(pattern: &Pattern) -> Vec<Option<&[u8]>> {
     pattern.parts().iter().map(|part| if let Part::Literal(bytes) = part { Some(&bytes[..]) } else { None }).collect()
 }
 
+/// A schema, indexed for the questions that are asked about each route.
+struct Version<'s> {
+    schema: &'s Schema,
+    routes: Index<'s>,
+    families: HashMap<&'s str, &'s Family>,
+}
+
+impl<'s> Version<'s> {
+    fn of(schema: &'s Schema) -> Self {
+        let families = schema.families.iter().map(|family| (&*family.name, family)).collect();
+        Self { schema, routes: overlap::of_routes(schema), families }
+    }
+
+    fn family(&self, name: &str) -> Option<&'s Family> {
+        self.families.get(name).copied()
+    }
+}
+
 struct Comparison<'s> {
-    old: &'s Schema,
-    new: &'s Schema,
+    old: Version<'s>,
+    new: Version<'s>,
     found: Vec<Diagnostic>,
 }
 
@@ -63,13 +75,13 @@ impl Comparison<'_> {
 
     /// Reports what becomes of the keys of `old.routes[position]`.
     fn follow(&mut self, position: usize) {
-        let (old, new) = (self.old, self.new);
+        let (old, new) = (self.old.schema, self.new.schema);
         let route = &old.routes[position];
         let (before, pattern) = (&old.families[route.family], old.pattern_of(route));
-        let (name, after) = (&before.name, new.family(&before.name));
-        let above = old.routes[..position].iter().map(|route| old.pattern_of(route));
-        let above: Vec<_> = above.filter(|other| overlap(pattern, other)).collect();
-        let heirs: Vec<_> = new.routes.iter().filter(|heir| overlap(pattern, new.pattern_of(heir))).collect();
+        let (name, after) = (&before.name, self.new.family(&before.name));
+        let above = self.old.routes.overlapping(pattern).take_while(|&other| other < position);
+        let above: Vec<_> = above.map(|other| self.old.routes.pattern(other)).collect();
+        let heirs: Vec<_> = self.new.routes.overlapping(pattern).map(|heir| &new.routes[heir]).collect();
         let heir_patterns: Vec<_> = heirs.iter().map(|heir| new.pattern_of(heir)).collect();
         let Some(fates) = fates(pattern, &above, &heir_patterns) else {
             let message = format!("the patterns around `{name}` are too intricate to compare");
@@ -88,7 +100,7 @@ impl Comparison<'_> {
                 continue;
             };
             let family = &new.families[heir.family];
-            let is_same_data = family.name == *name || (after.is_none() && old.family(&family.name).is_none());
+            let is_same_data = family.name == *name || (after.is_none() && self.old.family(&family.name).is_none());
             match (route.form, heir.form) {
                 (Form::Current, Form::Current) if is_same_data => {
                     if family.name != *name {
@@ -135,7 +147,7 @@ impl Comparison<'_> {
     }
 
     fn stranded(&mut self, route: &Route, key: &str) {
-        let (before, pattern) = (&self.old.families[route.family], self.old.pattern_of(route));
+        let (before, pattern) = (&self.old.schema.families[route.family], self.old.schema.pattern_of(route));
         let (name, after) = (&before.name, self.new.family(&before.name));
         let lost = format!("stored keys such as `{key}` would match nothing");
         let (level, rule, message, help) = match after {
@@ -206,11 +218,11 @@ impl Comparison<'_> {
     }
 
     fn envs(&mut self) {
-        for before in &self.old.envs {
+        for before in &self.old.schema.envs {
             let (name, prefix) = (&before.name, &before.prefix);
             let help = || "move or purge the env's keys first".to_owned();
-            let Some(after) = self.new.env(name) else {
-                if !prefix.is_empty() && !self.new.envs.iter().any(|env| env.prefix == *prefix) {
+            let Some(after) = self.new.schema.env(name) else {
+                if !prefix.is_empty() && !self.new.schema.envs.iter().any(|env| env.prefix == *prefix) {
                     let message = format!("env `{name}` was removed: keys under `{prefix}` would match nothing");
                     self.report(Level::Warning, "env-changed", None, message, help());
                 }
