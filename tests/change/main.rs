@@ -10,7 +10,7 @@ mod rules;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use common::Run;
 use keyward_testkit::{Server, Target, wait_until};
@@ -34,9 +34,7 @@ struct Desk {
 
 impl Desk {
     fn new(url: String, schema: &str) -> Self {
-        let dir = TempDir::new().unwrap();
-        std::fs::write(dir.path().join("keyward.toml"), schema).unwrap();
-        Self { dir, url }
+        Self { dir: common::folder_with(&[("keyward.toml", schema)]), url }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -49,7 +47,7 @@ impl Desk {
     }
 
     fn run(&self, words: &[&str]) -> Run {
-        common::run(common::command(self.words(words)).current_dir(self.dir.path()))
+        common::keyward_in(&self.dir, self.words(words))
     }
 
     fn apply(&self, words: &[&str], journal: &str) -> Run {
@@ -61,9 +59,8 @@ impl Desk {
     }
 
     fn start(&self, words: &[&str], journal: &str) -> Child {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_keyward"));
-        command.args(self.words(words)).args(["--apply", "--journal", journal]).current_dir(self.dir.path());
-        command.env_remove("REDISCLI_AUTH").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+        let mut command = common::process(self.words(words));
+        command.args(["--apply", "--journal", journal]).current_dir(&self.dir).stdout(Stdio::null()).spawn().unwrap()
     }
 
     fn size(&self, journal: &str) -> u64 {
@@ -79,20 +76,14 @@ impl Desk {
 }
 
 impl Run {
-    #[track_caller]
-    fn expect(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "{}\n{}", self.stdout, self.stderr);
-        self
-    }
-
     fn changed(&self) -> u64 {
-        self.json()["totals"]["changed"].as_u64().unwrap()
+        common::number(&self.json()["totals"]["changed"])
     }
 
     fn left(&self, reason: &str) -> u64 {
         let report = self.json();
-        let groups = report["left"].as_array().unwrap().iter().filter(|group| group["what"] == reason);
-        groups.map(|group| group["keys"].as_u64().unwrap()).sum()
+        let groups = common::list(&report["left"]).filter(|group| group["what"] == reason);
+        groups.map(|group| common::number(&group["keys"])).sum()
     }
 }
 

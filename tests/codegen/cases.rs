@@ -34,20 +34,20 @@ const TEXTS: &[&str] = &[
     "1::1.2.3.4", "1.2.3.04", "1.2.3.256", "1:2:3:4:5:6:7:8", "1:2:3:4:5:6:7::", "1::3:4:5:6:7:8:9", "fe80::1%1", "00001::",
     "a@b.c", "a@b", "a@.b.c", "a@b..c", "a..b@c.d", "a@b.c.", "@b.c", "a@b@c.d", "é@中.😀", "\u{e000}@b.c", "a@b_c.d",
     "20241301", "20240132", "20240100", "2024-1103", "2024-11-03", "+1234567", "++1234567", "1234567890123456",
+    "123456", "+123456", "+123456789012345", "123+4567", "123456a",
 ];
 #[rustfmt::skip]
 const INTS: [i128; 10] = [0, 1, 42, -1, (1 << 53) - 1, (1 << 53) + 1, (1 << 63) - 1, 1 << 63, 1 << 64, -(1 << 63)];
 
-struct Random(u64);
+struct Random(fastrand::Rng);
 
 impl Random {
     fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % limit
+        self.0.usize(..limit)
     }
 
     fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())]
+        *self.0.choice(items).unwrap()
     }
 
     /// A walk through the kind's automaton.
@@ -114,7 +114,7 @@ fn values_in<'k>(
 }
 
 pub fn of_family(schema: &Schema, family: usize) -> Vec<Case> {
-    let (mut random, mut cases) = (Random(family as u64), Vec::new());
+    let (mut random, mut cases) = (Random(fastrand::Rng::with_seed(family as u64)), Vec::new());
     let pattern = &schema.families[family].pattern;
     let params: Vec<_> = pattern.params().collect();
     let envs: Vec<Option<&Env>> = schema.envs.iter().map(Some).chain([None]).collect();

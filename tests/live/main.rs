@@ -2,14 +2,18 @@
 
 mod access;
 mod commands;
+#[path = "../common/mod.rs"]
+mod common;
 mod faults;
 mod harm;
 mod mock;
 mod topologies;
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::process::{Child, Command, Stdio};
 
+use common::{count_of as count, list, number, signal};
 use keyward_testkit::{Server, Shop, Target, Truth, wait_until};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -17,17 +21,24 @@ use tempfile::TempDir;
 /// A folder to run keyward in.
 struct Desk(TempDir);
 
+/// A run, with short names for its output.
 struct Run {
-    code: i32,
     out: String,
     err: String,
+    run: common::Run,
+}
+
+impl Deref for Run {
+    type Target = common::Run;
+
+    fn deref(&self) -> &common::Run {
+        &self.run
+    }
 }
 
 impl Desk {
     fn with_schema(text: &str) -> Self {
-        let desk = Self(TempDir::new().unwrap());
-        desk.write("keyward.toml", text);
-        desk
+        Self(common::folder_with(&[("keyward.toml", text)]))
     }
 
     fn shop() -> Self {
@@ -46,9 +57,8 @@ impl Desk {
     }
 
     fn command(&self, words: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_keyward"));
-        command.args(words).current_dir(self.0.path()).env_remove("REDISCLI_AUTH").env_remove("VALKEYCLI_AUTH");
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = common::process(words);
+        command.current_dir(&self.0);
         command
     }
 
@@ -68,17 +78,11 @@ impl Desk {
 }
 
 fn finish(child: Child) -> Run {
-    let output = child.wait_with_output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Run { code: output.status.code().expect("no signal ends keyward"), out, err }
+    let run = common::finish(child);
+    Run { out: run.stdout.clone(), err: run.stderr.clone(), run }
 }
 
 impl Run {
-    #[track_caller]
-    fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("exit {}: {}{}", self.code, self.out, self.err))
-    }
-
     #[track_caller]
     fn complete(&self) -> Value {
         let report = self.json();
@@ -96,8 +100,8 @@ impl Run {
 
     #[track_caller]
     fn fails_in_one_line(&self, cause: &str) {
-        assert!(self.code == 2 && self.out.is_empty(), "exit {}: {}", self.code, self.out);
-        assert!(self.err.lines().count() == 1 && self.err.contains(cause), "{}", self.err);
+        self.assert_failed_with(cause);
+        assert_eq!(self.stderr.lines().count(), 1, "{}", self.stderr);
     }
 
     #[track_caller]
@@ -118,19 +122,6 @@ impl Run {
     }
 }
 
-fn list(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().unwrap().iter()
-}
-
-fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap()
-}
-
-/// Over all findings of a rule.
-fn count(report: &Value, rule: &str) -> u64 {
-    list(&report["findings"]).filter(|finding| finding["rule"] == rule).map(|finding| number(&finding["count"])).sum()
-}
-
 fn is_unchecked(report: &Value, rule: &str) -> bool {
     list(&report["not_checked"]).any(|gap| gap["rule"] == rule)
 }
@@ -146,8 +137,4 @@ fn calls(server: &Server, command: &str) -> u64 {
 
 fn wait_for_scan(server: &Server) {
     wait_until("the scan is under way", || calls(server, "scan") > 4);
-}
-
-fn signal(child: &Child, signal: nix::sys::signal::Signal) {
-    nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id().cast_signed()), signal).unwrap();
 }

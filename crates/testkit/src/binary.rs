@@ -88,11 +88,15 @@ fn listed() -> Vec<PathBuf> {
     path_list("KEYWARD_TEST_SERVERS")
 }
 
+/// Where `scripts/test` installs servers and tools.
+pub fn tools_folder() -> PathBuf {
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|cache| !cache.is_empty()).map(PathBuf::from);
+    cache.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_default().join("keyward-dev")
+}
+
 /// The layout is that of `scripts/setup/servers.sh`.
 fn installed() -> Vec<PathBuf> {
-    let cache = env::var_os("XDG_CACHE_HOME").filter(|cache| !cache.is_empty()).map(PathBuf::from);
-    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_default();
-    fs::read_dir(cache.join("keyward-dev/servers"))
+    fs::read_dir(tools_folder().join("servers"))
         .into_iter()
         .flatten()
         .filter_map(|entry| Some(entry.ok()?.path()))

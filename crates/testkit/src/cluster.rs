@@ -66,7 +66,7 @@ impl Cluster {
     }
 
     /// Waits until every node calls the Cluster healthy and lists every other node as serving slots.
-    pub fn wait_until_healthy(&self) {
+    fn wait_until_healthy(&self) {
         for node in self.nodes() {
             wait_until("every node sees a healthy Cluster", || {
                 let listed: Vec<u16> = slot_table(node).into_iter().flatten().flat_map(|(_, ports)| ports).collect();

@@ -26,7 +26,7 @@ mod shop;
 mod tls;
 mod wait;
 
-pub use binary::{Binary, Product};
+pub use binary::{Binary, Product, tools_folder};
 pub use cluster::{Cluster, slot};
 pub use loader::{Loader, Target};
 pub use proxy::Proxy;

@@ -178,10 +178,6 @@ impl Server {
         String::from_utf8_lossy(&fs::read(self.dir().join(LOG)).expect("reading the log")).into_owned()
     }
 
-    pub fn pid(&self) -> u32 {
-        self.child.as_ref().expect("the server was killed").id()
-    }
-
     /// A new connection to database 0, logged in. It goes through the unix socket, so it needs no TLS.
     #[track_caller]
     pub fn connection(&self) -> Connection {
@@ -295,7 +291,7 @@ impl Server {
     }
 
     fn signal(&self, signal: Signal) -> Pid {
-        let pid = Pid::from_raw(self.pid().cast_signed());
+        let pid = Pid::from_raw(self.child.as_ref().expect("the server was killed").id().cast_signed());
         kill(pid, signal).expect("signalling the server");
         pid
     }

@@ -7,7 +7,7 @@ import java.util.HexFormat;
 import java.util.Optional;
 import java.util.StringJoiner;
 
-/** Answers the cases on standard input; tests/codegen_builders.rs describes them. */
+/** Answers the cases on standard input; tests/codegen/builders.rs describes them. */
 final class Driver {
   private Driver() {}
 

@@ -1,4 +1,4 @@
-//! Answers the cases on standard input; tests/codegen_builders.rs describes them, and writes dispatch.rs.
+//! Answers the cases on standard input; tests/codegen/builders.rs describes them, and writes dispatch.rs.
 
 mod keys;
 

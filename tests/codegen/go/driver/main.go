@@ -1,4 +1,4 @@
-// Answers the cases on standard input; tests/codegen_builders.rs describes them.
+// Answers the cases on standard input; tests/codegen/builders.rs describes them.
 package main
 
 import (

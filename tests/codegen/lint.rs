@@ -1,14 +1,12 @@
 //! The source lint. In tests/codegen/lint, a comment `=> rule…` lists the findings of its line.
-#![cfg(feature = "lint")]
-
-#[path = "codegen/common.rs"]
-mod common;
 
 use std::fs;
 use std::path::Path;
 
-use common::{AWKWARD, MALL, folder_with, keyward};
 use serde_json::{Value, json};
+
+use crate::AWKWARD;
+use crate::common::*;
 
 const FLUSH: &str = "import redis\nredis.Redis().flushall()\n";
 
@@ -20,13 +18,13 @@ fn each_language_gives_the_marked_findings() {
         let marks = marks.flat_map(|(line, rules)| rules.split(' ').map(move |rule| format!("{line} {rule}")));
         let wanted: Vec<_> = marks.filter(|mark| !mark.contains('`')).collect();
         for source in [source.clone(), format!("\u{feff}{}", source.replace('\n', "\r\n"))] {
-            let ran = keyward(folder_with(&[(name, &source)]).path(), &["lint", "-s", MALL, "--format", "sarif"]);
-            let sarif: Value = serde_json::from_str(&ran.stdout).expect(&ran.stderr);
-            let found = sarif["runs"][0]["results"].as_array().unwrap().iter().map(|result| {
+            let run = keyward_in(folder_with(&[(name, &source)]), ["lint", "-s", MALL_SCHEMA, "--format", "sarif"]);
+            let sarif = run.json();
+            let found = list(&sarif["runs"][0]["results"]).map(|result| {
                 let line = &result["locations"][0]["physicalLocation"]["region"]["startLine"];
                 format!("{line} {}", result["ruleId"].as_str().unwrap())
             });
-            assert_eq!((found.collect::<Vec<_>>(), ran.code), (wanted.clone(), 1), "{name}");
+            assert_eq!((found.collect::<Vec<_>>(), run.code), (wanted.clone(), 1), "{name}");
         }
     }
 }
@@ -42,16 +40,16 @@ fn ignored_generated_and_vendored_files_are_skipped() {
         ("a.py", ""),
     ];
     let folder = folder_with(&files);
-    assert_eq!(keyward(folder.path(), &["lint"]).ok(), "0 findings in 1 file\n");
-    assert_eq!(keyward(folder.path(), &["lint", "build/a.py"]).code, 1);
-    let ran = keyward(folder.path(), &["lint", "a.py", "missing"]);
-    assert!(ran.code == 2 && ran.stderr.contains("missing"), "{}", ran.stderr);
+    assert_eq!(keyward_in(&folder, ["lint"]).ok(), "0 findings in 1 file\n");
+    assert_eq!(keyward_in(&folder, ["lint", "build/a.py"]).code, 1);
+    let run = keyward_in(&folder, ["lint", "a.py", "missing"]);
+    assert!(run.code == 2 && run.stderr.contains("missing"), "{}", run.stderr);
 }
 
 #[test]
 fn findings_name_the_builder_in_every_format() {
     let folder = folder_with(&[("a, b.py", "é = redis.get(f'mall:cache:product:{n}')\nredis.get('\x1b%')")]);
-    let lint = |format| keyward(folder.path(), &["lint", "-s", MALL, "--fail-on", "never", "-f", format]).ok();
+    let lint = |format| keyward_in(&folder, ["lint", "-s", MALL_SCHEMA, "--fail-on", "never", "-f", format]).ok();
     let message = "`mall:cache:product:{…}` is a key of `product`, written by hand";
     assert!(
         lint("text").starts_with(&format!(
@@ -68,6 +66,17 @@ fn findings_name_the_builder_in_every_format() {
 }
 
 #[test]
+fn a_schema_of_many_long_literals_still_picks_its_files() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let words: Vec<String> = (0..1500).map(|_| (0..200).map(|_| random.lowercase()).collect()).collect();
+    let families: String =
+        (0..).zip(&words).map(|(n, word)| format!("keys.f{n}.pattern = '{word}:{{id}}'\n")).collect();
+    let source = format!("cache.get(f'{}:{{n}}')", words[7]);
+    let run = keyward_in(folder_with(&[("keyward.toml", &families), ("a.py", &source)]), ["lint"]);
+    assert!(run.stdout.contains("use `keys.f7(id)`"), "{}{}", run.stdout, run.stderr);
+}
+
+#[test]
 fn circles_and_deep_nesting_end() {
     let doubling: String = (1..60).map(|n| format!("k{n} = k{} + k{}\n", n - 1, n - 1)).collect();
     let deep = format!(
@@ -81,6 +90,6 @@ fn circles_and_deep_nesting_end() {
     let source = format!(
         "def f(): return f()\nk0 = 'a'\n{doubling}redis.get(k59)\nredis.get(f())\nf().get('a')\n{deep}{chain}{calls}"
     );
-    let ran = keyward(folder_with(&[("a.py", &source)]).path(), &["lint", "-s", MALL, "--fail-on", "never"]);
-    assert!(ran.ok().ends_with("in 1 file\n"));
+    let run = keyward_in(folder_with(&[("a.py", &source)]), ["lint", "-s", MALL_SCHEMA, "--fail-on", "never"]);
+    assert!(run.ok().ends_with("in 1 file\n"));
 }

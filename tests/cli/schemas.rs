@@ -1,16 +1,14 @@
 //! `check`, `infer` and `tree`, and how the schema is found.
 
-mod common;
-
 use std::fs;
 
-use common::*;
+use crate::common::*;
 
 #[test]
 fn check_reports_mistakes_and_naming_together() {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("below")).unwrap();
-    let in_folder = |arguments: &[&str]| run(command(arguments).current_dir(folder.path().join("below")));
+    let in_folder = |arguments: &[&str]| keyward_in(folder.path().join("below"), arguments);
     in_folder(&["check"]).assert_failed_with("no keyward.toml");
 
     fs::write(folder.path().join("keyward.toml"), "[keys.user]\npattern = 'hm:u:{id}'\nttl = '1M'\n").unwrap();
@@ -28,7 +26,7 @@ fn check_reports_mistakes_and_naming_together() {
 #[test]
 fn an_inferred_schema_passes_check_and_leaves_no_key_unknown() {
     let folder = tempfile::tempdir().unwrap();
-    let in_folder = |arguments: &[&str]| run(command(arguments).current_dir(folder.path()));
+    let in_folder = |arguments: &[&str]| keyward_in(&folder, arguments);
     // The shell makes the file before the command runs.
     fs::write(folder.path().join("keyward.toml"), "").unwrap();
     let inferred = in_folder(&["infer", MALL_DUMP]).stdout;
@@ -52,7 +50,7 @@ fn what_a_schema_lacks_can_be_included_in_it() {
 fn the_tree_adds_up_at_any_depth() {
     let root = keyward(["tree", MALL_DUMP, "--depth", "1", "-f", "json"]).json();
     let folders = root["children"].as_array().unwrap();
-    assert_eq!(root["keys"], folders.iter().map(|folder| folder["keys"].as_u64().unwrap()).sum::<u64>());
+    assert_eq!(root["keys"], folders.iter().map(|folder| number(&folder["keys"])).sum::<u64>());
     assert_eq!((&folders[0]["name"], &folders[0]["children"][0]), (&"mall".into(), &serde_json::Value::Null));
     assert!(keyward(["tree", MALL_DUMP]).stdout.contains("user:{id:int}"));
 }

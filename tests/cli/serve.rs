@@ -1,14 +1,13 @@
 //! `keyward serve`, with real servers and a real Prometheus.
 
-mod common;
-
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
-use common::*;
 use keyward_testkit::{Server, Target, wait_until};
+
+use crate::common::*;
 
 struct Process(Child);
 
@@ -30,9 +29,9 @@ fn get(address: &str, path: &str) -> (u16, String) {
 }
 
 fn serve(arguments: &[&str]) -> (Process, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_keyward"));
-    command.args(["serve", "--listen", "0", "--interval", "50ms"]).args(arguments).stderr(Stdio::null());
-    let (mut process, mut line) = (Process(command.stdout(Stdio::piped()).spawn().unwrap()), String::new());
+    let mut command = process(["serve", "--listen", "0", "--interval", "50ms"]);
+    command.args(arguments).stderr(Stdio::null());
+    let (mut process, mut line) = (Process(command.spawn().unwrap()), String::new());
     BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
     (process, line.split('/').nth(2).unwrap().into())
 }

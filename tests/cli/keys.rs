@@ -1,10 +1,9 @@
 //! `keys` and `explain`.
 
-mod common;
-
-use common::*;
 use keyward_testkit::Server;
 use serde_json::Value;
+
+use crate::common::*;
 
 fn mall_keys(selection: &[&str]) -> Vec<String> {
     let run = keyward([&["keys", MALL_DUMP, "-s", MALL_SCHEMA], selection].concat());

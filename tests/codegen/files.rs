@@ -1,20 +1,18 @@
 //! `generate --check`, `generate docs` and `check --against`.
 
-#[path = "codegen/common.rs"]
-mod common;
-
 use std::fs;
 
-use common::{AWKWARD, MALL, folder_with, keyward};
+use crate::AWKWARD;
+use crate::common::*;
 
 #[test]
 fn check_fails_only_on_a_stale_file() {
-    let folder = folder_with(&[("keyward.toml", &fs::read_to_string(MALL).unwrap())]);
+    let folder = folder_with(&[("keyward.toml", &fs::read_to_string(MALL_SCHEMA).unwrap())]);
     let (folder, file) = (folder.path(), folder.path().join("Shop.java"));
     for target in ["rust", "java", "python", "go", "typescript", "acl", "docs"] {
-        let check = || keyward(folder, &["generate", target, "-o", "Shop.java", "--check"]).code;
+        let check = || keyward_in(folder, ["generate", target, "-o", "Shop.java", "--check"]).code;
         assert_eq!(check(), 1);
-        keyward(folder, &["generate", target, "-o", "Shop.java"]).ok();
+        keyward_in(folder, ["generate", target, "-o", "Shop.java"]).ok();
         let fresh = fs::read_to_string(&file).unwrap();
         for (text, code) in [(fresh.replace('\n', "\r\n"), 0), (fresh.replace("mall:", "shop:"), 1)] {
             fs::write(&file, &text).unwrap();
@@ -26,8 +24,8 @@ fn check_fails_only_on_a_stale_file() {
 
 #[test]
 fn a_family_with_no_builder_is_named() {
-    let ran = keyward(folder_with(&[]).path(), &["generate", "go", "-s", AWKWARD]);
-    assert_eq!(ran.stderr, "warning: `binary` has no builder: its pattern holds bytes that are not UTF-8 text\n");
+    let run = keyward_in(folder_with(&[]), ["generate", "go", "-s", AWKWARD]);
+    assert_eq!(run.stderr, "warning: `binary` has no builder: its pattern holds bytes that are not UTF-8 text\n");
 }
 
 #[test]
@@ -36,7 +34,7 @@ fn the_catalogue_keeps_text_as_text() {
         [keys]
         b_c = { pattern = "a|b:{id}", ttl = 60, jitter = 5, owner = "x", description = "<b>|\n[a](b)", was = ["o:{id}"] }
         a = { pattern = "a`" }"#;
-    let text = keyward(folder_with(&[("keyward.toml", schema)]).path(), &["generate", "docs"]).ok();
+    let text = keyward_in(folder_with(&[("keyward.toml", schema)]), ["generate", "docs"]).ok();
     let tables = r"
 ## x
 
@@ -96,11 +94,11 @@ fn changes_that_strand_keys_are_found() {
     for (old, new, wanted) in cases {
         let [old, new] = [old, new].map(|keys| format!("version = 1\n[keys]\n{keys}"));
         let folder = folder_with(&[("old.toml", &old), ("keyward.toml", &new)]);
-        let ran = keyward(folder.path(), &["check", "--against", "old.toml", "--format", "json"]);
-        let report: serde_json::Value = serde_json::from_str(&ran.stdout).expect(&ran.stderr);
-        let findings = report["findings"].as_array().unwrap().iter();
+        let run = keyward_in(&folder, ["check", "--against", "old.toml", "--format", "json"]);
+        let report = run.json();
+        let findings = list(&report["findings"]);
         let found: Vec<_> =
             findings.map(|finding| format!("{} {}", finding["severity"], finding["rule"]).replace('"', "")).collect();
-        assert_eq!((&*found.join(", "), ran.code), (wanted, wanted.contains("error").into()), "{new}");
+        assert_eq!((&*found.join(", "), run.code), (wanted, wanted.contains("error").into()), "{new}");
     }
 }

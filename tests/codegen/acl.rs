@@ -1,15 +1,14 @@
 //! Generated ACLs, loaded into real servers.
 
-#[path = "codegen/common.rs"]
-mod common;
+use std::collections::HashMap;
 
-use std::path::Path;
+use keyward_testkit::{Binary, Server, Shop};
 
-use common::{AWKWARD, MALL, Ran, folder_with, keyward};
-use keyward_testkit::{Binary, Server};
+use crate::AWKWARD;
+use crate::common::*;
 
-fn generate(schema: &str, options: &[&str]) -> Ran {
-    keyward(Path::new("."), &[&["generate", "acl", "-s", schema], options].concat())
+fn generate(schema: &str, options: &[&str]) -> Run {
+    keyward([&["generate", "acl", "-s", schema], options].concat())
 }
 
 fn apply(server: &Server, schema: &str, options: &[&str]) {
@@ -32,7 +31,7 @@ fn assert_rights(server: &Server, user: &str, allowed: &[&str], refused: &[&str]
 
 #[test]
 fn an_owner_has_its_families_and_nothing_else() {
-    let folder = folder_with(&[("users.acl", &generate(MALL, &[]).ok())]);
+    let folder = folder_with(&[("users.acl", &generate(MALL_SCHEMA, &[]).ok())]);
     for binary in Binary::all() {
         let server =
             Server::builder().binary(binary).config("aclfile", folder.path().join("users.acl").display()).start();
@@ -65,7 +64,7 @@ fn an_owner_has_its_families_and_nothing_else() {
             &server,
             "keyward-audit",
             &looks,
-            &[&never[..], &["GET|x", "DUMP|x", "DEL|x", "EVAL|return 1|0"]].concat(),
+            &[&never[..], &["GET|x", "DUMP|x", "DEL|x", "EXPIRE|x|1", "TOUCH|x", "EVAL|return 1|0"]].concat(),
         );
         let changes =
             ["DUMP|x", "UNLINK|x", "PEXPIREAT|x|1", "RENAMENX|mall:cart:user:1|y", "WATCH|x", "EVAL|return 1|0"];
@@ -79,15 +78,36 @@ fn an_owner_has_its_families_and_nothing_else() {
 }
 
 #[test]
+fn an_audit_is_refused_nothing_that_the_server_has() {
+    for server in Server::every() {
+        apply(&server, MALL_SCHEMA, &[]);
+        server.run(&["ACL", "SETUSER", "keyward-audit", "on", "nopass"]);
+        Shop::new(3000).load(&server);
+        let url = server.url();
+        for words in [&["audit"][..], &["audit", "--sample", "100"], &["keys", "-f", "jsonl"], &["explain", "user1"]] {
+            let run =
+                keyward([words, &[&url, "-s", MALL_SCHEMA, "--user", "keyward-audit", "--timeout", "2m"]].concat());
+            assert!(run.code < 2, "{}", run.stderr);
+        }
+        let log: Vec<HashMap<String, redis::Value>> = server.query(&["ACL", "LOG", "100"]);
+        let refused = log.iter().map(|entry| redis::from_redis_value_ref::<String>(&entry["object"]).unwrap());
+        // Redis 6.2 counts CLIENT NO-TOUCH, which it lacks, as a use of CLIENT.
+        let refused: Vec<_> = refused.filter(|command| command != "client").collect();
+        assert!(refused.is_empty(), "{refused:?}");
+        assert_eq!(server.info("cmdstat_pexpiretime").is_some(), server.binary().has_redis(7, 0));
+    }
+}
+
+#[test]
 fn env_and_where_narrow_the_users() {
     let server = Server::start();
     let (de, cn) = ("GET|mall:de:cache:article:v2:1", "GET|mall:cn:cache:article:v2:1");
-    apply(&server, MALL, &["--env", "staging"]);
+    apply(&server, MALL_SCHEMA, &["--env", "staging"]);
     assert_rights(&server, "content-staging", &["GET|staging:mall:de:cache:article:v2:1"], &[de]);
     assert_rights(&server, "keyward-repair-staging", &["UNLINK|staging:x"], &["UNLINK|x"]);
-    apply(&server, MALL, &["--env", "prod"]);
+    apply(&server, MALL_SCHEMA, &["--env", "prod"]);
     assert_rights(&server, "content-prod", &[cn], &[de]);
-    apply(&server, MALL, &["--where", "tenant=de"]);
+    apply(&server, MALL_SCHEMA, &["--where", "tenant=de"]);
     assert_rights(&server, "content-de", &[de], &[cn]);
     assert_rights(
         &server,
@@ -96,7 +116,7 @@ fn env_and_where_narrow_the_users() {
         &["UNLINK|mall:cn:cache:article:v1:1"],
     );
 
-    apply(&server, MALL, &["--where", "tenant=de"]);
+    apply(&server, MALL_SCHEMA, &["--where", "tenant=de"]);
     server.run(&["AUTH", "content-de", "secret"]);
     for (options, cause) in [
         (&["--where", "tenat=de"][..], "did you mean `tenant`"),
@@ -104,8 +124,7 @@ fn env_and_where_narrow_the_users() {
         (&["--where", "tenant=de", "--env", "prod"], "does not allow"),
         (&["--env", "prd"], "did you mean `prod`"),
     ] {
-        let ran = generate(MALL, options);
-        assert!(ran.code == 2 && ran.stderr.contains(cause) && ran.stdout.is_empty(), "{}", ran.stderr);
+        generate(MALL_SCHEMA, options).assert_failed_with(cause);
     }
 }
 
@@ -121,18 +140,17 @@ fn odd_names_stay_names_and_overlaps_are_told() {
         around = { pattern = "other:{a}:{b:int}", owner = "outer" }"#;
     let folder = folder_with(&[("keyward.toml", schema)]);
     let path = folder.path().join("keyward.toml");
-    let ran = generate(path.to_str().unwrap(), &[]);
-    assert_eq!(ran.stdout.lines().count(), 6);
-    assert!(ran.stderr.contains("user `default-2` also reaches `admin`"), "{}", ran.stderr);
+    let run = generate(path.to_str().unwrap(), &[]);
+    assert_eq!(run.stdout.lines().count(), 6);
+    assert!(run.stderr.contains("user `default-2` also reaches `admin`"), "{}", run.stderr);
     assert!(
-        ran.stderr.contains("user `outer` also reaches `inside`") && !ran.stderr.contains("user `inner`"),
+        run.stderr.contains("user `outer` also reaches `inside`") && !run.stderr.contains("user `inner`"),
         "{}",
-        ran.stderr
+        run.stderr
     );
-    let awkward = generate(AWKWARD, &["--setuser", "--env", "odd \"one\""]).ok();
     for server in Server::every() {
         apply(&server, path.to_str().unwrap(), &[]);
-        awkward.lines().for_each(|line| server.run(&line.split(' ').collect::<Vec<_>>()));
+        apply(&server, AWKWARD, &["--env", "odd \"one\""]);
         assert_rights(&server, "default-2", &["GET|x*:1", "GET|a b*[c]_\"':1"], &["GET|xy:1"]);
     }
 }
@@ -144,9 +162,9 @@ fn a_type_that_a_server_may_lack_is_told() {
         doc = { pattern = "doc:{id}", type = "ReJSON-RL", owner = "a" }
         plain = { pattern = "plain:{id}", type = "hash", owner = "b" }"#;
     let folder = folder_with(&[("keyward.toml", schema)]);
-    let ran = keyward(folder.path(), &["generate", "acl", "--setuser"]);
-    assert!(ran.stderr.ends_with("refuses their owner's whole user: doc\n"), "{}", ran.stderr);
-    let (server, commands) = (Server::start(), ran.ok());
+    let run = keyward_in(&folder, ["generate", "acl", "--setuser"]);
+    assert!(run.stderr.ends_with("refuses their owner's whole user: doc\n"), "{}", run.stderr);
+    let (server, commands) = (Server::start(), run.ok());
     let words: Vec<_> = commands.lines().next().unwrap().split(' ').collect();
     assert_eq!(server.try_query::<()>(&words).is_ok(), server.try_query::<()>(&["JSON.GET", "doc:1"]).is_ok());
 }

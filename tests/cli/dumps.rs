@@ -1,13 +1,12 @@
 //! `audit` on dumps: its sources, its report and its exit codes.
 
-mod common;
-
 use std::fs;
 use std::io::Write;
 
-use common::*;
 use keyward_testkit::{Server, Shop};
 use serde_json::Value;
+
+use crate::common::*;
 
 fn mall(more: &[&str]) -> Run {
     keyward([&["audit", MALL_DUMP, "-s", MALL_SCHEMA], more].concat())
@@ -34,7 +33,7 @@ fn a_shop_matches_its_truth_with_a_schema_and_without() {
 
     let report = audit(&format!("--schema={}", schema.display()));
     let families = report["families"].as_array().unwrap();
-    assert_eq!(families.iter().map(|family| family["keys"].as_u64().unwrap()).sum::<u64>(), truth.keys);
+    assert_eq!(families.iter().map(|family| number(&family["keys"])).sum::<u64>(), truth.keys);
     for (name, keys) in &truth.families {
         assert_eq!(families.iter().find(|family| family["name"] == *name).unwrap()["keys"], *keys, "{name}");
     }
@@ -44,7 +43,7 @@ fn a_shop_matches_its_truth_with_a_schema_and_without() {
     assert_eq!(stormy, [Shop::STORM_FAMILY]);
 
     let inferred = audit("--no-schema");
-    let sizes: Vec<&Value> = inferred["families"].as_array().unwrap().iter().map(|family| &family["keys"]).collect();
+    let sizes: Vec<&Value> = list(&inferred["families"]).map(|family| &family["keys"]).collect();
     truth.families.iter().for_each(|(name, keys)| assert!(sizes.contains(&&Value::from(*keys)), "{name}"));
 }
 
@@ -114,7 +113,7 @@ fn breakdowns_add_up_and_mask_their_values() {
     for (by, first_value) in [("tenant", None), ("owner", Some("checkout")), ("phone", Some("*** 1"))] {
         let report = mall(&["--by", by, "-f", "json"]).json();
         let rows = report["breakdown"]["rows"].as_array().unwrap();
-        assert_eq!(report["totals"]["keys"], rows.iter().map(|row| row["keys"].as_u64().unwrap()).sum::<u64>());
+        assert_eq!(report["totals"]["keys"], rows.iter().map(|row| number(&row["keys"])).sum::<u64>());
         first_value.into_iter().for_each(|value| assert_eq!(rows[0]["value"], value));
     }
     mall(&["--by", "tennant"]).assert_failed_with("did you mean `tenant`?");

@@ -1,15 +1,13 @@
 //! `keyward watch` on real servers.
 
-mod common;
+use std::process::Child;
 
-use std::process::{Child, Stdio};
-
-use common::*;
 use keyward_testkit::{Cluster, Proxy, Server, Target, wait_until};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
+
+use crate::common::*;
 
 const SCHEMA: &str = "version = 1
 keys.page = { pattern = 'page:{id}', ttl = '10m', owner = 'web', was = 'p_{id}' }
@@ -21,28 +19,27 @@ impl Watch {
     fn start<'s>(url: &str, servers: impl IntoIterator<Item = &'s Server>, options: &str) -> Self {
         let schema = NamedTempFile::new().unwrap();
         std::fs::write(&schema, SCHEMA).unwrap();
-        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_keyward"));
-        command.args(["watch", url, "-d", "5m", "--timeout", "2m"]).args(options.split(' '));
+        let mut command = process(["watch", url, "-d", "5m", "--timeout", "2m"]);
+        command.args(options.split(' '));
         if !options.contains("--no-schema") {
             command.arg("-s").arg(schema.path());
         }
-        let watch = Self(Some(command.stdout(Stdio::piped()).spawn().unwrap()), schema);
+        let watch = Self(Some(command.spawn().unwrap()), schema);
         servers.into_iter().for_each(|server| wait_until("the watch starts", || is_watched(server)));
         watch
     }
 
-    fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.0.as_ref().unwrap().id() as i32), signal).unwrap();
+    fn signal(&self, which: Signal) {
+        signal(self.0.as_ref().unwrap(), which);
     }
 
-    fn end(mut self) -> (i32, String) {
-        let output = self.0.take().unwrap().wait_with_output().unwrap();
-        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    fn end(mut self) -> Run {
+        finish(self.0.take().unwrap())
     }
 
     fn report(self) -> Value {
         self.signal(Signal::SIGTSTP);
-        let report: Value = serde_json::from_str(&self.end().1).unwrap();
+        let report = self.end().json();
         assert_eq!(report["complete"], true, "{report}");
         report
     }
@@ -71,7 +68,7 @@ fn send(server: &Server, name: &str, commands: &str) {
 }
 
 fn rows(report: &Value, table: &str, fields: &[&str]) -> Value {
-    let rows = report[table].as_array().unwrap().iter();
+    let rows = list(&report[table]);
     let mut rows: Vec<Value> = rows.map(|row| fields.iter().map(|&field| row[field].clone()).collect()).collect();
     rows.sort_by_key(Value::to_string);
     rows.into()
@@ -132,7 +129,7 @@ fn names_stay_text_and_one_database_can_be_picked() {
     server.run(&[&b"SET"[..], b"\x1b[2J\xff", b"v"]);
     send(&server, "app", "SELECT 1;SET elsewhere v");
     watch.signal(Signal::SIGTSTP);
-    let (code, text) = watch.end();
+    let Run { code, stdout: text, .. } = watch.end();
     assert!(
         code == 1 && text.contains(r"\x1b[2J\xff") && !text.contains(['\x1b']) && !text.contains("elsewhere"),
         "{text}"
@@ -151,7 +148,7 @@ fn the_server_hangs_up_on_a_frozen_watch_before_it_evicts() {
         (0..300).for_each(|_| server.run(&[&b"SET"[..], b"page:1", &[0; 100_000]]));
         assert!(!is_watched(&server) && server.info("evicted_keys").unwrap() == "0");
         watch.signal(Signal::SIGCONT);
-        let (code, report) = watch.end();
+        let Run { code, stdout: report, .. } = watch.end();
         assert!(code == 2 && report.contains("\"complete\": false"), "{report}");
     }
 }
@@ -162,7 +159,7 @@ fn a_lost_link_is_not_reported_as_quiet() {
     let proxy = Proxy::to(&server);
     let watch = Watch::start(&proxy.url(), [&server], JSON);
     proxy.cut();
-    assert_eq!(watch.end().0, 2);
+    assert_eq!(watch.end().code, 2);
 }
 
 #[test]

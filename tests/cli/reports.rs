@@ -1,14 +1,13 @@
 //! The forms of a report, saved reports, baselines and webhooks.
 
-mod common;
-
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::{fs, thread};
 
-use common::*;
 use keyward_testkit::Server;
 use serde_json::Value;
+
+use crate::common::*;
 
 const FORMATS: [&str; 6] = ["text", "json", "html", "markdown", "csv", "junit"];
 const SAVED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/report-format-1.json");
@@ -59,8 +58,7 @@ fn only_new_or_grown_findings_fail_against_a_baseline() {
     let gate = || audit(&["--baseline", &baseline, "-f", "json"]);
     let news = |run: Run| -> (i32, Vec<String>) {
         let report = run.json();
-        let news =
-            report["findings"].as_array().unwrap().iter().filter(|finding| finding["trend"]["status"] != "known");
+        let news = list(&report["findings"]).filter(|finding| finding["trend"]["status"] != "known");
         (
             run.code,
             news.map(|finding| format!("{} {}", finding["family"], finding["trend"]["status"]).replace('"', ""))

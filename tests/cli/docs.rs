@@ -1,14 +1,12 @@
 //! Runs the `keyward` commands that the README and the docs show, and follows their links.
 
-mod common;
-
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use common::*;
 use keyward_testkit::Server;
+
+use crate::common::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -52,24 +50,24 @@ fn lay_out(project: &Path, url: &str) {
 }
 
 fn run_shown(line: &str, project: &Path) {
-    let binaries = Path::new(env!("CARGO_BIN_EXE_keyward")).parent().unwrap();
+    let binaries = Path::new(KEYWARD).parent().unwrap();
     let line = (line.replace("keyward serve", "exec keyward serve --listen 127.0.0.1:0"))
         .replace("keyward watch", "keyward watch --duration 1s");
-    let mut shell = Command::new("sh");
+    let mut shell = program("sh");
     shell
         .args(["-c", &line])
         .current_dir(project)
         .env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap()));
-    shell.env("HOME", project).env_remove("REDISCLI_AUTH").env_remove("KEYWARD_NOTIFY").stdin(Stdio::null());
+    shell.env("HOME", project);
     if line.contains("keyward serve") {
-        let mut server = shell.stdout(Stdio::piped()).spawn().unwrap();
+        let mut server = shell.spawn().unwrap();
         let first_line = BufReader::new(server.stdout.take().unwrap()).lines().next();
         server.kill().unwrap();
         server.wait().unwrap();
         assert!(first_line.is_some_and(|first| first.unwrap().contains("http://127.0.0.1:")), "{line}");
     } else {
-        let output = shell.output().unwrap();
-        assert!(matches!(output.status.code(), Some(0 | 1)), "{line}\n{}", String::from_utf8_lossy(&output.stderr));
+        let run = finish(shell.spawn().unwrap());
+        assert!(run.code < 2, "{line}\n{}", run.stderr);
     }
 }
 

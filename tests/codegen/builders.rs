@@ -3,21 +3,18 @@
 //! A language's folder in tests/codegen has a driver. It reads lines of `action, method, env, arguments…` with tabs
 //! between them, and answers each as `cases.rs` says it must.
 
-#[path = "codegen/cases.rs"]
-mod cases;
-#[path = "codegen/common.rs"]
-mod common;
-
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
-use cases::{Action, Case, REFUSED};
-use common::{AWKWARD, KEYWARD, MALL, folder_with, keyward, run};
+use assert_cmd::Command;
 use keyward_codegen::builders::{Language, method_names};
 use keyward_schema::Schema;
 use keyward_testkit::Server;
+
+use crate::AWKWARD;
+use crate::cases::{self, Action, Case, REFUSED};
+use crate::common::*;
 
 /// Schemas whose files need next to no helpers and imports, so that an unused one shows.
 const SMALL: [(&str, &str); 3] = [
@@ -27,8 +24,7 @@ const SMALL: [(&str, &str); 3] = [
 ];
 
 fn tools() -> PathBuf {
-    let cache = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
-    cache.join("keyward-dev/builders")
+    keyward_testkit::tools_folder().join("builders")
 }
 
 fn awkward() -> Schema {
@@ -53,11 +49,12 @@ impl Project {
             if entry.file_type().is_dir() { fs::create_dir_all(copy) } else { fs::copy(entry.path(), copy).map(drop) }
                 .unwrap();
         }
-        for (name, schema) in [("keys", AWKWARD), ("mall", MALL)].into_iter().chain(SMALL.map(|(name, _)| (name, name)))
+        for (name, schema) in
+            [("keys", AWKWARD), ("mall", MALL_SCHEMA)].into_iter().chain(SMALL.map(|(name, _)| (name, name)))
         {
             let path = folder.join(file(name));
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            keyward(root.path(), &["generate", target, "-s", schema, "-o", path.to_str().unwrap()]).ok();
+            keyward_in(&root, ["generate", target, "-s", schema, "-o", path.to_str().unwrap()]).ok();
         }
         Self { language, root, folder }
     }
@@ -68,7 +65,7 @@ impl Project {
         let usual = env::var_os("PATH").unwrap();
         let path =
             first.into_iter().chain(Path::new(KEYWARD).parent().map(Path::to_owned)).chain(env::split_paths(&usual));
-        let mut command = Command::new("bash");
+        let mut command = Command::from(program("bash"));
         command.args(["-ec", line]).current_dir(&self.folder).env("PATH", env::join_paths(path.chain(last)).unwrap());
         command.env("TOOLS", tools()).env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("builders"));
         // conda-forge's google-java-format finds its jar through CONDA_PREFIX.
@@ -79,11 +76,12 @@ impl Project {
 
     /// Runs them all, so that one run shows every complaint.
     fn passes(&self, lines: &[&str]) {
-        let ran = lines.iter().map(|line| (line, run(&mut self.shell(line))));
-        let failed =
-            ran.filter(|(_, ran)| ran.code != 0).map(|(line, ran)| format!("$ {line}\n{}{}\n", ran.stdout, ran.stderr));
-        let failed: String = failed.collect();
-        assert!(failed.is_empty(), "{failed}");
+        let complaint = |line: &&str| {
+            let Run { code, stdout, stderr, .. } = run(&mut self.shell(line));
+            (code != 0).then(|| format!("$ {line}\n{stdout}{stderr}\n"))
+        };
+        let failed: String = lines.iter().filter_map(complaint).collect();
+        assert!(failed.is_empty(), "{failed}scripts/test installs the tools that these need");
     }
 
     fn agrees_with_the_matcher(&self, driver: &str) {
@@ -126,9 +124,9 @@ impl Project {
         run(&mut self.shell(&format!("{client} {}", server.port()))).ok();
         let dump = server.save();
         let options =
-            ["audit", dump.to_str().unwrap(), "-s", MALL, "--env=staging", "--format=json", "--fail-on=warning"];
-        let report: serde_json::Value = serde_json::from_str(&keyward(&self.folder, &options).ok()).unwrap();
-        let families = report["families"].as_array().unwrap().iter();
+            ["audit", dump.to_str().unwrap(), "-s", MALL_SCHEMA, "--env=staging", "--format=json", "--fail-on=warning"];
+        let report = keyward_in(&self.folder, options).expect(0).json();
+        let families = list(&report["families"]);
         let found: BTreeSet<_> =
             families.filter(|family| family["keys"] == 1).map(|family| family["name"].as_str().unwrap()).collect();
         // The day's counter is gone if midnight has just passed.
@@ -214,7 +212,7 @@ fn rust() {
     )
     .unwrap();
     fs::rename(project.folder.join("Cargo.toml.in"), project.folder.join("Cargo.toml")).unwrap();
-    fs::copy(MALL, project.folder.join("keyward.toml")).unwrap();
+    fs::copy(MALL_SCHEMA, project.folder.join("keyward.toml")).unwrap();
     fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.lock"), project.folder.join("Cargo.lock")).unwrap();
     project.passes(&[
         "rustfmt --edition 2021 --check $(ls *.rs | grep -v dispatch)",

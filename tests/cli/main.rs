@@ -1,0 +1,11 @@
+//! The commands that read keys, mostly from dumps, and the manual's examples.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod docs;
+mod dumps;
+mod keys;
+mod reports;
+mod schemas;
+mod serve;
+mod watch;

@@ -1,0 +1,12 @@
+//! What is made from a schema, and the source lint. The folders hold programs and sources in each language.
+
+mod acl;
+mod builders;
+mod cases;
+#[path = "../common/mod.rs"]
+mod common;
+mod files;
+#[cfg(feature = "lint")]
+mod lint;
+
+const AWKWARD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/codegen/awkward.toml");
