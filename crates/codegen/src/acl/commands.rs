@@ -13,8 +13,10 @@ const SCRIPTS: &str = "+eval +evalsha +script|load +script|exists";
 const TRANSACTIONS: &str = "+multi +exec +discard +watch +unwatch";
 const OWN_KEYS: &str = "+del +unlink +exists +type +ttl +pttl +expire +pexpire +expireat +pexpireat +persist \
                         +rename +renamenx +copy +touch +time";
-const INSPECTION: &str = "+info +role +time +scan +dbsize +type +pttl +exists +memory|usage +object|encoding \
+const INSPECTION: &str = "+info +time +scan +dbsize +type +pttl +memory|usage +object|encoding \
                           +object|idletime +object|freq +object|refcount +strlen +hlen +llen +scard +zcard +xlen";
+/// PEXPIRETIME, in words that Redis 6.2 accepts. The rest that they leave is EXISTS, TTL, TYPE and their like.
+const DEADLINES: &str = "+@keyspace -@write -@slow -touch";
 
 const JSON: &str = "+json.get +json.mget +json.set +json.del +json.type +json.numincrby +json.strappend \
                     +json.arrappend +json.arrinsert +json.arrlen +json.arrpop +json.objkeys +json.objlen";
@@ -53,10 +55,10 @@ pub fn owner(families: &[&Family]) -> String {
 
 /// Names, types, TTLs and sizes, and no values.
 pub fn audit() -> String {
-    [CONNECTION, INSPECTION, "+randomkey"].join(" ")
+    [DEADLINES, CONNECTION, INSPECTION, "+randomkey"].join(" ")
 }
 
-/// `@keyspace` is the only way to name PEXPIRETIME that Redis 6.2 accepts.
+/// `@keyspace` has PEXPIRETIME, DUMP, and the commands that delete, rename and expire.
 pub fn repair() -> String {
     ["+@keyspace", CONNECTION, "-move -randomkey +get +mget +restore +wait", INSPECTION, TRANSACTIONS, SCRIPTS]
         .join(" ")
