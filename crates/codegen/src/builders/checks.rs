@@ -29,9 +29,41 @@ pub struct Check {
     /// What a `segment` or an `any` can't hold, as literals.
     pub excluded: Vec<String>,
     pub run: Option<Run>,
+    /// The body of `function` in Python, if builders repeat it. See [`Self::python_conditions`].
+    pub conditions: Option<Vec<String>>,
     /// Set for `values`.
     pub type_name: Option<String>,
     pub variants: Vec<Variant>,
+}
+
+impl Check {
+    /// What must all hold of the text in this variable, where that is faster than a regular expression. Builders spell
+    /// it out, since in Python a call costs as much as most checks.
+    pub fn python_conditions(&self, value: &str) -> Option<Vec<String>> {
+        let is_ascii = format!("{value}.isascii()");
+        let shape = |table| format!("{value}.encode().translate({table})");
+        Some(match (self.form, &self.run) {
+            ("segment" | "any", _) => {
+                let lacks = self.excluded.iter().map(|mark| format!("{mark} not in {value}"));
+                [value.into()]
+                    .into_iter()
+                    .chain(lacks)
+                    .chain([format!("({is_ascii} or _is_unicode({value}))")])
+                    .collect()
+            }
+            ("uuid", _) => vec![is_ascii, shape("_HEX_TO_ZERO") + " == _UUID_SHAPE"],
+            ("phone", _) => vec![is_ascii, shape("_DIGITS_TO_ZERO") + " in _PHONE_SHAPES"],
+            ("run", &Some(Run { is_digits: true, min, max, .. })) => {
+                let length = match max {
+                    Some(max) if max == min => Some(format!("len({value}) == {min}")),
+                    Some(max) => Some(format!("{min} <= len({value}) <= {max}")),
+                    None => (min > 1).then(|| format!("len({value}) >= {min}")),
+                };
+                length.into_iter().chain([is_ascii, format!("{value}.isdigit()")]).collect()
+            }
+            _ => return None,
+        })
+    }
 }
 
 /// Between `min` and `max` characters from one ASCII class.
@@ -155,7 +187,7 @@ fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut S
         Language::Python | Language::TypeScript => language.quote(&char::from(byte).to_string()),
         _ => char_literal(byte),
     };
-    Check {
+    let check = Check {
         kind: if bans_braces { format!("brace-free {}", kind.name()) } else { kind.name().into() },
         function,
         form,
@@ -164,9 +196,11 @@ fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut S
         is_by_byte: !hir.properties().is_utf8(),
         excluded: separator.into_iter().chain(BRACES.into_iter().filter(|_| bans_braces)).map(literal).collect(),
         run,
+        conditions: None,
         variants: values.into_iter().map(variant).collect(),
         type_name,
-    }
+    };
+    Check { conditions: check.python_conditions("value"), ..check }
 }
 
 fn run(hir: &Hir, language: Language) -> Option<Run> {

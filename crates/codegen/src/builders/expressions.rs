@@ -19,6 +19,8 @@ pub struct Parameter {
     pub sort: Sort,
     pub r#type: String,
     pub check: String,
+    /// What Python tests in place of calling `check`.
+    pub conditions: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]

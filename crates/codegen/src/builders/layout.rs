@@ -14,20 +14,34 @@ const END: char = '\u{4}';
 const OPAQUE: char = '\u{5}';
 const COMMENT: char = '\u{6}';
 const ANY: char = '\u{7}';
+const ALL: char = '\u{8}';
+
+const RUSTFMT_STRUCT_WIDTH: usize = 18;
+const RUSTFMT_CALL_WIDTH: usize = 60;
+const RUSTFMT_SHORT_ITEM: usize = 10;
+
+fn marked(mark: char, items: &[String]) -> String {
+    format!("{mark}{}{END}", items.join(&NEXT.to_string()))
+}
 
 /// Items with commas between them, to stand between brackets.
 pub fn list(items: &[String]) -> String {
-    format!("{LIST}{}{END}", items.join(&NEXT.to_string()))
+    marked(LIST, items)
 }
 
 /// Operands with `+` between them.
 pub fn sum(items: &[String]) -> String {
-    format!("{SUM}{}{END}", items.join(&NEXT.to_string()))
+    marked(SUM, items)
 }
 
 /// Operands with `||` between them.
 pub fn any(items: &[String]) -> String {
-    format!("{ANY}{}{END}", items.join(&NEXT.to_string()))
+    marked(ANY, items)
+}
+
+/// Operands with Python's `and` between them, to stand between brackets.
+pub fn all(items: &[String]) -> String {
+    marked(ALL, items)
 }
 
 /// Text whose words are not code.
@@ -92,7 +106,7 @@ fn used_lines(rendered: &str) -> Vec<&str> {
     sections.into_iter().filter(|(name, _)| used.contains(name)).flat_map(|(_, lines)| lines).collect()
 }
 
-/// A line that holds a list, a sum or a disjunction.
+/// A line that holds a list, or operands with one operator between them.
 struct Group<'l> {
     head: &'l str,
     /// What stands between two items, less the spaces.
@@ -103,7 +117,7 @@ struct Group<'l> {
 
 impl<'l> Group<'l> {
     fn of(line: &'l str) -> Option<Self> {
-        let (operator, (head, rest)) = [(",", LIST), ("+", SUM), ("||", ANY)]
+        let (operator, (head, rest)) = [(",", LIST), ("+", SUM), ("||", ANY), ("and", ALL)]
             .into_iter()
             .find_map(|(operator, mark)| Some((operator, line.split_once(mark)?)))?;
         let (items, tail) = rest.split_once(END)?;
@@ -117,6 +131,7 @@ impl<'l> Group<'l> {
     fn one_per_line(&self, indent: &str) -> Vec<String> {
         let line = |(index, item)| match (self.operator, index) {
             (",", _) => format!("{indent}{item},"),
+            ("and", 0) => format!("{indent}{item}"),
             (_, 0) => format!("{}{item}", self.head),
             (operator, _) => format!("{indent}{operator} {item}"),
         };
@@ -150,14 +165,14 @@ fn break_line(line: &str, language: Language) -> Option<Vec<String>> {
             .split_once('(')
             .filter(|(_, inner)| inner.ends_with('('))
             .map_or(0, |(_, inner)| inner.len() + 1);
-        if is_struct && inside <= 18 && language.width_of(&whole) + 2 <= language.line_width() {
+        if is_struct && inside <= RUSTFMT_STRUCT_WIDTH && language.width_of(&whole) + 2 <= language.line_width() {
             return Some(vec![format!("{} {} {}", group.head, group.joined(), group.tail)]);
         }
-        if !is_struct && inside + around <= 60 && fits(&whole) {
+        if !is_struct && inside + around <= RUSTFMT_CALL_WIDTH && fits(&whole) {
             return Some(vec![whole]);
         }
         // It also packs short items.
-        if !is_struct && group.items.iter().all(|item| unmarked(item).len() <= 10) {
+        if !is_struct && group.items.iter().all(|item| unmarked(item).len() <= RUSTFMT_SHORT_ITEM) {
             return None;
         }
     } else if language == Language::Rust && !whole.is_ascii() && whole.len() > language.line_width() {
@@ -166,8 +181,10 @@ fn break_line(line: &str, language: Language) -> Option<Vec<String>> {
     } else if fits(&whole) {
         return Some(vec![whole]);
     }
-    let step = if language == Language::TypeScript { "  " } else { "    " };
-    let items = group.one_per_line(&format!("{indent}{step}"));
+    let deeper = indent.to_owned() + if language == Language::TypeScript { "  " } else { "    " };
+    // A list's trailing comma keeps its items apart. Operands have none, so Ruff puts them on one line if it can.
+    let together = Some(format!("{deeper}{}", group.joined())).filter(|line| group.operator == "and" && fits(line));
+    let items = together.map_or_else(|| group.one_per_line(&deeper), |line| vec![line]);
     let lines = [vec![group.head.into()], items, vec![format!("{indent}{}", group.tail)]].concat();
     lines.iter().all(fits).then_some(lines)
 }

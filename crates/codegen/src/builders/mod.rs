@@ -49,6 +49,7 @@ fn environment(language: Language) -> Environment<'static> {
     environment.add_filter("quote", move |text: &str| language.quote(text));
     environment.add_filter("list", |items: Vec<String>| layout::list(&items));
     environment.add_filter("any", |items: Vec<String>| layout::any(&items));
+    environment.add_filter("all", |items: Vec<String>| layout::all(&items));
     environment.add_filter("doc", move |paragraphs: Vec<String>, indent: usize| language.doc(&paragraphs, indent));
     // These two line up a column as gofmt does.
     let length = |text: &str| layout::unmarked(text).chars().count();

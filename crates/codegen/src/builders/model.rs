@@ -193,8 +193,9 @@ impl Maker {
             None => Sort::Text,
         };
         let r#type = check.type_name.clone().unwrap_or_else(|| self.language.plain_type(sort).into());
+        let conditions = check.python_conditions(&name);
         let (kind, check) = (check.kind.clone(), check.function.clone());
-        Parameter { label: param.name.clone(), name, field, kind, sort, r#type, check }
+        Parameter { label: param.name.clone(), name, field, kind, sort, r#type, check, conditions }
     }
 
     fn parts(
