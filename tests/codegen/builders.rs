@@ -17,10 +17,12 @@ use crate::cases::{self, Action, Case, REFUSED};
 use crate::common::*;
 
 /// Schemas whose files need next to no helpers and imports, so that an unused one shows.
-const SMALL: [(&str, &str); 3] = [
+const SMALL: [(&str, &str); 4] = [
     ("empty", "version = 1"),
     ("fixed", "version = 1\n[keys.total]\npattern = 'shop:total'"),
     ("single", "version = 1\n[keys.flag]\npattern = 'shop:flag:{name}'\nttl = 60"),
+    // These words are the names of imports and helpers.
+    ("worded", "kinds.unit.regex = '(jitter|math|random|strconv|time)[0-9]'\nkeys.rate.pattern = 'shop:{unit:unit}'"),
 ];
 
 fn tools() -> PathBuf {
@@ -154,7 +156,7 @@ fn python() {
     project.passes(&[
         "ruff check --isolated",
         "ruff format --isolated --diff",
-        "mypy --strict keys.py mall.py empty.py fixed.py single.py",
+        "mypy --strict keys.py mall.py empty.py fixed.py single.py worded.py",
     ]);
     project.agrees_with_the_matcher("python driver.py");
     project.writes_keys_that_audit_clean("python client.py");

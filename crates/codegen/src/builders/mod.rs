@@ -47,6 +47,7 @@ fn environment(language: Language) -> Environment<'static> {
     environment.set_syntax(syntax.expect("the delimiters differ"));
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.add_filter("quote", move |text: &str| language.quote(text));
+    environment.add_filter("opaque", layout::opaque);
     environment.add_filter("list", |items: Vec<String>| layout::list(&items));
     environment.add_filter("any", |items: Vec<String>| layout::any(&items));
     environment.add_filter("all", |items: Vec<String>| layout::all(&items));

@@ -12,6 +12,8 @@ pub fn write(hir: &Hir, language: Language) -> String {
 }
 
 const HYPHEN: u32 = b'-' as u32;
+/// Go refuses a larger count, or nested counts with a larger product.
+const GO_MAX_COUNT: u32 = 1000;
 
 struct Writer {
     language: Language,
@@ -54,29 +56,14 @@ impl Writer {
                     kind => matches!(kind, HirKind::Class(_) | HirKind::Alternation(_)),
                 };
                 let sub = self.expression(&repeat.sub);
-                self.repetition(&if is_atom { sub } else { format!("(?:{sub})") }, repeat.min, repeat.max)
+                let limit = if self.language == Language::Go { GO_MAX_COUNT / go_count(&repeat.sub) } else { u32::MAX };
+                repetition(&if is_atom { sub } else { format!("(?:{sub})") }, repeat.min, repeat.max, limit)
             }
             HirKind::Concat(items) => items.iter().map(|item| self.expression(item)).collect(),
             HirKind::Alternation(options) => {
                 format!("(?:{})", options.iter().map(|option| self.expression(option)).collect::<Vec<_>>().join("|"))
             }
             HirKind::Empty | HirKind::Look(_) | HirKind::Capture(_) => String::new(),
-        }
-    }
-
-    fn repetition(&self, atom: &str, min: u32, max: Option<u32>) -> String {
-        const GO_LIMIT: u32 = 1000;
-        match (min, max) {
-            (0, None) => format!("{atom}*"),
-            (1, None) => format!("{atom}+"),
-            (0, Some(1)) => format!("{atom}?"),
-            _ if self.language == Language::Go && max.unwrap_or(min) > GO_LIMIT => {
-                let first = self.repetition(atom, min.min(GO_LIMIT), Some(GO_LIMIT));
-                first + &self.repetition(atom, min.saturating_sub(GO_LIMIT), max.map(|max| max - GO_LIMIT))
-            }
-            (_, None) => format!("{atom}{{{min},}}"),
-            (_, Some(max)) if max == min => format!("{atom}{{{min}}}"),
-            (_, Some(max)) => format!("{atom}{{{min},{max}}}"),
         }
     }
 
@@ -126,5 +113,30 @@ impl Writer {
                 _ => format!(r"\x{{{code:x}}}"),
             },
         }
+    }
+}
+
+/// A count above `limit` is written as several.
+fn repetition(atom: &str, min: u32, max: Option<u32>, limit: u32) -> String {
+    match (min, max) {
+        (0, None) => format!("{atom}*"),
+        (1, None) => format!("{atom}+"),
+        (0, Some(1)) => format!("{atom}?"),
+        _ if max.unwrap_or(min) > limit => {
+            let first = repetition(atom, min.min(limit), Some(limit), limit);
+            first + &repetition(atom, min.saturating_sub(limit), max.map(|max| max - limit), limit)
+        }
+        (_, None) => format!("{atom}{{{min},}}"),
+        (_, Some(max)) if max == min => format!("{atom}{{{min}}}"),
+        (_, Some(max)) => format!("{atom}{{{min},{max}}}"),
+    }
+}
+
+/// The largest product of nested counts in what is written for Go.
+fn go_count(hir: &Hir) -> u32 {
+    let inner = hir.kind().subs().iter().map(go_count).max().unwrap_or(1);
+    match hir.kind() {
+        HirKind::Repetition(repeat) => inner * repeat.max.unwrap_or(repeat.min).clamp(1, GO_MAX_COUNT / inner),
+        _ => inner,
     }
 }
