@@ -14,9 +14,11 @@ use crate::schema::{self, SchemaArgs};
 
 /// Check the schema: every mistake at once, and the naming rules
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  keyward check\n  keyward check shop/keyward.toml --fail-on warning\n  keyward check --against ../main/keyward.toml"
-)]
+#[command(after_help = "\
+Examples:
+  keyward check
+  keyward check shop/keyward.toml --fail-on warning
+  keyward check --against ../main/keyward.toml")]
 pub struct Args {
     /// The same as --schema
     #[arg(conflicts_with = "schema")]

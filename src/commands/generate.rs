@@ -96,11 +96,8 @@ impl Args {
     }
 
     fn builders(&self, schema: &Schema, language: Language) -> Result<Generated> {
-        Ok(builders::generate(
-            schema,
-            language,
-            &builders::Options { path: self.file(), package: self.package.as_deref() },
-        )?)
+        let options = builders::Options { path: self.file(), package: self.package.as_deref() };
+        Ok(builders::generate(schema, language, &options)?)
     }
 
     fn acl(&self, schema: &Schema) -> Result<Generated> {
@@ -108,10 +105,8 @@ impl Args {
             let names = schema.envs.iter().map(|env| &*env.name);
             schema.env(name).with_context(|| format!("unknown env `{name}`: {}", nearest(name, names)))
         });
-        Ok(acl::generate(
-            schema,
-            &acl::Options { env: env.transpose()?, values: &self.values, as_commands: self.setuser },
-        )?)
+        let options = acl::Options { env: env.transpose()?, values: &self.values, as_commands: self.setuser };
+        Ok(acl::generate(schema, &options)?)
     }
 }
 

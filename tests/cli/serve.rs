@@ -3,19 +3,11 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
-use keyward_testkit::{Server, Target, wait_until};
+use keyward_testkit::{Process, Server, Target, wait_until};
 
 use crate::common::*;
-
-struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
 
 fn get_as(host: &str, address: &str, path: &str) -> (u16, String) {
     let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use crate::port::Port;
 use crate::wait::{PATIENCE, holds_in_time};
-use crate::{Binary, Tls};
+use crate::{Binary, Process, Tls};
 
 const CONFIG: &str = "server.conf";
 const DUMP: &str = "dump.rdb";
@@ -117,9 +117,10 @@ impl ServerBuilder {
 #[derive(Debug)]
 pub struct Server {
     pub(crate) settings: ServerBuilder,
+    /// First, so that it ends before its folder and port are given up.
+    child: Option<Process>,
     dir: TempDir,
     port: Port,
-    child: Option<Child>,
 }
 
 impl Server {
@@ -242,11 +243,7 @@ impl Server {
 
     /// Ends the process as a crash would. Its port and files stay reserved for [`Self::restart`].
     pub fn kill(&mut self) {
-        if let Some(mut child) = self.child.take() {
-            // Both fail only when the process is already gone.
-            let _ = child.kill();
-            let _ = child.wait();
-        }
+        self.child = None;
     }
 
     /// Kills the server if it runs, and starts it again on the same port with the data it last saved.
@@ -291,7 +288,7 @@ impl Server {
     }
 
     fn signal(&self, signal: Signal) -> Pid {
-        let pid = Pid::from_raw(self.child.as_ref().expect("the server was killed").id().cast_signed());
+        let pid = Pid::from_raw(self.child.as_ref().expect("the server was killed").0.id().cast_signed());
         kill(pid, signal).expect("signalling the server");
         pid
     }
@@ -304,7 +301,7 @@ impl Server {
         command.args(self.settings.sentinel.then_some("--sentinel"));
         command.stdin(Stdio::null()).stderr(log.try_clone().expect("sharing the log")).stdout(log);
         let socket = self.socket_path();
-        let child = self.child.insert(command.spawn().map_err(|error| error.to_string())?);
+        let Process(child) = self.child.insert(Process(command.spawn().map_err(|error| error.to_string())?));
         // The socket, unlike the port, can only be this server's.
         let mut listening = false;
         holds_in_time(|| {
@@ -312,11 +309,5 @@ impl Server {
             listening || !matches!(child.try_wait(), Ok(None))
         });
         if listening { Ok(()) } else { Err(self.log()) }
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.kill();
     }
 }

@@ -2,11 +2,11 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use keyward_testkit::{Server, Shop, wait_until};
+use keyward_testkit::{Process, Server, Shop, wait_until};
 use serde_json::Value;
 
 use super::{Bench, Suite};
@@ -33,24 +33,21 @@ pub const SUITE: Suite = Suite {
     },
 };
 
-struct Process(Child);
-
-impl Process {
-    /// From Linux's /proc, in clock ticks of 10 ms or in pages of 4 KiB.
-    fn figure(&self, column: usize) -> Result<f64> {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0.id()))?;
-        Ok(stat.split(' ').nth(column - 1).context("/proc lacks a column")?.parse()?)
-    }
-
-    fn cpu_seconds(&self) -> Result<f64> {
-        Ok((self.figure(14)? + self.figure(15)?) / 100.0)
-    }
+/// The processor time that it has used, from Linux's /proc, which counts in ticks of 10 ms.
+fn cpu_seconds(process: &Process) -> Result<f64> {
+    const USER_TICKS: usize = 14;
+    const SYSTEM_TICKS: usize = 15;
+    Ok((stat(process, USER_TICKS)? + stat(process, SYSTEM_TICKS)?) / 100.0)
 }
 
-impl Drop for Process {
-    fn drop(&mut self) {
-        _ = self.0.kill().and_then(|()| self.0.wait());
-    }
+fn resident_bytes(process: &Process) -> Result<f64> {
+    const RESIDENT_PAGES: usize = 24;
+    Ok(stat(process, RESIDENT_PAGES)? * 4096.0)
+}
+
+fn stat(process: &Process, column: usize) -> Result<f64> {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.0.id()))?;
+    Ok(stat.split(' ').nth(column - 1).context("/proc lacks a column")?.parse()?)
 }
 
 fn traffic(bench: &Bench) -> Result<Vec<[String; 3]>> {
@@ -79,7 +76,7 @@ fn traffic(bench: &Bench) -> Result<Vec<[String; 3]>> {
         ensure!(tool("redis-benchmark")?.args(load.split(' ')).output()?.status.success(), "redis-benchmark failed");
         let rate = 2.0 * each as f64 / start.elapsed().as_secs_f64();
         wait_until("the feed has been read", || feed().is_none_or(|line| line.contains(" omem=0 ")));
-        let result = format!("{rate:.0} commands/s, {:.2} s of CPU", watcher.cpu_seconds()?);
+        let result = format!("{rate:.0} commands/s, {:.2} s of CPU", cpu_seconds(&watcher)?);
         rows.push([format!("`{label}` under `redis-benchmark -P 20`"), result, "Keeps up".into()]);
         if let Some(output) = watcher.0.stdout.take() {
             Command::new("kill").args(["-INT", &watcher.0.id().to_string()]).status()?;
@@ -136,7 +133,7 @@ fn audits(bench: &Bench) -> Result<Vec<[String; 3]>> {
     Shop::new((bench.inputs.keys / 100).max(1000)).load(&server);
     let ((process, address), mut peaks) = (serve(bench, &server)?, [0.0_f64; 4]);
     while let Some(peak) = peaks.get_mut(audits_done(&address)? as usize / 50) {
-        *peak = peak.max(process.figure(24)? * 4096.0);
+        *peak = peak.max(resident_bytes(&process)?);
         pause();
     }
     Ok(vec![["Peak memory in each 50 of 200 audits".into(), peaks.map(table::bytes).join(", "), "Flat".into()]])

@@ -4,6 +4,7 @@
 //! [`layout`] then drops the helpers that went unused and breaks long lines as the language's formatter would.
 
 mod checks;
+mod comments;
 mod expressions;
 mod language;
 mod layout;

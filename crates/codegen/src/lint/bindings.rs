@@ -122,7 +122,9 @@ impl<'t> File<'t> {
             self.add_result(name, tail.map(|node| Place { node, scope }), None);
         }
         let loose = field(node, &["parameter", "parameters"]).filter(|only| only.kind() == "identifier");
-        loose.into_iter().for_each(|only| self.add(Place { node: only, scope }, only.end_byte(), None, None));
+        if let Some(only) = loose {
+            self.add(Place { node: only, scope }, only.end_byte(), None, None);
+        }
         (node.end_byte(), scope, name)
     }
 
@@ -256,8 +258,9 @@ impl<'t> File<'t> {
         let found = match expr {
             _ if entry.is_some() => entry,
             Expr::Name(name) => {
-                let outer = std::iter::successors(Some(place.scope), |&scope| (scope > 0).then(|| self.parents[scope]));
-                outer.into_iter().find_map(|scope| {
+                let mut outer =
+                    std::iter::successors(Some(place.scope), |&scope| (scope > 0).then(|| self.parents[scope]));
+                outer.find_map(|scope| {
                     let all = get(Owner::Scope(scope), name)?;
                     let before = all.partition_point(|binding| binding.from <= place.node.start_byte());
                     match before {

@@ -1,11 +1,12 @@
 //! Finds keys written by hand, writes that lack an expiry, and dangerous commands, in source code.
 //!
-//! [`syntax`] reads six grammars as one small set of expressions. [`bindings`] says what a name stands for, [`calls`]
-//! which calls go to Redis, [`keys`] which arguments are keys, [`names`] which family a key belongs to, and [`rules`]
-//! what is wrong with it.
+//! [`syntax`] reads six grammars as one small set of expressions. [`bindings`] says what a name stands for, [`clients`]
+//! which values are Redis clients, [`calls`] which calls go to them, [`keys`] which arguments are keys, [`template`]
+//! what their text is, [`names`] which family a key belongs to, and [`rules`] what is wrong with it.
 
 mod bindings;
 mod calls;
+mod clients;
 mod commands;
 mod keys;
 mod names;

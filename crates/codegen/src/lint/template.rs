@@ -97,8 +97,9 @@ impl<'f, 't> Evaluator<'f, 't> {
             Expr::Call(call) => self.call(place, &call),
             _ => None,
         };
-        let mut characters: Vec<char> =
-            text.filter(|text| text.len() <= MAX_LENGTH).unwrap_or(HOLE.into()).chars().collect();
+        let text = text.filter(|text| text.len() <= MAX_LENGTH).unwrap_or(HOLE.into());
+        // Values side by side are one hole.
+        let mut characters: Vec<char> = text.chars().collect();
         characters.dedup_by(|a, b| *a == HOLE && *b == HOLE);
         characters.into_iter().collect()
     }

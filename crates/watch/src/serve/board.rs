@@ -28,6 +28,14 @@ pub(super) struct State {
     failures: u64,
 }
 
+impl State {
+    fn end_audit(&mut self, failure: Option<String>, took: Duration) {
+        self.successes += u64::from(failure.is_none());
+        self.failures += u64::from(failure.is_some());
+        (self.failure, self.is_running, self.took) = (failure, false, Some(took));
+    }
+}
+
 pub(super) struct Rendered {
     pub page: String,
     pub json: Vec<u8>,
@@ -58,33 +66,22 @@ impl Board {
         let mut json = Vec::new();
         keyward_view::json(report, &mut json).expect("a report is valid JSON");
         let metrics = metrics::of_report(report, &mut lock(&self.labels));
-        let latest = Some(Arc::new(Rendered {
-            page: keyward_view::html::page(report),
-            json,
-            metrics,
-            unix_seconds: unix_seconds(),
-        }));
+        let page = keyward_view::html::page(report);
+        let latest = Arc::new(Rendered { page, json, metrics, unix_seconds: unix_seconds() });
         let mut state = lock(&self.state);
-        *state = State {
-            latest,
-            took: Some(took),
-            successes: state.successes + 1,
-            failures: state.failures,
-            ..State::default()
-        };
+        state.end_audit(None, took);
+        state.latest = Some(latest);
     }
 
     pub fn fail(&self, cause: String, took: Duration) {
-        let mut state = lock(&self.state);
-        (state.failure, state.is_running, state.took) = (Some(cause), false, Some(took));
-        state.failures += 1;
+        lock(&self.state).end_audit(Some(cause), took);
     }
 
     pub(super) fn state(&self) -> State {
         lock(&self.state).clone()
     }
 
-    pub fn metrics(&self) -> String {
+    pub(super) fn metrics(&self) -> String {
         let state = self.state();
         let flag = |is_set| f64::from(u8::from(is_set));
         let ended = state.latest.as_ref().map(|latest| latest.unix_seconds);

@@ -11,7 +11,7 @@ use keyward_audit::report::Family;
 /// Over the life of the process.
 const MAX_INFERRED: usize = 50;
 const MIN_KEYS: u64 = 100;
-pub const OTHER: &str = "(other)";
+const OTHER: &str = "(other)";
 
 #[derive(Default)]
 pub struct FamilyLabels {

@@ -13,7 +13,7 @@ mod key_spec;
 mod limits;
 mod line;
 mod monitor;
-pub mod report;
+mod report;
 mod summary;
 mod tally;
 mod text;

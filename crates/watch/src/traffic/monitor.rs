@@ -183,7 +183,11 @@ impl Guard<'_> {
         let Some(id) = self.feed_id else { return Ok(None) };
         match ask(self.control, &["CLIENT", "LIST", "ID", &id.to_string()]) {
             Err(Error::Unavailable(_)) => Ok(None),
-            Ok(Value::Error(_)) => Ok(self.feed_id.take().and(None)),
+            // A server that won't tell is not asked again.
+            Ok(Value::Error(_)) => {
+                self.feed_id = None;
+                Ok(None)
+            }
             reply => Ok(reply?.text().and_then(|line| clients::field(line, "omem")?.parse().ok())),
         }
     }
@@ -201,7 +205,8 @@ fn ask_about_ttls(control: &mut Wire, ttls: &TtlWatch, faults: &mut Faults) -> R
     }
     let mut db = 0;
     for of_one_db in questions.chunk_by(|a, b| a.0.db == b.0.db) {
-        if std::mem::replace(&mut db, of_one_db[0].0.db) != db {
+        if db != of_one_db[0].0.db {
+            db = of_one_db[0].0.db;
             require("SELECT", ask(control, &["SELECT", &db.to_string()])?)?;
         }
         for batch in of_one_db.chunks(QUESTIONS_AT_ONCE) {

@@ -17,8 +17,8 @@ use super::ttl::TtlWatch;
 use super::undeclared;
 
 pub struct Tally<'w> {
-    pub counted: Counted,
-    pub ttls: TtlWatch,
+    counted: Counted,
+    ttls: TtlWatch,
     entries: &'w Entries,
     classifier: Classifier,
     only_db: Option<u32>,

@@ -64,7 +64,8 @@ impl TtlWatch {
     pub fn write(&mut self, key: &Slot, caller: Caller, clears: bool) {
         let like = Writes { db: key.db, name: 0..0, entry: key.entry, caller, clearing: 0, keeping: 0 };
         let writes = self.young.of((key.hash, caller.client), &key.name, &like);
-        *if clears { &mut writes.clearing } else { &mut writes.keeping } += 1;
+        writes.clearing += u64::from(clears);
+        writes.keeping += u64::from(!clears);
     }
 
     #[inline]
