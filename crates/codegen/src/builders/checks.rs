@@ -1,12 +1,13 @@
 //! How generated code tells whether a value is of a kind.
 
+use foldhash::{HashMap, HashSet};
 use keyward_schema::{BuiltIn, Kind, KindDef};
 use regex_syntax::hir::{
     Class, ClassBytes, ClassBytesRange, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Repetition,
 };
 use serde::Serialize;
 
-use super::names::Scope;
+use super::names::{Case, Scope};
 use super::{Language, regex};
 
 /// Past this many values, an enum helps nobody and strains the compilers.
@@ -28,9 +29,41 @@ pub struct Check {
     /// What a `segment` or an `any` can't hold, as literals.
     pub excluded: Vec<String>,
     pub run: Option<Run>,
+    /// The body of `function` in Python, if builders repeat it. See [`Self::python_conditions`].
+    pub conditions: Option<Vec<String>>,
     /// Set for `values`.
     pub type_name: Option<String>,
     pub variants: Vec<Variant>,
+}
+
+impl Check {
+    /// What must all hold of the text in this variable, where that is faster than a regular expression. Builders spell
+    /// it out, since in Python a call costs as much as most checks.
+    pub fn python_conditions(&self, value: &str) -> Option<Vec<String>> {
+        let is_ascii = format!("{value}.isascii()");
+        let shape = |table| format!("{value}.encode().translate({table})");
+        Some(match (self.form, &self.run) {
+            ("segment" | "any", _) => {
+                let lacks = self.excluded.iter().map(|mark| format!("{mark} not in {value}"));
+                [value.into()]
+                    .into_iter()
+                    .chain(lacks)
+                    .chain([format!("({is_ascii} or _is_unicode({value}))")])
+                    .collect()
+            }
+            ("uuid", _) => vec![is_ascii, shape("_HEX_TO_ZERO") + " == _UUID_SHAPE"],
+            ("phone", _) => vec![is_ascii, shape("_DIGITS_TO_ZERO") + " in _PHONE_SHAPES"],
+            ("run", &Some(Run { is_digits: true, min, max, .. })) => {
+                let length = match max {
+                    Some(max) if max == min => Some(format!("len({value}) == {min}")),
+                    Some(max) => Some(format!("{min} <= len({value}) <= {max}")),
+                    None => (min > 1).then(|| format!("len({value}) >= {min}")),
+                };
+                length.into_iter().chain([is_ascii, format!("{value}.isdigit()")]).collect()
+            }
+            _ => return None,
+        })
+    }
 }
 
 /// Between `min` and `max` characters from one ASCII class.
@@ -51,21 +84,21 @@ pub struct Variant {
 
 pub struct Checks {
     language: Language,
-    /// The kind's name and the language of each check.
-    kinds: Vec<(String, Hir)>,
+    /// By a kind's name: the expression of each of its checks, and that check's index.
+    by_kind: HashMap<String, Vec<(Hir, usize)>>,
     pub all: Vec<Check>,
 }
 
 impl Checks {
     pub fn new(language: Language) -> Self {
-        Self { language, kinds: Vec::new(), all: Vec::new() }
+        Self { language, by_kind: HashMap::default(), all: Vec::new() }
     }
 
     /// For a builder's own parameter. A brace in it could make or move a Cluster hash tag, so it is refused unless
     /// the kind lists its values or has none without one.
     pub fn of(&mut self, kind: &Kind, globals: &mut Scope) -> &Check {
-        let hir =
-            without_braces(kind.hir()).filter(|_| may_hold_braces(kind) && !matches!(kind.def(), KindDef::Values(_)));
+        let bans_braces = may_hold_braces(kind) && !matches!(kind.def(), KindDef::Values(_));
+        let hir = bans_braces.then(|| without_braces(kind.hir())).flatten();
         self.find(kind, kind.name(), hir.as_ref().unwrap_or(kind.hir()), globals)
     }
 
@@ -76,10 +109,10 @@ impl Checks {
     }
 
     fn find(&mut self, kind: &Kind, name: &str, hir: &Hir, globals: &mut Scope) -> &Check {
-        let known = self.kinds.iter().position(|(known, language)| known == kind.name() && language == hir);
-        let index = known.unwrap_or_else(|| {
+        let known = self.by_kind.entry(kind.name().into()).or_default();
+        let index = known.iter().find(|(other, _)| other == hir).map(|&(_, index)| index).unwrap_or_else(|| {
+            known.push((hir.clone(), self.all.len()));
             self.all.push(check(kind, name, hir, self.language, globals));
-            self.kinds.push((kind.name().into(), hir.clone()));
             self.all.len() - 1
         });
         &self.all[index]
@@ -118,7 +151,7 @@ fn without_braces(hir: &Hir) -> Option<Hir> {
 
 fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut Scope) -> Check {
     let cases = language.cases();
-    let constant_case = if language == Language::Go { cases.helper } else { super::names::Case::Shouty };
+    let constant_case = if language == Language::Go { cases.helper } else { Case::Shouty };
     let [function, constant] = globals.claim(name, "kind", |name| {
         [cases.helper.apply(&format!("is {name}")), constant_case.apply(&format!("{name} pattern"))]
     });
@@ -126,7 +159,8 @@ fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut S
     let mut values: Vec<&String> = Vec::new();
     let form = match kind.def() {
         KindDef::Values(all) if all.len() <= MAX_VARIANTS => {
-            all.iter().for_each(|value| values.extend((!values.contains(&value)).then_some(value)));
+            let mut seen = HashSet::default();
+            values.extend(all.iter().filter(|value| seen.insert(*value)));
             "values"
         }
         _ if run.is_some() => "run",
@@ -153,7 +187,7 @@ fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut S
         Language::Python | Language::TypeScript => language.quote(&char::from(byte).to_string()),
         _ => char_literal(byte),
     };
-    Check {
+    let check = Check {
         kind: if bans_braces { format!("brace-free {}", kind.name()) } else { kind.name().into() },
         function,
         form,
@@ -162,9 +196,11 @@ fn check(kind: &Kind, name: &str, hir: &Hir, language: Language, globals: &mut S
         is_by_byte: !hir.properties().is_utf8(),
         excluded: separator.into_iter().chain(BRACES.into_iter().filter(|_| bans_braces)).map(literal).collect(),
         run,
+        conditions: None,
         variants: values.into_iter().map(variant).collect(),
         type_name,
-    }
+    };
+    Check { conditions: check.python_conditions("value"), ..check }
 }
 
 fn run(hir: &Hir, language: Language) -> Option<Run> {
