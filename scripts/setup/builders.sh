@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # cache is set by scripts/lib.sh.
-# What tests/codegen_builders.rs needs to format, lint, compile and run the generated builders. It looks on PATH, and
+# What tests/codegen/builders.rs needs to format, lint, compile and run the generated builders. It looks on PATH, and
 # in $cache/builders.
 
 builders=$cache/builders

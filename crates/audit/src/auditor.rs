@@ -104,7 +104,7 @@ impl<'s> Auditor<'s> {
     fn add_across_families(&mut self, batch: &Batch) {
         let keys = || batch.classified().filter(|(key, _)| !has_expired(key, batch.now_ms));
         keys().for_each(|(key, _)| self.biggest.offer(key));
-        if batch.has_byte(b'{') {
+        if batch.sorted.may_have_tags {
             keys().for_each(|(key, _)| self.slots.add(&key));
         }
         if let Some(by_param) = &mut self.by_param {

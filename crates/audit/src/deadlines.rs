@@ -1,10 +1,12 @@
 //! When a family's keys expire, finely enough to find bursts.
 
-use foldhash::HashMap;
+use std::ops::RangeInclusive;
+
+use foldhash::{HashMap, HashSet};
 
 const BIN_MS: i64 = 2000;
-const PAGE_BINS: usize = 64;
-/// Until this many keys fall in one page, a plain list of them is smaller.
+const PAGE_BINS: usize = 256;
+/// Until this many keys fall in one page, they are kept in a plain list.
 const PAGE_WORTH: usize = 16;
 const PENDING: usize = 256;
 const FIRST_SWEEP: usize = 512;
@@ -17,7 +19,10 @@ const MIN_RATE_FACTOR: f64 = 5.0;
 /// Counts of expiries in two-second bins. Memory follows the time span, not the number of keys.
 #[derive(Clone, Default)]
 pub struct Deadlines {
-    pages: HashMap<u32, Box<[u32; PAGE_BINS]>>,
+    /// The low byte of each count, so that weeks of bins fit in the processor's cache.
+    pages: HashMap<u32, Box<Page>>,
+    /// By bin, the rest of the counts that are too large for that.
+    carries: HashMap<u32, u32>,
     /// The bin of each key that has no page.
     scattered: Vec<u32>,
     sweep_at: usize,
@@ -34,6 +39,25 @@ pub struct Burst {
     pub peak_keys: u64,
     /// How long the bulk of it lasts, leaving out stragglers.
     pub width_ms: u64,
+}
+
+type Page = [u8; PAGE_BINS];
+
+#[inline(always)]
+fn add_count(page: &mut Page, carries: &mut HashMap<u32, u32>, bin: u32, keys: u8) {
+    let (count, has_wrapped) = page[place(bin).1].overflowing_add(keys);
+    page[place(bin).1] = count;
+    if has_wrapped {
+        *carries.entry(bin).or_default() += 1;
+    }
+}
+
+fn highest(page: &Page) -> u8 {
+    page.iter().fold(0, |highest, &count| highest.max(count))
+}
+
+fn bins_of(page: u32) -> RangeInclusive<u32> {
+    page * PAGE_BINS as u32..=page * PAGE_BINS as u32 + (PAGE_BINS as u32 - 1)
 }
 
 fn place(bin: u32) -> (u32, usize) {
@@ -61,9 +85,8 @@ impl Deadlines {
     #[inline(never)]
     fn flush(&mut self) {
         for bin in self.pending.drain(..) {
-            let (page, offset) = place(bin);
-            match self.pages.get_mut(&page) {
-                Some(page) => page[offset] = page[offset].saturating_add(1),
+            match self.pages.get_mut(&place(bin).0) {
+                Some(page) => add_count(page, &mut self.carries, bin, 1),
                 None => self.scattered.push(bin),
             }
         }
@@ -81,7 +104,7 @@ impl Deadlines {
             let (page, _) = place(same_page[0]);
             if same_page.len() >= PAGE_WORTH || self.pages.contains_key(&page) {
                 let page = self.pages.entry(page).or_insert_with(|| Box::new([0; PAGE_BINS]));
-                same_page.iter().for_each(|&bin| page[place(bin).1] += 1);
+                same_page.iter().for_each(|&bin| add_count(page, &mut self.carries, bin, 1));
             } else {
                 self.scattered.extend(same_page);
             }
@@ -92,20 +115,33 @@ impl Deadlines {
     pub fn merge(&mut self, other: Self) {
         for (number, theirs) in other.pages {
             let ours = self.pages.entry(number).or_insert_with(|| Box::new([0; PAGE_BINS]));
-            ours.iter_mut().zip(*theirs).for_each(|(ours, theirs)| *ours = ours.saturating_add(theirs));
+            bins_of(number).zip(*theirs).for_each(|(bin, keys)| add_count(ours, &mut self.carries, bin, keys));
         }
+        other.carries.into_iter().for_each(|(bin, carry)| *self.carries.entry(bin).or_default() += carry);
         other.scattered.into_iter().chain(other.pending).for_each(|bin| self.add_to_bin(bin));
     }
 
     pub fn bytes(&self) -> usize {
-        self.pages.len() * (PAGE_BINS * 4 + 32) + self.scattered.capacity() * 4
+        self.pages.len() * (PAGE_BINS + 32) + self.carries.len() * 16 + self.scattered.capacity() * 4
     }
 
     /// Forgets the stretches in which no bin has reached `floor`. A burst loses at most that many keys a bin.
     pub fn forget_quiet(&mut self, floor: u32) {
         self.sweep();
         self.scattered = Vec::new();
-        self.pages.retain(|_, page| page.iter().any(|&count| count >= floor));
+        let busy: HashSet<u32> = self.paged_from(floor.into()).map(|(bin, _)| place(bin).0).collect();
+        self.pages.retain(|number, _| busy.contains(number));
+        self.carries.retain(|&bin, _| busy.contains(&place(bin).0));
+    }
+
+    /// The bins of the pages that have at least so many keys, in no particular order.
+    fn paged_from(&self, least: u64) -> impl Iterator<Item = (u32, u64)> {
+        let small = self.pages.iter().filter(move |(_, page)| u64::from(highest(page)) >= least);
+        let small = small.flat_map(|(&number, page)| bins_of(number).zip(page.map(u64::from)));
+        let large = self.carries.iter().map(|(&bin, &carry)| {
+            (bin, u64::from(carry) << u8::BITS | u64::from(self.pages[&place(bin).0][place(bin).1]))
+        });
+        small.filter(|(bin, _)| !self.carries.contains_key(bin)).chain(large).filter(move |&(_, keys)| keys >= least)
     }
 
     /// The bursts, highest first: each has 1,000 keys within ten seconds, at five times the usual rate per second.
@@ -164,14 +200,37 @@ impl Deadlines {
         let mut scattered = [&self.scattered[..], &self.pending].concat();
         scattered.sort_unstable();
         let scattered = scattered.chunk_by(|a, b| a == b).map(|same| (same[0], same.len() as u64));
-        let paged =
-            || self.pages.iter().flat_map(|(&page, counts)| (page * PAGE_BINS as u32..).zip(counts.map(u64::from)));
-        let highest = paged().map(|(_, keys)| keys).max().unwrap_or(0);
-        if highest + scattered.clone().map(|(_, keys)| keys).max().unwrap_or(0) < level {
+        let most_scattered = scattered.clone().map(|(_, keys)| keys).max().unwrap_or(0);
+        if most_scattered < level && self.paged_from(level - most_scattered).next().is_none() {
             return Vec::new();
         }
-        let mut bins: Vec<_> = paged().filter(|&(_, keys)| keys > 0).chain(scattered).collect();
+        let mut bins: Vec<_> = self.paged_from(1).chain(scattered).collect();
         bins.sort_unstable();
         bins.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, same.iter().map(|&(_, keys)| keys).sum())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn counts_are_exact_through_carries_and_merges() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut halves, mut expected) = ([Deadlines::default(), Deadlines::default()], BTreeMap::new());
+        for _ in 0..100_000 {
+            let span = [1, 40, 3000, 10_000_000][random.usize(..4)];
+            let bin = u32::MAX - random.u32(..span);
+            halves[random.usize(..2)].add(i64::from(bin) * BIN_MS);
+            *expected.entry(bin).or_insert(0) += 1;
+        }
+        let [mut all, other] = halves;
+        all.merge(other);
+        assert_eq!(all.bins_near(1), Vec::from_iter(expected.clone()));
+        all.flush();
+        all.forget_quiet(1000);
+        assert_eq!(all.bins_near(1), Vec::from_iter(expected.split_off(&(u32::MAX - 255))));
     }
 }

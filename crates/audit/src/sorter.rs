@@ -39,6 +39,8 @@ pub(crate) struct Judged {
 pub(crate) struct Sorted {
     /// Of the shapes that it was sorted by. `None` until it is.
     edition: Option<u64>,
+    /// False if no name has a hash tag.
+    pub may_have_tags: bool,
     homes: Vec<(Home, Range<usize>)>,
     keys: Vec<Judged>,
 }
@@ -75,6 +77,8 @@ impl<'s> Sorter<'s> {
         if batch.sorted.edition == edition {
             return;
         }
+        // First, since reading the names in order also fetches them from the other core's cache at full speed.
+        let may_have_tags = batch.has_byte(b'{');
         batch.classify(&mut self.classifier);
         self.judge.set_now(batch.now_ms);
         let mut sorted = std::mem::take(&mut batch.sorted);
@@ -86,7 +90,7 @@ impl<'s> Sorter<'s> {
             judge_all(batch, self.policy(home), homes.indexes(number), &in_names, &mut sorted.keys);
             sorted.homes.push((home, start..sorted.keys.len()));
         }
-        batch.sorted = Sorted { edition, ..sorted };
+        batch.sorted = Sorted { edition, may_have_tags, ..sorted };
     }
 
     fn home(&self, number: usize) -> Home {

@@ -27,6 +27,17 @@ pub fn small_strings(server: &Server, keys: u64) {
     });
 }
 
+pub fn across_databases(server: &Server, keys: u64, databases: u64) {
+    server.load(|loader| {
+        for id in 0..keys {
+            if id.is_multiple_of(keys.div_ceil(databases)) {
+                loader.send("SELECT", (id / keys.div_ceil(databases)).to_string(), &[] as &[&str]);
+            }
+            loader.send("SET", format!("app:count:{id}"), &["v"]);
+        }
+    });
+}
+
 /// Hashes, lists, sets and sorted sets of 10,000 elements, with two elements for each key of the shop.
 pub fn collections(server: &Server, keys: u64) {
     let mut rng = Rng::with_seed(1);

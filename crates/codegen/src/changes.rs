@@ -4,9 +4,7 @@ use std::mem::discriminant;
 
 use bstr::ByteSlice;
 use foldhash::{HashMap, HashSet};
-use keyward_schema::{Diagnostic, Family, Form, Level, Part, Pattern, Route, Schema, TtlPolicy};
-
-use crate::overlap::{self, Index, fates};
+use keyward_schema::{Diagnostic, Family, Form, Level, Part, Pattern, PatternIndex, Route, Schema, TtlPolicy, fates};
 
 /// Spans point into the files of `new`.
 pub fn compare(old: &Schema, new: &Schema) -> Vec<Diagnostic> {
@@ -15,7 +13,7 @@ pub fn compare(old: &Schema, new: &Schema) -> Vec<Diagnostic> {
     let (old_shapes, new_shapes) = (shapes(old), shapes(new));
     let (was_there, is_there): (HashSet<_>, HashSet<_>) = (old_shapes.iter().collect(), new_shapes.iter().collect());
     let added = new.routes.iter().zip(&new_shapes).filter(|(_, shape)| !was_there.contains(shape));
-    let added = Index::new(added.map(|(route, _)| new.pattern_of(route)), new.naming.separator);
+    let added = PatternIndex::new(added.map(|(route, _)| new.pattern_of(route)), new.naming.separator);
     for (position, route) in old.routes.iter().enumerate() {
         let is_untouched =
             is_there.contains(&old_shapes[position]) && added.overlapping(old.pattern_of(route)).next().is_none();
@@ -46,14 +44,14 @@ fn outline(pattern: &Pattern) -> Vec<Option<&[u8]>> {
 /// A schema, indexed for the questions that are asked about each route.
 struct Version<'s> {
     schema: &'s Schema,
-    routes: Index<'s>,
+    routes: PatternIndex<'s>,
     families: HashMap<&'s str, &'s Family>,
 }
 
 impl<'s> Version<'s> {
     fn of(schema: &'s Schema) -> Self {
         let families = schema.families.iter().map(|family| (&*family.name, family)).collect();
-        Self { schema, routes: overlap::of_routes(schema), families }
+        Self { schema, routes: schema.route_index(), families }
     }
 
     fn family(&self, name: &str) -> Option<&'s Family> {

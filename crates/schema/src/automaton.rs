@@ -55,15 +55,21 @@ impl Automaton {
             if states.len() > MAX_STATES {
                 return None;
             }
+            // Neighbouring bytes mostly lead to the same state.
+            let mut previous = None;
             let row: [u16; 256] = std::array::from_fn(|byte| {
                 let next = dfa.next_state(state, byte as u8);
-                let number = *numbers.entry(next).or_insert_with(|| {
-                    if is_dead(next) {
-                        return DEAD;
-                    }
-                    states.push(next);
-                    (states.len() - 1) as u16
-                });
+                let number = match previous {
+                    Some((same, number)) if same == next => number,
+                    _ => *numbers.entry(next).or_insert_with(|| {
+                        if is_dead(next) {
+                            return DEAD;
+                        }
+                        states.push(next);
+                        (states.len() - 1) as u16
+                    }),
+                };
+                previous = Some((next, number));
                 table.alphabet[byte] |= number != DEAD;
                 number
             });

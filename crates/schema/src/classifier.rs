@@ -39,8 +39,9 @@ impl Classifier {
             })
             .collect();
         prefixes.sort_by_key(|(prefix, _)| Reverse(prefix.len()));
+        let patterns = schema.routes.iter().map(|route| schema.pattern_of(route));
         Self {
-            matcher: Matcher::new(schema.routes.iter().map(|route| schema.pattern_of(route))),
+            matcher: schema.matcher.get_or_init(|| Matcher::new(patterns)).clone(),
             prefixes,
             allows_unprefixed: env.is_none_or(|env| env.prefix.is_empty()),
         }

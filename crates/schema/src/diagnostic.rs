@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,6 +32,33 @@ pub struct SourceFile {
     pub path: String,
     /// With any password overwritten, since diagnostics quote it.
     pub text: String,
+    line_starts: Vec<usize>,
+}
+
+impl SourceFile {
+    pub(crate) fn new(path: String, text: String) -> Self {
+        let after_breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
+        Self { path, line_starts: [0].into_iter().chain(after_breaks).collect(), text }
+    }
+
+    /// From 0.
+    fn line_at(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset) - 1
+    }
+
+    /// Only the lines of `range`, since the renderer goes through all the text that it is given.
+    fn snippet<'s>(
+        &'s self,
+        range: &Range<usize>,
+        kind: AnnotationKind,
+        label: Option<&'s str>,
+    ) -> Snippet<'s, Annotation<'s>> {
+        let first_line = self.line_at(range.start);
+        let start = self.line_starts[first_line];
+        let end = self.line_starts.get(self.line_at(range.end) + 1).map_or(self.text.len(), |&next| next);
+        let annotation = kind.span(range.start - start..range.end - start).label(label);
+        Snippet::source(&self.text[start..end]).path(&self.path).line_start(first_line + 1).annotation(annotation)
+    }
 }
 
 /// Bytes of `Schema::files[file]`.
@@ -44,8 +71,9 @@ pub struct Span {
 impl Span {
     /// Line and column, from 1.
     pub fn position(&self, files: &[SourceFile]) -> (usize, usize) {
-        let before = files[self.file].text.get(..self.range.start).unwrap_or_default();
-        (before.matches('\n').count() + 1, before.chars().rev().take_while(|&c| c != '\n').count() + 1)
+        let file = &files[self.file];
+        let line = file.line_at(self.range.start);
+        (line + 1, file.text.get(file.line_starts[line]..self.range.start).unwrap_or_default().chars().count() + 1)
     }
 }
 
@@ -84,12 +112,9 @@ impl Diagnostic {
             Level::Note | Level::Off => annotate_snippets::Level::NOTE,
         };
         let title = level.primary_title(&self.message);
-        let snippet = |span: &Span| Snippet::source(&files[span.file].text).path(&files[span.file].path);
-        let primary =
-            self.span.iter().map(|span| snippet(span).annotation(AnnotationKind::Primary.span(span.range.clone())));
-        let related = (self.related.iter()).map(|(span, label)| {
-            snippet(span).annotation(AnnotationKind::Context.span(span.range.clone()).label(label))
-        });
+        let primary = self.span.iter().map(|span| files[span.file].snippet(&span.range, AnnotationKind::Primary, None));
+        let related = (self.related.iter())
+            .map(|(span, label)| files[span.file].snippet(&span.range, AnnotationKind::Context, Some(label)));
         // The renderer takes help as trusted text, and it may quote the file.
         let help =
             self.help.iter().map(|help| annotate_snippets::Level::HELP.message(help.replace(char::is_control, "?")));

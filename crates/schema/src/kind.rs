@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
-use crate::Automaton;
+use crate::{Automaton, Part};
 
 pub(crate) const TOO_COMPLEX: &str = "it is too complex: it needs more than the limit of 16,000 states";
 const MAX_REGEX_LENGTH: usize = 1000;
@@ -210,12 +210,16 @@ impl Kinds {
         self.all[kind as usize].clone()
     }
 
+    pub fn unnamed(&self, kind: BuiltIn) -> Part {
+        Part::unnamed(self.built_in(kind))
+    }
+
     pub fn get(&self, name: &str) -> Option<&Arc<Kind>> {
         self.all.iter().find(|kind| kind.name.eq_ignore_ascii_case(name))
     }
 
-    pub fn add(&mut self, kind: Kind) -> Arc<Kind> {
-        self.all.push(Arc::new(kind));
+    pub fn add(&mut self, kind: impl Into<Arc<Kind>>) -> Arc<Kind> {
+        self.all.push(kind.into());
         self.all[self.all.len() - 1].clone()
     }
 

@@ -12,7 +12,6 @@ mod kind;
 mod load;
 mod matcher;
 mod model;
-mod outline;
 mod overlap;
 mod pattern;
 mod precedence;
@@ -28,6 +27,7 @@ pub use kind::{BuiltIn, Kind, KindDef, Kinds};
 pub use load::{FILE_NAME, Loaded, find, load, load_text, without_passwords};
 pub use matcher::Matcher;
 pub use model::{Env, Family, Form, Limits, Naming, OldName, Role, Route, Schema, TtlPolicy};
+pub use overlap::{PatternIndex, fates};
 pub use pattern::{Param, Part, Pattern, PatternError, escape_glob};
 pub use precedence::{Ranking, Tie, rank};
 

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use jiff::tz::TimeZone;
 
-use crate::{Address, BuiltIn, Kinds, Level, Param, Pattern, SourceFile, Span, units};
+use crate::{Address, BuiltIn, Kinds, Level, Matcher, Param, Pattern, PatternIndex, SourceFile, Span, units};
 
 #[derive(Clone, Debug)]
 pub struct Schema {
@@ -23,6 +25,9 @@ pub struct Schema {
     pub envs: Vec<Env>,
     /// What each [`Span`] points into. The first is the root file.
     pub files: Vec<SourceFile>,
+    pub(crate) family_by_name: HashMap<String, usize>,
+    /// Of the routes. It is compiled once, for all classifiers.
+    pub(crate) matcher: OnceLock<Matcher>,
 }
 
 impl Default for Schema {
@@ -37,13 +42,15 @@ impl Default for Schema {
             rule_levels: BTreeMap::new(),
             envs: Vec::new(),
             files: Vec::new(),
+            family_by_name: HashMap::default(),
+            matcher: OnceLock::new(),
         }
     }
 }
 
 impl Schema {
     pub fn family(&self, name: &str) -> Option<&Family> {
-        self.families.iter().find(|family| family.name == name)
+        self.family_by_name.get(name).map(|&index| &self.families[index])
     }
 
     pub fn env(&self, name: &str) -> Option<&Env> {
@@ -74,6 +81,11 @@ impl Schema {
             Some(index) => pattern.capture(name, ranges).then(|| &name[ranges[index].clone()]),
             None => Some(self.families[route.family].old_name(route.form)?.fixed.get(param)?.as_bytes()),
         }
+    }
+
+    /// The patterns of the routes, by the same indexes.
+    pub fn route_index(&self) -> PatternIndex<'_> {
+        PatternIndex::new(self.routes.iter().map(|route| self.pattern_of(route)), self.naming.separator)
     }
 
     pub fn pattern_of(&self, route: &Route) -> &Pattern {

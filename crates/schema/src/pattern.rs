@@ -24,6 +24,13 @@ pub enum Part {
     Param(Param),
 }
 
+impl Part {
+    /// For a pattern that is only matched or compared with others.
+    pub fn unnamed(kind: Arc<Kind>) -> Self {
+        Self::Param(Param { name: String::new(), kind })
+    }
+}
+
 /// A whole key name with parameters. A parsed pattern splits any key that it matches in exactly one way.
 #[derive(Clone, Debug)]
 pub struct Pattern {

@@ -3,8 +3,7 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
-use crate::outline::Outline;
-use crate::{BuiltIn, Kind, Part, Pattern};
+use crate::{BuiltIn, Kind, Part, Pattern, PatternIndex};
 
 /// Reporting more ties than this helps nobody, and finding them all is quadratic.
 const MAX_TIES: usize = 200;
@@ -25,25 +24,20 @@ pub struct Ranking {
 }
 
 pub fn rank(patterns: &[&Pattern], separator: u8) -> Ranking {
-    let outlines: Vec<Outline> = patterns.iter().map(|pattern| Outline::new(pattern, separator)).collect();
-    let mut by_prefix: Vec<usize> = (0..patterns.len()).collect();
-    by_prefix.sort_by_key(|&i| patterns[i].literal_prefix());
-
+    let index = PatternIndex::new(patterns.iter().copied(), separator);
     let mut ties = Vec::new();
     let mut beats: Vec<Vec<usize>> = vec![Vec::new(); patterns.len()];
-    for (position, &a) in by_prefix.iter().enumerate() {
-        let later = &by_prefix[position + 1..];
-        let extends = |&b: &usize| patterns[b].literal_prefix().starts_with(patterns[a].literal_prefix());
-        for &b in &later[..later.partition_point(extends)] {
-            if ties.len() == MAX_TIES || outlines[a].excludes(&outlines[b]) {
-                continue;
+    'pairs: for a in 0..patterns.len() {
+        for b in index.near(patterns[a]).into_iter().filter(|&b| b > a) {
+            if ties.len() == MAX_TIES {
+                break 'pairs;
             }
             let Some(key) = patterns[a].common_key(patterns[b]) else { continue };
             let by_containment = || patterns[a].contains(patterns[b]).cmp(&patterns[b].contains(patterns[a]));
             match compare(patterns[a], patterns[b], separator).then_with(by_containment) {
                 Ordering::Less => beats[a].push(b),
                 Ordering::Greater => beats[b].push(a),
-                Ordering::Equal => ties.push(Tie { first: a.min(b), second: a.max(b), key }),
+                Ordering::Equal => ties.push(Tie { first: a, second: b, key }),
             }
         }
     }

@@ -1,5 +1,9 @@
 //! The keys of well-known libraries, as schema files built into the binary.
 
+use std::sync::{Arc, OnceLock};
+
+use crate::Kind;
+
 /// In a preset's file, `<prefix>` stands for the prefix.
 pub struct Preset {
     pub name: &'static str,
@@ -12,6 +16,10 @@ pub struct Preset {
     pub signatures: &'static [&'static [&'static str]],
     /// More such sets, of names so plain that they count only under a prefix that ends with the default one.
     pub weak_signatures: &'static [&'static [&'static str]],
+    /// Every signature has a name that holds one of these. Looking for them is far cheaper than loading the preset.
+    pub telltales: &'static [&'static str],
+    /// Its `[kinds]`, which take long to compile and don't depend on the options.
+    pub(crate) kinds: OnceLock<Vec<Arc<Kind>>>,
     pub list: Option<ListOption>,
 }
 
@@ -25,7 +33,7 @@ pub struct ListOption {
     pub learned_from: &'static str,
 }
 
-pub const PRESETS: [Preset; 7] = [
+pub static PRESETS: [Preset; 7] = [
     Preset {
         name: "bullmq",
         source: include_str!("../presets/bullmq.toml"),
@@ -33,6 +41,8 @@ pub const PRESETS: [Preset; 7] = [
         joiner: ":",
         signatures: &[&["stalled_check", "meta"], &["marker", "meta", "id"], &["events", "meta", "id"]],
         weak_signatures: &[],
+        telltales: &[":stalled-check", ":marker", ":events"],
+        kinds: OnceLock::new(),
         list: None,
     },
     Preset {
@@ -42,6 +52,8 @@ pub const PRESETS: [Preset; 7] = [
         joiner: "",
         signatures: &[&["result"], &["binding"], &["control_binding"], &["redbeat_schedule"]],
         weak_signatures: &[],
+        telltales: &["celery-task-meta-", "_kombu.binding.", "redbeat::schedule"],
+        kinds: OnceLock::new(),
         list: Some(ListOption { option: "queues", kind: "queue", defaults: &["celery"], learned_from: "binding" }),
     },
     Preset {
@@ -51,6 +63,8 @@ pub const PRESETS: [Preset; 7] = [
         joiner: "",
         signatures: &[&["session"], &["cached_session"], &["page"], &["page_headers"], &["fragment"]],
         weak_signatures: &[],
+        telltales: &["django.contrib.sessions.", "views.decorators.cache.", "template.cache."],
+        kinds: OnceLock::new(),
         list: None,
     },
     Preset {
@@ -60,6 +74,8 @@ pub const PRESETS: [Preset; 7] = [
         joiner: "",
         signatures: &[],
         weak_signatures: &[&["session"]],
+        telltales: &["sess:"],
+        kinds: OnceLock::new(),
         list: None,
     },
     Preset {
@@ -81,6 +97,8 @@ pub const PRESETS: [Preset; 7] = [
             &["limiter_permits", "limiter_value"],
         ],
         weak_signatures: &[],
+        telltales: &["redisson", ":rwlock_timeout:", "}:permits"],
+        kinds: OnceLock::new(),
         list: None,
     },
     Preset {
@@ -94,6 +112,8 @@ pub const PRESETS: [Preset; 7] = [
             &["dead", "retry", "queues"],
         ],
         weak_signatures: &[],
+        telltales: &["queues", "processes"],
+        kinds: OnceLock::new(),
         list: None,
     },
     Preset {
@@ -107,25 +127,13 @@ pub const PRESETS: [Preset; 7] = [
             &["sorted_expirations", "expires", "session"],
         ],
         weak_signatures: &[&["session"]],
+        telltales: &["sessions:", "org.springframework."],
+        kinds: OnceLock::new(),
         list: None,
     },
 ];
 
 impl Preset {
-    /// False if these names, run together, lack the words of every signature. That is far cheaper than loading it.
-    pub fn may_be_in(&self, names: &[u8]) -> bool {
-        let has_words_of = |family: &&str| {
-            let table = self.source.split_once(&format!("[keys.{family}]")).map_or("", |(_, table)| table);
-            let pattern = table.lines().find_map(|line| line.strip_prefix("pattern = ")).unwrap_or_default();
-            let literals = pattern.split(['{', '<']).map(|piece| piece.rsplit(['}', '>']).next().unwrap_or(piece));
-            let mut words = literals.flat_map(|literal| literal.split(['"', '\'']));
-            words.all(|word| memchr::memmem::find(names, word.as_bytes()).is_some())
-        };
-        let has_default_prefix = || memchr::memmem::find(names, self.default_prefix.as_bytes()).is_some();
-        let weak = self.weak_signatures.iter().filter(|_| has_default_prefix());
-        !names.is_empty() && self.signatures.iter().chain(weak).any(|signature| signature.iter().all(has_words_of))
-    }
-
     pub(crate) fn text(&self, prefix: &str) -> String {
         let prefix = prefix.strip_suffix(self.joiner).unwrap_or(prefix);
         let joiner = if prefix.is_empty() { "" } else { self.joiner };

@@ -177,7 +177,7 @@ fn using(preset: &Preset, prefix: &str) -> Schema {
 }
 
 fn all_presets() -> Schema {
-    schema(&format!("use = {:?}", PRESETS.map(|preset| preset.name)))
+    schema(&format!("use = {:?}", PRESETS.each_ref().map(|preset| preset.name)))
 }
 
 fn key_under(preset: &Preset, prefix: &str, name: &str) -> String {
@@ -227,7 +227,7 @@ fn samples_reach_their_families_under_any_prefix_with_no_ties() {
 #[test]
 fn presets_work_side_by_side() {
     let by_default = all_presets();
-    let uses = PRESETS.map(|preset| format!("{{ preset = '{0}', prefix = '{0}-eu' }}", preset.name));
+    let uses = PRESETS.each_ref().map(|preset| format!("{{ preset = '{0}', prefix = '{0}-eu' }}", preset.name));
     let prefixed = schema(&format!("use = [{}]\n[naming]\nseparator = '.'", uses.join(", ")));
     for preset in &PRESETS {
         assert_samples_match(&by_default, preset, preset.default_prefix);
@@ -260,6 +260,20 @@ fn signatures_name_real_families_and_know_their_library() {
         }
         let keys = samples(preset).map(|(_, kind, name)| (kind, key_under(preset, preset.default_prefix, &name)));
         assert!(is_recognised(preset, preset.default_prefix, &keys.collect::<Vec<_>>()), "{}", preset.name);
+    }
+}
+
+#[test]
+fn every_signature_has_a_telltale() {
+    for preset in &PRESETS {
+        let schema = using(preset, preset.default_prefix);
+        let is_telltale = |name: &&str| {
+            let mut literals = schema.family(&format!("{}.{name}", preset.name)).unwrap().pattern.literals();
+            literals.any(|text| preset.telltales.iter().any(|word| str::from_utf8(text).unwrap().contains(word)))
+        };
+        for signature in preset.signatures.iter().chain(preset.weak_signatures) {
+            assert!(signature.iter().any(is_telltale), "{}: {signature:?}", preset.name);
+        }
     }
 }
 
@@ -345,7 +359,7 @@ fn each_use_of_a_preset_gets_names_of_its_own() {
 
 #[test]
 fn mistakes_name_their_cause() {
-    let twice = PRESETS.map(|preset| (format!("['{0}', '{0}']", preset.name), "used twice"));
+    let twice = PRESETS.each_ref().map(|preset| (format!("['{0}', '{0}']", preset.name), "used twice"));
     let others = [
         ("['bullmq', { preset = 'bullmq', prefix = 'bull:' }]", "used twice"),
         ("['django-cache']", "django"),

@@ -92,6 +92,9 @@ fn write_number(out: &mut Vec<u8>, label: &[u8], number: Option<impl itoa::Integ
 
 #[inline(always)]
 fn write_string(out: &mut Vec<u8>, label: &[u8], text: Option<&str>) {
+    if text.is_none_or(|text| is_plain(text.as_bytes())) {
+        return write_plain(out, label, text.map(str::as_bytes));
+    }
     out.extend_from_slice(label);
     serde_json::to_writer(out, &text).expect("writing to memory can't fail");
 }

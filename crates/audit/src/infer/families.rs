@@ -1,7 +1,7 @@
 //! Makes families of the final shapes: patterns that are unambiguous and never tie, with names.
 
 use foldhash::{HashMap, HashSet};
-use keyward_schema::{Param, Part, Pattern, Schema, rank};
+use keyward_schema::{Part, Pattern, Schema, rank};
 
 use super::kinds::{KindMaker, Piece, Style, pieces};
 use super::merge::group_by;
@@ -108,7 +108,7 @@ fn pattern(
                 let list_name = listed_keys.map(|_| naming::list(&Pattern::from_parts(parts.clone())));
                 let kind = kinds.choose(&values, listed_keys.unwrap_or(shape.keys), style, list_name.as_deref());
                 slots.push(values);
-                Part::Param(Param { name: String::new(), kind })
+                Part::unnamed(kind)
             }
         });
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
-use keyward_schema::{Buckets, Kind, Matcher, Param, Part, Pattern};
+use keyward_schema::{Buckets, Kind, Matcher, Part, Pattern};
 
 use super::kinds::KindMaker;
 use super::merge;
@@ -56,7 +56,7 @@ impl ShapeFinder {
             let patterns = patterns_by_type.entry(shape.value_type).or_default();
             if spares_namespaced(shape) {
                 let kind = Arc::new(Kind::regex("", merge::NAMESPACED).expect("the expression is valid"));
-                patterns.push((None, Pattern::from_parts([Part::Param(Param { name: String::new(), kind })])));
+                patterns.push((None, Pattern::from_parts([Part::unnamed(kind)])));
             }
             patterns.push((Some(index), pattern));
         }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use keyward_schema::{BuiltIn, Kind, KindDef, Kinds, Param, Part, Pattern, Schema};
+use keyward_schema::{BuiltIn, Kind, KindDef, Kinds, Part, Pattern, Schema};
 
 use super::shape::{Atom, Shape};
 use super::values::{Class, Values};
@@ -97,10 +97,7 @@ impl<'s> KindMaker<'s> {
                     Atom::Slot(values) => values,
                 };
                 if let Some(few) = listed(values, shape.keys).filter(|few| few.len() <= 4) {
-                    parts.push(Part::Param(Param {
-                        name: String::new(),
-                        kind: self.custom("listed", KindDef::Values(few)),
-                    }));
+                    parts.push(Part::unnamed(self.custom("listed", KindDef::Values(few))));
                     continue;
                 }
                 let lead = lead_length(values, shape.keys);
@@ -118,7 +115,7 @@ impl<'s> KindMaker<'s> {
                     values.merge(&Values::one(Class::Phone, b"+1234567"));
                 }
                 (0..=255).filter(|&byte| kind.automaton().may_hold(byte)).for_each(|byte| values.allow(byte));
-                parts.extend([Part::Literal(values.prefix.clone()), Part::Param(Param { name: String::new(), kind })]);
+                parts.extend([Part::Literal(values.prefix.clone()), Part::unnamed(kind)]);
             }
             parts.extend(field.end.map(|mark| Part::Literal(vec![mark])));
         }

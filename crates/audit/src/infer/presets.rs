@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 
+use bstr::ByteSlice;
 use keyward_schema::preset::{PRESETS, Preset};
-use keyward_schema::{BuiltIn, Classifier, Family, Kind, Param, Part, Pattern, Schema, Verdict, load_text};
+use keyward_schema::{BuiltIn, Classifier, Family, Kind, Part, Pattern, Schema, Verdict, load_text};
 use memchr::memmem::Finder;
 
 use super::schema_text::quoted;
@@ -47,8 +49,13 @@ pub fn recognise(samples: &[Sample<'_>], declared: &Schema) -> Recognised {
     let is_declared =
         |preset: &Preset| declared.families.iter().any(|family| family.preset.as_deref() == Some(preset.name));
     let all_names = bstr::join("\n", samples.iter().map(|(name, _)| name));
-    let candidates = PRESETS.iter().filter(|preset| !is_declared(preset) && preset.may_be_in(&all_names));
-    let uses: Vec<String> = candidates.flat_map(|preset| uses_of(preset, samples)).collect();
+    let may_be_there = |preset: &Preset| preset.telltales.iter().any(|text| all_names.contains_str(text));
+    let candidates = PRESETS.iter().filter(|preset| !is_declared(preset) && may_be_there(preset));
+    // In a small audit, this takes longer than all the keys.
+    let uses: Vec<String> = thread::scope(|scope| {
+        let threads: Vec<_> = candidates.map(|preset| scope.spawn(|| uses_of(preset, samples))).collect();
+        threads.into_iter().flat_map(|thread| thread.join().expect("recognising a preset does not panic")).collect()
+    });
     Recognised { schema: load(&uses), uses }
 }
 
@@ -129,7 +136,7 @@ fn matching<'n>(
 }
 
 fn prefixes_of(anchor: &Family, preset: &Preset, any: Arc<Kind>, samples: &[Sample<'_>]) -> BTreeSet<String> {
-    let start = vec![Part::Param(Param { name: String::new(), kind: any }), Part::Literal(preset.joiner.into())];
+    let start = vec![Part::unnamed(any), Part::Literal(preset.joiner.into())];
     let found = with_start(anchor, preset, start).into_iter().flat_map(|pattern| values_in(pattern, anchor, samples));
     found.map(|values| values[0]).collect::<BTreeSet<_>>().into_iter().filter_map(plain_text).collect()
 }

@@ -41,6 +41,8 @@ pub const CASES: &[Case] = &[
         prepare: |bench| shape(bench, "random-names", shapes::random_names),
     },
     Case { name: "many-families", about: "The shop, with a schema of 2,000 families", prepare: many_families },
+    Case { name: "many-databases", about: "Short names and values in 10,000 databases", prepare: many_databases },
+    Case { name: "commands", about: "The shop, through the other commands and formats", prepare: commands },
     Case { name: "gzip", about: "The shop, compressed; the peer reads from gzip -dc", prepare: gzip },
     Case { name: "zstd", about: "The shop, compressed; the peer reads from zstd -dc", prepare: zstd },
     Case { name: "shards", about: "The shop in 100 dumps", prepare: shards },
@@ -85,6 +87,32 @@ fn many_families(bench: &Bench) -> Result<Trial> {
         audit(bench, "audit (2,000 families)", &dumps, Some(&schema)),
         keyward(bench, "check (2,000 families)", &["check"], &[], Some(&schema)),
     ]);
+    Ok(Trial { input: size(&dumps)?, entrants })
+}
+
+fn many_databases(bench: &Bench) -> Result<Trial> {
+    const DATABASES: u64 = 10_000;
+    let dump = bench.inputs.cached("many-databases.rdb", |path| {
+        let server = bench.inputs.settings().config("databases", DATABASES).start();
+        shapes::across_databases(&server, bench.inputs.keys, DATABASES);
+        Ok(fs::copy(server.save(), path).map(drop)?)
+    })?;
+    let dumps = [dump];
+    trial(bench, &dumps, &bench.inputs.schema("shapes", shapes::SCHEMA)?, peers(bench, &dumps))
+}
+
+fn commands(bench: &Bench) -> Result<Trial> {
+    let (dumps, schema) = ([bench.inputs.shop_dump()?], bench.inputs.shop_schema()?);
+    let mut entrants = peers(bench, &dumps);
+    let with_schema = |line: &str, more: &[&str]| {
+        keyward(bench, line, &[&Vec::from_iter(line.split(' ')), more].concat(), &dumps, Some(&schema))
+    };
+    let audits = ["-f text", "-f json", "-f html", "-f markdown", "-f csv", "-f junit", "--by owner", "--by tenant"];
+    entrants.extend(audits.map(|option| with_schema(&format!("audit {option}"), &["--fail-on", "never"])));
+    let others =
+        ["tree", "infer", "keys", "keys --rule missing-ttl", "keys --rule secret-in-name", "keys --where tenant=de"];
+    entrants.extend(others.map(|line| with_schema(line, &[])));
+    entrants.push(with_schema("explain", &["mall:none"]));
     Ok(Trial { input: size(&dumps)?, entrants })
 }
 

@@ -2,10 +2,9 @@
 
 use bstr::ByteSlice;
 use foldhash::HashSet;
-use keyward_schema::{BuiltIn, Form, Part, Pattern, Schema};
+use keyward_schema::{BuiltIn, Form, Part, Pattern, PatternIndex, Schema, fates};
 
 use super::globs::{Glob, Reach};
-use crate::overlap::{Index, fates, unnamed};
 
 /// Something that can claim a key.
 pub struct Claimant<'s> {
@@ -18,7 +17,7 @@ pub struct Claimant<'s> {
 pub fn claimants<'s>(schema: &'s Schema, prefix: &str) -> Vec<Claimant<'s>> {
     let placed = |prefix: &str, parts: &[Part]| Pattern::from_parts([&[Part::Literal(prefix.into())], parts].concat());
     let envs = schema.envs.iter().filter(|env| env.prefix.len() > prefix.len()).map(|env| Claimant {
-        pattern: placed(&env.prefix, &[unnamed(schema, BuiltIn::Any)]),
+        pattern: placed(&env.prefix, &[schema.kinds.unnamed(BuiltIn::Any)]),
         owner: None,
         label: format!("the keys of env `{}`", env.name),
     });
@@ -35,13 +34,13 @@ pub fn claimants<'s>(schema: &'s Schema, prefix: &str) -> Vec<Claimant<'s>> {
 
 pub struct Trespasses<'c> {
     claimants: &'c [Claimant<'c>],
-    index: Index<'c>,
+    index: PatternIndex<'c>,
     reach: Reach,
 }
 
 impl<'c> Trespasses<'c> {
     pub fn new(claimants: &'c [Claimant<'c>], separator: u8) -> Self {
-        let index = Index::new(claimants.iter().map(|claimant| &claimant.pattern), separator);
+        let index = PatternIndex::new(claimants.iter().map(|claimant| &claimant.pattern), separator);
         Self { claimants, index, reach: Reach::new() }
     }
 

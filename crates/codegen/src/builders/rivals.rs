@@ -1,10 +1,9 @@
 //! What would claim some of the keys that a family's pattern matches. Its builder must refuse to make those.
 
 use foldhash::HashSet;
-use keyward_schema::{BuiltIn, Form, Part, Pattern, Schema};
+use keyward_schema::{BuiltIn, Form, Part, Pattern, PatternIndex, Schema};
 
 use super::model::is_text;
-use crate::overlap::{self, Index, unnamed};
 
 /// The keys that an env's prefix would take over, with the env's name. The patterns start with what is left of that
 /// prefix after the builder's own.
@@ -14,7 +13,7 @@ pub fn env_patterns(schema: &Schema) -> Vec<(String, Pattern)> {
         let own_prefixes = schema.envs.iter().map(|own| &*own.prefix).chain([""]);
         for start in own_prefixes.filter_map(|own| env.prefix.strip_prefix(own)).filter(|start| seen.insert(start)) {
             let start = Part::Literal(start.into());
-            for parts in [vec![start.clone(), unnamed(schema, BuiltIn::Any)], vec![start]] {
+            for parts in [vec![start.clone(), schema.kinds.unnamed(BuiltIn::Any)], vec![start]] {
                 patterns.push((format!("env {}", env.name), Pattern::from_parts(parts)));
             }
         }
@@ -24,8 +23,8 @@ pub fn env_patterns(schema: &Schema) -> Vec<(String, Pattern)> {
 
 /// For each family: those that outrank it and share keys with it, and the envs whose prefix its keys could start with.
 pub fn by_family<'s>(schema: &'s Schema, envs: &'s [(String, Pattern)]) -> Vec<Vec<(&'s str, &'s Pattern)>> {
-    let routes = overlap::of_routes(schema);
-    let env_index = Index::new(envs.iter().map(|(_, pattern)| pattern), schema.naming.separator);
+    let routes = schema.route_index();
+    let env_index = PatternIndex::new(envs.iter().map(|(_, pattern)| pattern), schema.naming.separator);
     let mut rivals = vec![Vec::new(); schema.families.len()];
     for (rank, route) in schema.routes.iter().enumerate().filter(|(_, route)| route.form == Form::Current) {
         let pattern = schema.pattern_of(route);

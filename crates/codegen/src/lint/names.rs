@@ -6,11 +6,10 @@ use std::sync::{Arc, OnceLock};
 use aho_corasick::AhoCorasick;
 use bstr::ByteSlice;
 use foldhash::HashMap;
-use keyward_schema::{BuiltIn, Classifier, Form, Part, Pattern, Route, Schema, Verdict};
+use keyward_schema::{BuiltIn, Classifier, Form, Part, Pattern, PatternIndex, Route, Schema, Verdict};
 
 use super::template::HOLE;
 use crate::builders::{Language, Methods, method_names};
-use crate::overlap::{self, Index, unnamed};
 
 /// Of lining one key up with one pattern, which backtracks.
 const MAX_STEPS: u32 = 10_000;
@@ -27,7 +26,7 @@ pub enum Match {
 #[derive(Clone)]
 pub struct Names<'s> {
     pub schema: &'s Schema,
-    routes: Arc<Index<'s>>,
+    routes: Arc<PatternIndex<'s>>,
     /// Made for a language when the first of its files needs them.
     builders: Arc<HashMap<Language, OnceLock<Builders>>>,
     classifier: Classifier,
@@ -48,7 +47,7 @@ impl<'s> Names<'s> {
         let literals = AhoCorasick::new(longest.filter(|literal| literal.len() > 2));
         Self {
             schema,
-            routes: Arc::new(overlap::of_routes(schema)),
+            routes: Arc::new(schema.route_index()),
             builders: Arc::new(Language::ALL.into_iter().map(|language| (language, OnceLock::new())).collect()),
             classifier: Classifier::new(schema, None),
             literals: literals.expect("a schema is far smaller than the automaton's limit"),
@@ -134,7 +133,7 @@ impl<'s> Names<'s> {
     fn loose_pattern(&self, key: &str) -> Pattern {
         let parts = key.split(HOLE).enumerate().flat_map(|(index, text)| {
             let kind = if index == 1 && key.starts_with(HOLE) { BuiltIn::Any } else { BuiltIn::Segment };
-            (index > 0).then(|| unnamed(self.schema, kind)).into_iter().chain([Part::Literal(text.into())])
+            (index > 0).then(|| self.schema.kinds.unnamed(kind)).into_iter().chain([Part::Literal(text.into())])
         });
         Pattern::from_parts(parts)
     }

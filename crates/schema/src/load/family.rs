@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashMapExt};
 use jiff::tz::{self, TimeZone};
 
 use super::node::{Entry, Fields, Value, is_spelling_of};
@@ -62,9 +61,7 @@ impl Loader {
             return;
         }
         for entry in entries {
-            if self.diagnostics.len() >= MAX_MISTAKES {
-                self.error(&entry.span, "there are more than the limit of 1,000 mistakes, so the check stops here");
-                self.is_past_a_limit = true;
+            if self.has_too_many_mistakes(&entry.span) {
                 return;
             }
             let fields = self.fields(&entry.node, "a family", &FIELDS);
@@ -211,25 +208,33 @@ impl Loader {
 
     /// Names must be unique across files, and `together` must use them.
     pub(super) fn check_family_names(&mut self) {
-        let families = std::mem::take(&mut self.schema.families);
-        let mut by_name: HashMap<&str, &Family> = HashMap::new();
-        let mut is_first = Vec::new();
-        for family in &families {
-            let first = *by_name.entry(&family.name).or_insert(family);
-            is_first.push(std::ptr::eq(first, family));
-            if !std::ptr::eq(first, family) {
+        for family in std::mem::take(&mut self.schema.families) {
+            if let Some(first) = self.schema.family(&family.name).map(|first| first.span.clone()) {
                 self.error(&family.span, format!("family `{}` is declared twice", family.name))
-                    .related(first.span.clone(), "first declared here");
+                    .related(first, "first declared here");
+                continue;
             }
+            self.schema.family_by_name.insert(family.name.clone(), self.schema.families.len());
+            self.schema.families.push(family);
         }
         for (name, span) in std::mem::take(&mut self.together) {
-            if !by_name.contains_key(&*name) && !self.broken_families.contains(&name) {
-                let help = nearest(&name, families.iter().map(|family| &*family.name));
+            if self.schema.family(&name).is_none() && !self.broken_families.contains(&name) {
+                if self.has_too_many_mistakes(&span) {
+                    return;
+                }
+                let help = nearest(&name, self.schema.families.iter().map(|family| &*family.name));
                 self.error(&span, format!("unknown family `{name}`")).help(help);
             }
         }
-        self.schema.families =
-            families.into_iter().zip(is_first).filter_map(|(family, keep)| keep.then_some(family)).collect();
+    }
+
+    /// Says so at `span`, if there are.
+    fn has_too_many_mistakes(&mut self, span: &Span) -> bool {
+        if self.diagnostics.len() >= MAX_MISTAKES {
+            self.error(span, "there are more than the limit of 1,000 mistakes, so the check stops here");
+            self.is_past_a_limit = true;
+        }
+        self.is_past_a_limit
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
@@ -64,7 +65,7 @@ impl Loader {
     pub(super) fn parse(&mut self, path: String, text: &str) -> Option<Node> {
         let text = text.trim_start_matches('\u{feff}');
         let file = self.schema.files.len();
-        self.schema.files.push(SourceFile { path, text: without_passwords(text) });
+        self.schema.files.push(SourceFile::new(path, without_passwords(text)));
         let (table, errors) = DeTable::parse_recoverable(text);
         let mut lines_with_errors = Vec::new();
         for error in errors.iter().take(100) {
@@ -122,14 +123,17 @@ fn char_start(text: &str, at: usize) -> usize {
 
 /// The text with passwords starred out, byte for byte so that spans still fit.
 pub fn without_passwords(text: &str) -> String {
-    let mut bytes = text.as_bytes().to_vec();
-    if text.contains('@') || text.to_ascii_lowercase().contains("pass") {
-        let passwords = Regex::builder()
+    static PASSWORDS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::builder()
             .syntax(syntax::Config::new().unicode(false).utf8(false))
             .configure(Regex::config().utf8_empty(false))
             .build(r#"(?im)://([^\n]*)@|(?:^|[\s?&{,])pass(?:word)?\s*=[ \t]*([^\r\n]*)"#)
-            .expect("the expression is valid");
-        for found in passwords.captures_iter(text) {
+            .expect("the expression is valid")
+    });
+    let mut bytes = text.as_bytes().to_vec();
+    // Compiling the expression would be a good part of a small audit's time.
+    if text.contains('@') || text.to_ascii_lowercase().contains("pass") {
+        for found in PASSWORDS.captures_iter(text) {
             found.iter().skip(1).flatten().for_each(|group| bytes[group.range()].fill(b'*'));
         }
     }

@@ -44,8 +44,9 @@ impl Loader {
             let Some(kind) = self.or_report(&options.span, Kind::values(list.kind, values)) else { return };
             kinds.add(kind);
         }
-        for entry in document.get("kinds").map(|node| self.entries(node, "[kinds]")).unwrap_or_default() {
-            kinds.add(self.read_kind(entry));
+        let entries = document.get("kinds").map(|node| self.entries(node, "[kinds]")).unwrap_or_default();
+        for kind in preset.kinds.get_or_init(|| entries.iter().map(|entry| self.read_kind(entry).into()).collect()) {
+            kinds.add(kind.clone());
         }
         let stem = self.unused_stem(preset, prefix);
         let known = [&FIELDS[..], &["needs_type"]].concat();

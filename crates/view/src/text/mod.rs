@@ -38,12 +38,15 @@ pub fn is_printable(character: char) -> bool {
 
 /// The text with everything unprintable spelled out.
 pub fn safe(text: &str) -> String {
-    let spelled = text.chars().map(|character| match character {
-        _ if is_printable(character) => character.to_string(),
-        _ if character.is_ascii() => (character as u8).escape_ascii().to_string(),
-        _ => character.escape_unicode().to_string(),
-    });
-    spelled.collect()
+    let mut spelled = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            _ if is_printable(character) => spelled.push(character),
+            _ if character.is_ascii() => spelled.extend((character as u8).escape_ascii().map(char::from)),
+            _ => spelled.extend(character.escape_unicode()),
+        }
+    }
+    spelled
 }
 
 pub fn styled(style: Style, text: &str) -> String {

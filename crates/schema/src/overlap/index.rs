@@ -6,11 +6,10 @@
 use std::mem;
 
 use foldhash::HashMap;
-use keyward_schema::{Part, Pattern};
 
-use super::may_overlap;
+use crate::{Part, Pattern};
 
-pub struct Index<'p> {
+pub struct PatternIndex<'p> {
     patterns: Vec<&'p Pattern>,
     separator: u8,
     groups: HashMap<Shape, Group>,
@@ -28,7 +27,7 @@ struct Shape {
 /// For each place of a clue: the clues that the patterns of one shape have there, sorted, with the patterns' indexes.
 type Group = Vec<Vec<(Vec<u8>, usize)>>;
 
-impl<'p> Index<'p> {
+impl<'p> PatternIndex<'p> {
     pub fn new(patterns: impl IntoIterator<Item = &'p Pattern>, separator: u8) -> Self {
         let patterns = Vec::from_iter(patterns);
         let mut groups: HashMap<Shape, Group> = HashMap::default();
@@ -125,4 +124,41 @@ fn clues_of(pattern: &Pattern, separator: u8) -> (Shape, Vec<Vec<u8>>) {
     }
     let around_gap = gaps.first().zip(gaps.last()).map(|(&first, &last)| (first, clues.len() - last));
     (Shape { is_whole, around_gap }, clues)
+}
+
+/// A quick test that is true of all patterns that share a key, and of few others.
+fn may_overlap(a: &Pattern, b: &Pattern) -> bool {
+    fn suffix(pattern: &Pattern) -> &[u8] {
+        if let Some(Part::Literal(bytes)) = pattern.parts().last() { bytes } else { &[] }
+    }
+    suffix(a).iter().rev().zip(suffix(b).iter().rev()).all(|(a, b)| a == b)
+        && heads_agree((&[], a.parts()), (&[], b.parts()))
+}
+
+/// What is left of a literal, and the parts after it.
+type Rest<'p> = (&'p [u8], &'p [Part]);
+
+/// For as long as two patterns are known to keep in step, their literals must agree.
+fn heads_agree<'p>(mut a: Rest<'p>, mut b: Rest<'p>) -> bool {
+    // The byte that ends the parameter at the start, if it can't hold that byte itself.
+    let end_of = |parts: &[Part]| match parts {
+        [Part::Param(param), Part::Literal(next), ..] if !param.kind.automaton().may_hold(next[0]) => Some(next[0]),
+        _ => None,
+    };
+    loop {
+        (a, b) = match (a, b) {
+            (([], [Part::Literal(bytes), rest @ ..]), other) | (other, ([], [Part::Literal(bytes), rest @ ..])) => {
+                ((&bytes[..], rest), other)
+            }
+            (([x, ..], _), ([y, ..], _)) if x != y => return false,
+            (([_, x @ ..], a), ([_, y @ ..], b)) => ((x, a), (y, b)),
+            (([], a), ([], b)) if end_of(a).is_some() && end_of(a) == end_of(b) => {
+                ((&[][..], &a[1..]), (&[][..], &b[1..]))
+            }
+            (([], parts), (bytes, rest)) | ((bytes, rest), ([], parts)) => {
+                let Some(end) = bytes.iter().position(|&byte| Some(byte) == end_of(parts)) else { return true };
+                ((&[][..], &parts[1..]), (&bytes[end..], rest))
+            }
+        };
+    }
 }

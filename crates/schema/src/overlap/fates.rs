@@ -3,38 +3,27 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashSet;
-use keyward_schema::{Part, Pattern};
+
+use super::cursor::Cursor;
+use crate::Pattern;
 
 const MAX_STATES: usize = 50_000;
-
-/// A pattern's index, one of its parts, and an offset into that literal or a state of that kind.
-type Cursor = (usize, usize, u16);
 
 /// Of the keys that `subject` matches and none of `above` does: for each of `heirs` that is the first to match one,
 /// a shortest such key; and under `None`, one that no heir matches. `None` if the search grew too large.
 pub fn fates(subject: &Pattern, above: &[&Pattern], heirs: &[&Pattern]) -> Option<BTreeMap<Option<usize>, Vec<u8>>> {
     let patterns = [&[subject], above, heirs].concat();
-    let step = |&(index, part, state): &Cursor, byte: u8| {
-        let (stay, leave) = match patterns[index].parts().get(part) {
-            Some(Part::Literal(bytes)) if bytes[usize::from(state)] == byte => {
-                let ends = usize::from(state) + 1 == bytes.len();
-                ((!ends).then_some(state + 1), ends)
-            }
-            Some(Part::Param(param)) => {
-                let next = param.kind.automaton().step(state, byte);
-                (next, next.is_some_and(|next| param.kind.automaton().is_accepting(next)))
-            }
-            _ => (None, false),
-        };
-        stay.map(|state| (index, part, state)).into_iter().chain(leave.then_some((index, part + 1, 0)))
+    // Each cursor goes with the index of its pattern.
+    let step = |&(index, at): &(usize, Cursor), byte: u8| {
+        patterns[index].step(at, byte).into_iter().flatten().map(move |next| (index, next))
     };
     let bytes = telling_bytes(&patterns);
     let mut found = BTreeMap::new();
     let mut seen = HashSet::default();
     let mut pending =
-        VecDeque::from([((0..patterns.len()).map(|index| (index, 0, 0)).collect::<Vec<_>>(), Vec::new())]);
+        VecDeque::from([((0..patterns.len()).map(|index| (index, (0, 0))).collect::<Vec<_>>(), Vec::new())]);
     while let Some((cursors, key)) = pending.pop_front() {
-        let mut matched = cursors.iter().filter(|&&(index, part, _)| part == patterns[index].parts().len());
+        let mut matched = cursors.iter().filter(|&&(index, (part, _))| part == patterns[index].parts().len());
         if matched.next().is_some_and(|&(index, ..)| index == 0) {
             let heir = matched.next().map(|&(index, ..)| index.checked_sub(1 + above.len()));
             if heir != Some(None) {
