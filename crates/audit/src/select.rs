@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use keyward_schema::{Classifier, Family, Form, Pattern, PatternError, Route, Schema, Verdict, escape_glob, nearest};
 
 use crate::batch::has_expired;
@@ -124,6 +124,9 @@ impl<'s> Selector<'s> {
         let findings = audit.iter().flat_map(|audit| &audit.report.findings);
         let fired: HashSet<_> = findings.map(|finding| (&*finding.rule, finding.family.as_deref())).collect();
 
+        let reported = audit.iter().flat_map(|audit| &audit.report.families);
+        let reported: HashMap<&str, _> = reported.map(|family| (&*family.name, family)).collect();
+
         let entry = |name: Option<String>, route: Option<(&'s Schema, &Route)>| {
             let family: Option<(&Family, Form)> =
                 route.map(|(schema, route)| (&schema.families[route.family], route.form));
@@ -133,10 +136,7 @@ impl<'s> Selector<'s> {
             };
             let can_fire =
                 |rule: &RuleId| audit.is_none() || fired.contains(&(rules::ALL[*rule].name, name.as_deref()));
-            let reported = audit
-                .iter()
-                .flat_map(|audit| &audit.report.families)
-                .find(|family| Some(&family.name) == name.as_ref());
+            let reported = name.as_deref().and_then(|name| reported.get(name));
             Entry {
                 is_named: criteria.families.is_empty() || criteria.families.iter().any(is_named),
                 pattern: route.map(|(schema, route)| schema.pattern_of(route)),
@@ -257,10 +257,10 @@ impl<'s> Selector<'s> {
         if self.patterns.is_empty() && criteria.values.is_empty() {
             return true;
         }
-        let given = key
-            .name
-            .strip_prefix(self.prefix)
-            .and_then(|name| Some((self.patterns.iter().find(|pattern| pattern.capture(name, ranges))?, name)));
+        // Comparing with an empty slice costs a hundred nanoseconds where memcmp uses masked loads.
+        let name = if self.prefix.is_empty() { Some(key.name) } else { key.name.strip_prefix(self.prefix) };
+        let given =
+            name.and_then(|name| Some((self.patterns.iter().find(|pattern| pattern.capture(name, ranges))?, name)));
         let own = entry.pattern.map(|pattern| match verdict {
             Verdict::Claimed { prefix_len, .. } => (pattern, &key.name[usize::from(prefix_len)..]),
             _ => (pattern, key.name),
