@@ -69,5 +69,7 @@ fn look_up<'n>(sources: &Sources, name: &'n [u8]) -> Result<Vec<(Key<'n>, i64)>>
         Ok(())
     })?;
     require_whole(&read, "the key could not be looked up")?;
+    // Databases are asked together, and answer in any order.
+    found.sort_by_key(|(key, _)| key.db);
     Ok(found)
 }

@@ -74,3 +74,17 @@ fn another_kind_of_server_is_named_as_such() {
     let url = serve(|_| Some("HTTP/1.1 400 Bad Request\r\n\r\n".into()));
     Desk::shop().audit(&[&url]).fails_in_one_line("no Redis or Valkey server");
 }
+
+#[test]
+fn a_proxy_that_takes_any_select_is_not_counted_over_and_over() {
+    let url = serve(|words| {
+        Some(match words {
+            ["SELECT", _] => "+OK\r\n".into(),
+            ["SCAN", ..] => page("0", &["a:1"]),
+            ["PTTL", _] => ":-1\r\n".into(),
+            _ => return None,
+        })
+    });
+    Desk::shop().audit(&[&url]).fails_in_one_line("name one in the address");
+    assert_eq!(Desk::shop().audit(&[&format!("{url}/0")]).complete()["totals"]["keys"], 1);
+}

@@ -145,3 +145,39 @@ fn an_env_that_names_the_database_beats_one_that_names_the_server() {
     let desk = Desk::with_schema(&format!("envs.prod.url = '{url}'\nenvs.staging.url = '{url}/1'"));
     assert_eq!(desk.audit(&[&format!("{url}/1")]).complete()["env"], "staging");
 }
+
+/// The same names in each database, with one more in each than in the last.
+fn many_databases() -> (Server, u64) {
+    let server = Server::builder().config("databases", 300).start();
+    let mut pipe = redis::pipe();
+    for db in 0..300 {
+        pipe.cmd("SELECT").arg(db).cmd("MSET").arg(Vec::from_iter((0..=db).map(|id| (format!("a:{id}"), db))));
+    }
+    pipe.exec(&mut server.connection()).unwrap();
+    (server, 300 * 301 / 2)
+}
+
+#[test]
+fn many_small_databases_share_their_round_trips() {
+    let (desk, (server, keys)) = (Desk::shop(), many_databases());
+    let proxy = Proxy::to(&server);
+    proxy.delay(Duration::from_millis(5));
+    proxy.cut_after(400_000);
+    let listed = desk.run(&["keys", &proxy.url(), "-f", "jsonl"]);
+    let mut counts = [0; 300];
+    for key in listed.out.lines().map(|line| line.parse::<Value>().unwrap()) {
+        let db = number(&key["db"]);
+        counts[db as usize] += 1;
+        assert!(key["len"].is_null() || key["len"] == db.to_string().len(), "{key}");
+    }
+    assert!(counts.into_iter().eq(1..=300) && counts.iter().sum::<u64>() == keys, "{}", listed.err);
+    let explained = desk.run(&["explain", "a:297", &proxy.url(), "-f", "json"]).json();
+    assert_eq!(Vec::from_iter(list(&explained["stored"]).map(|key| number(&key["db"]))), [297, 298, 299]);
+}
+
+#[test]
+fn without_info_no_database_is_missed() {
+    let (server, keys) = many_databases();
+    server.run(&["ACL", "SETUSER", "default", "-info"]);
+    assert_eq!(Desk::shop().audit(&[&server.url()]).complete()["totals"]["keys"], keys);
+}

@@ -50,8 +50,16 @@ impl Connection {
 
     /// These sections of INFO, in one round trip. What the server withholds is missing.
     pub fn info(&mut self, sections: &[&str]) -> Result<Info> {
+        self.ask_info(sections);
+        self.read_info(sections)
+    }
+
+    pub(crate) fn ask_info(&mut self, sections: &[&str]) {
         // Redis 6.2 takes one section at a time.
         sections.iter().for_each(|section| self.send(Command::Info, &[section.as_bytes()]));
+    }
+
+    pub(crate) fn read_info(&mut self, sections: &[&str]) -> Result<Info> {
         let mut info = Info::default();
         for _ in sections {
             if let Value::Text(text) = self.value()? {

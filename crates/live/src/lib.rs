@@ -9,6 +9,7 @@
 
 mod command;
 mod connection;
+mod databases;
 mod dialer;
 mod error;
 mod info;

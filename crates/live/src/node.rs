@@ -6,12 +6,10 @@ use keyward_schema::Endpoint;
 
 use crate::connection::time_ms;
 use crate::error::code;
-use crate::{Command, Connection, Database, Dialer, Error, Info, Result, Shard, Value};
+use crate::{Command, Connection, Dialer, Error, Info, Result, Shard, Value};
 
 /// Asked about to see which commands work. It need not exist.
 const TRIAL_KEY: &[u8] = b"keyward";
-/// How far to look for databases on a server that doesn't list them.
-const MAX_UNLISTED_DATABASES: u32 = 256;
 
 /// What the server and the user's ACL allow, found by trying.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,7 +35,8 @@ pub struct Node {
     pub round_trip: Duration,
     pub connection: Connection,
     pub dialer: Dialer,
-    db: u32,
+    /// The one that the next command queued will run in.
+    pub(crate) db: u32,
 }
 
 impl Node {
@@ -87,50 +86,6 @@ impl Node {
             dialer: dialer.clone(),
             db: 0,
         })
-    }
-
-    /// The databases that hold keys, or `only` that one. Where the server does not count them, `keys` is 0.
-    pub fn databases(&mut self, only: Option<u32>) -> Result<Vec<Database>> {
-        let listed = self.info.databases();
-        if let Some(known) = listed.iter().find(|database| Some(database.number) == only) {
-            return Ok(vec![*known]);
-        }
-        if only.is_none() && (!listed.is_empty() || self.info.get("keyspace_hits").is_some() && self.is_empty()?) {
-            return Ok(listed);
-        }
-        let mut found = Vec::new();
-        for number in only.map_or(0..=MAX_UNLISTED_DATABASES, |number| number..=number) {
-            match self.try_select(number)? {
-                // Not being allowed in is not the same as there being no more.
-                Some(reply) if only.is_some() || code(&reply) == b"NOPERM" => return Err(unselectable(number, &reply)),
-                Some(_) => break,
-                None => self.connection.send(Command::DbSize, &[]),
-            }
-            found.push(Database { number, keys: self.connection.value()?.number().unwrap_or(0), with_ttl: 0 });
-        }
-        Ok(found)
-    }
-
-    /// An INFO with no databases may be an empty server's, or one with that section left out.
-    fn is_empty(&mut self) -> Result<bool> {
-        let page = self.connection.query(Command::Scan, &[b"0"])?;
-        Ok(matches!(page.items(), [cursor, names] if cursor.text() == Some("0") && names.items().is_empty()))
-    }
-
-    pub fn select(&mut self, db: u32) -> Result<()> {
-        self.try_select(db)?.map_or(Ok(()), |reply| Err(unselectable(db, &reply)))
-    }
-
-    /// Gives the server's refusal, if any.
-    fn try_select(&mut self, db: u32) -> Result<Option<Vec<u8>>> {
-        if db != self.db {
-            self.connection.send(Command::Select, &[db.to_string().as_bytes()]);
-            if let Value::Error(reply) = self.connection.value()? {
-                return Ok(Some(reply));
-            }
-            self.db = db;
-        }
-        Ok(None)
     }
 
     /// Gets over a passing fault that began at `since`: connects again, to the same process and database.
@@ -186,13 +141,6 @@ impl Node {
         } else {
             Ok(())
         }
-    }
-}
-
-fn unselectable(db: u32, reply: &[u8]) -> Error {
-    match code(reply) {
-        b"NOPERM" => Error::refusal(&format!("SELECT {db}"), reply),
-        _ => Error::Refused(format!("the server has no database {db}")),
     }
 }
 

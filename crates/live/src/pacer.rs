@@ -16,6 +16,11 @@ const SHARED_BATCH: usize = 200;
 /// How long after another client's last command batches stay small.
 const SHARED_FOR: Duration = Duration::from_millis(500);
 const MIN_BATCH: usize = 10;
+/// While we read the reply to one, the server works on the other.
+const MIN_IN_FLIGHT: usize = 2;
+const MAX_IN_FLIGHT: usize = 16;
+/// Each this much of a round trip takes one more batch to fill.
+pub(crate) const TIME_PER_BATCH: Duration = Duration::from_micros(500);
 const SPELL: Duration = Duration::from_millis(40);
 const BUSY_SPELL: Duration = Duration::from_millis(2);
 /// The shortest rest in which the others' load can be measured.
@@ -49,6 +54,11 @@ impl Pace {
         *paid_until = paid_until.max(oldest) + Duration::from_secs_f64(keys as f64 / rate.get() as f64);
         Some(*paid_until)
     }
+}
+
+/// How many batches must be in flight for the server never to wait on the link.
+pub(crate) fn batches_to_fill(round_trip: Duration) -> usize {
+    (round_trip.div_duration_f64(TIME_PER_BATCH) as usize + MIN_IN_FLIGHT).min(MAX_IN_FLIGHT)
 }
 
 #[derive(Clone, Copy)]

@@ -5,11 +5,9 @@
 
 use keyward_audit::slot;
 
-use crate::{Command, Node, Result, Value};
+use crate::{Command, Database, Node, Result, Value};
 
 const SURVEY_COUNT: &[u8] = b"200";
-/// In a smaller database there is nothing to gain.
-const MIN_SURVEYED_KEYS: u64 = 5000;
 const SLOT_MASK: u64 = 0x3fff;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,15 +21,13 @@ pub enum Order {
 }
 
 impl Order {
-    pub fn survey(node: &mut Node, keys: u64) -> Result<Self> {
-        if keys < MIN_SURVEYED_KEYS {
-            return Ok(Self::Opaque);
-        }
+    pub fn survey(node: &mut Node, database: Database) -> Result<Self> {
+        node.select(database.number)?;
         let page = node.connection.query(Command::Scan, &[b"0", b"COUNT", SURVEY_COUNT])?;
         let [cursor, names] = page.items() else { return Ok(Self::Opaque) };
         let Some(cursor) = cursor.number::<u64>().filter(|&cursor| cursor < 1 << 48) else { return Ok(Self::Opaque) };
         let slots = names.items().iter().map(|name| if let Value::Text(name) = name { slot(name) } else { 0 });
-        let expected_names = cursor.reverse_bits() as f64 / u64::MAX as f64 * keys as f64;
+        let expected_names = cursor.reverse_bits() as f64 / u64::MAX as f64 * database.keys as f64;
         Ok(match node.shard.slots.as_ref().map_or(Some(false), |_| node.info.has_slot_tables()) {
             Some(true) if slots.map(u64::from).chain([cursor & SLOT_MASK]).is_sorted() => Self::Slots,
             Some(false) if (0.7..1.4).contains(&(names.items().len() as f64 / expected_names)) => Self::Table,
@@ -45,7 +41,7 @@ impl Order {
     }
 
     /// Up to `count` lanes that cover the keys between them.
-    pub fn lanes(self, count: usize, node: &Node) -> Vec<Lane> {
+    pub fn lanes(self, count: usize, node: &Node, db: u32) -> Vec<Lane> {
         let mut starts = vec![0];
         match (self, &node.shard.slots) {
             (Self::Table, _) => {
@@ -59,30 +55,36 @@ impl Order {
             _ => {}
         }
         let ends = starts.iter().skip(1).map(|&next| Some(self.position(next))).chain([None]);
-        starts.iter().zip(ends).map(|(&start, end)| Lane::new(self, start, end)).collect()
+        starts.iter().zip(ends).map(|(&start, end)| Lane::new(db, self, start, end)).collect()
     }
 }
 
-/// A stretch of cursors.
+/// A stretch of the cursors of one database.
 pub struct Lane {
+    pub db: u32,
     /// Kept as text, since some services have cursors that fit no integer.
     pub cursor: Vec<u8>,
     order: Order,
     end: Option<u64>,
     /// Whether it goes on from the start of the table when it reaches the end.
     wraps: bool,
+    /// How many it has listed.
     pub names: usize,
 }
 
 impl Lane {
-    fn new(order: Order, start: u64, end: Option<u64>) -> Self {
-        Self { cursor: start.to_string().into(), order, end, wraps: false, names: 0 }
+    fn new(db: u32, order: Order, start: u64, end: Option<u64>) -> Self {
+        Self { db, cursor: start.to_string().into(), order, end, wraps: false, names: 0 }
+    }
+
+    pub fn whole(db: u32) -> Self {
+        Self::new(db, Order::Opaque, 0, None)
     }
 
     /// Once around a [`Order::Table`], from anywhere.
-    pub fn from_random_start() -> Self {
+    pub fn from_random_start(db: u32) -> Self {
         let start = fastrand::u32(..).into();
-        Self { wraps: true, ..Self::new(Order::Table, start, Some(Order::Table.position(start))) }
+        Self { wraps: true, ..Self::new(db, Order::Table, start, Some(Order::Table.position(start))) }
     }
 
     /// Takes the cursor of a reply, and says whether there is more.

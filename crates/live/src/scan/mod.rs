@@ -1,5 +1,6 @@
 //! Walks the keys of one node.
 
+mod course;
 mod cursor;
 mod page;
 mod probe;
@@ -93,9 +94,9 @@ pub fn scan(node: &mut Node, databases: &[Database], plan: &Plan, visitor: &mut 
     let mut scanned = Scanned::default();
     let mut pacer = Pacer::new(&plan.pace, node);
     let mut run = || -> Result<()> {
-        for &database in databases {
-            node.persist(|node| node.select(database.number))?;
-            Walk::start(node, database, plan, &mut pacer, &mut scanned)?.run(visitor)?;
+        let mut left = databases;
+        while let Some(group) = course::next_group(&mut left, node, plan, pacer.batch_size()) {
+            Walk::start(node, group, plan, &mut pacer, &mut scanned)?.run(visitor)?;
         }
         node.check_identity()
     };

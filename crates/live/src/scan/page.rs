@@ -23,6 +23,7 @@ pub struct Row {
 
 #[derive(Default)]
 pub struct Page {
+    pub db: u32,
     names: Vec<u8>,
     pub rows: Vec<Row>,
     /// How many keys the server was asked to look at.
@@ -38,9 +39,9 @@ impl Page {
     }
 
     #[inline]
-    pub fn push(&mut self, db: u32, name: &[u8]) {
+    pub fn push(&mut self, name: &[u8]) {
         let facts = Key {
-            db,
+            db: self.db,
             name: &[],
             value_type: ValueType::Unknown,
             encoding: Encoding::Unknown,
@@ -75,8 +76,8 @@ impl Page {
     }
 
     /// Reads a reply to SCAN, and gives its cursor.
-    pub fn read_names(&mut self, connection: &mut Connection, db: u32) -> Result<Vec<u8>> {
-        read_scan(connection, |name| self.push(db, name))
+    pub fn read_names(&mut self, connection: &mut Connection) -> Result<Vec<u8>> {
+        read_scan(connection, |name| self.push(name))
     }
 
     /// Reads the reply to the same SCAN with a TYPE filter. It lists its names in the same order, unless the table

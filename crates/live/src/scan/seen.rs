@@ -28,8 +28,8 @@ impl Seen {
     }
 
     #[inline]
-    pub fn is_new(&mut self, name: &[u8], is_at_seam: bool) -> bool {
-        let hash = self.hasher.hash_one(name);
+    pub fn is_new(&mut self, db: u32, name: &[u8], is_at_seam: bool) -> bool {
+        let hash = self.hasher.hash_one((db, name));
         if self.newer.len() >= self.generation {
             std::mem::swap(&mut self.newer, &mut self.older);
             self.newer.clear();
@@ -46,12 +46,12 @@ mod tests {
     #[test]
     fn remembers_recent_names_and_seams_in_bounded_memory() {
         let mut seen = Seen::new(1);
-        assert!(seen.is_new(b"seam", true));
+        assert!(seen.is_new(0, b"seam", true) && seen.is_new(1, b"seam", true));
         for id in 0..100_000_u32 {
-            assert!(seen.is_new(&id.to_le_bytes(), false));
-            assert!(!seen.is_new(&id.saturating_sub(2000).to_le_bytes(), false));
+            assert!(seen.is_new(0, &id.to_le_bytes(), false));
+            assert!(!seen.is_new(0, &id.saturating_sub(2000).to_le_bytes(), false));
         }
-        assert!(!seen.is_new(b"seam", false));
+        assert!(!seen.is_new(0, b"seam", false));
         assert!(seen.newer.len() + seen.older.len() <= 2 * seen.generation);
     }
 }

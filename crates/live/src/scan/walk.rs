@@ -1,11 +1,12 @@
-//! The pipeline over one database. The next page is asked for before the probes of the last, so the server never
+//! The pipeline over a [`Course`]. The next page is asked for before the probes of the last, so the server never
 //! waits for us; and every request is kept until its reply is whole, so a new connection can send it again.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use keyward_audit::ValueType;
 
+use super::course::{Choice, Course};
 use super::cursor::{Lane, Order};
 use super::page::{Fate, Page};
 use super::probe::{self, Prober, Questions};
@@ -13,35 +14,21 @@ use super::seen::{SEAM, Seen};
 use super::{Plan, Scanned, Visitor, Wanted};
 use crate::{Command, Database, Error, Node, Pacer, Result, Token};
 
-/// While we read the reply of one, the server works on the other.
-const MIN_LANES: usize = 2;
-const MAX_LANES: usize = 16;
-const MAX_LANES_OF_ALL_NODES: usize = 48;
-/// Each this much of a round trip takes one more lane to fill.
-const TIME_PER_LANE: Duration = Duration::from_micros(500);
-/// Replies count against `maxmemory`, so with less room than this only one lane runs.
-const ROOM_FOR_LANES: u64 = 16 << 20;
-
 enum Step {
     Scan { lane: usize, count: usize, typed: Option<ValueType> },
-    Draw { count: usize },
+    Draw { db: u32, count: usize },
     Probe { page: Page, questions: Questions, is_last: bool },
 }
 
-/// Which of the names count.
-enum Choice {
-    All,
-    /// So many more, in the order of SCAN.
-    Next(usize),
-    /// So many more, from RANDOMKEY.
-    Random(usize),
-    /// Each with this chance.
-    Thinned(f64),
+struct Sent {
+    step: Step,
+    /// The database of a SELECT that went before it.
+    selects: Option<u32>,
 }
 
 pub struct Walk<'a> {
     node: &'a mut Node,
-    db: u32,
+    databases: &'a [Database],
     plan: &'a Plan,
     pacer: &'a mut Pacer,
     scanned: &'a mut Scanned,
@@ -50,7 +37,7 @@ pub struct Walk<'a> {
     lanes: Vec<Lane>,
     /// The lanes that have more, and no request in flight.
     waiting: VecDeque<usize>,
-    in_flight: VecDeque<Step>,
+    in_flight: VecDeque<Sent>,
     seen: Seen,
     spare_pages: Vec<Page>,
     may_scan_by_type: bool,
@@ -61,28 +48,20 @@ pub struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn start(
         node: &'a mut Node,
-        database: Database,
+        databases: &'a [Database],
         plan: &'a Plan,
         pacer: &'a mut Pacer,
         scanned: &'a mut Scanned,
     ) -> Result<Self> {
-        let order = match plan.wanted {
-            Wanted::Named(_) => Order::Opaque,
-            _ => node.persist(|node| Order::survey(node, database.keys))?,
-        };
-        let (choice, lanes) = match plan.wanted {
-            Wanted::Named(_) => (Choice::All, Vec::new()),
-            Wanted::Sample(share) => node.persist(|node| sampling(node, order, share, database.keys))?,
-            _ => (Choice::All, order.lanes(lane_count(node, plan), node)),
-        };
-        scanned.with_replacement |= matches!(choice, Choice::Random(_));
+        let Course { order, choice, lanes } = node.persist(|node| Course::over(databases, node, plan))?;
+        scanned.with_replacement |= matches!(choice, Choice::Random { .. });
         let prober = Prober::new(plan.probes, node);
         let probes_most_names = !matches!((&plan.wanted, &choice), (Wanted::Matching(_), _) | (_, Choice::Thinned(_)));
         Ok(Self {
             may_scan_by_type: order != Order::Opaque && prober.asks_types() && probes_most_names,
             usual_type: None,
             node,
-            db: database.number,
+            databases,
             plan,
             pacer,
             scanned,
@@ -98,9 +77,11 @@ impl<'a> Walk<'a> {
 
     pub fn run(mut self, visitor: &mut impl Visitor) -> Result<()> {
         if let Wanted::Named(name) = &self.plan.wanted {
-            let mut page = self.blank_page(1);
-            page.push(self.db, name);
-            self.examine(page, visitor)?;
+            for database in self.databases {
+                let mut page = self.blank_page(database.number, 1);
+                page.push(name);
+                self.examine(page, visitor)?;
+            }
         }
         let mut trouble_since = None;
         loop {
@@ -123,7 +104,7 @@ impl<'a> Walk<'a> {
     }
 
     fn send_again(&mut self) {
-        for mut step in std::mem::take(&mut self.in_flight) {
+        for Sent { mut step, .. } in std::mem::take(&mut self.in_flight) {
             if let Step::Probe { questions, is_last: true, .. } = &mut step
                 && !self.node.abilities.no_touch
             {
@@ -137,12 +118,12 @@ impl<'a> Walk<'a> {
     fn ask_for_names(&mut self) -> bool {
         let (count, before) = (self.pacer.batch_size(), self.in_flight.len());
         match &mut self.choice {
-            Choice::Next(0) | Choice::Random(0) => {}
-            Choice::Random(left) => {
+            Choice::Next(0) | Choice::Random { left: 0, .. } => {}
+            &mut Choice::Random { db, ref mut left } => {
                 let count = count.min(*left);
                 *left -= count;
                 self.pacer.spend(count);
-                self.send(Step::Draw { count });
+                self.send(Step::Draw { db, count });
             }
             _ => {
                 while let Some(lane) = self.waiting.pop_front() {
@@ -155,6 +136,12 @@ impl<'a> Walk<'a> {
     }
 
     fn send(&mut self, step: Step) {
+        let db = match &step {
+            Step::Scan { lane, .. } => self.lanes[*lane].db,
+            Step::Draw { db, .. } => *db,
+            Step::Probe { page, .. } => page.db,
+        };
+        let selects = self.node.queue_select(db).then_some(db);
         let connection = &mut self.node.connection;
         match &step {
             Step::Scan { lane, count, typed } => {
@@ -169,20 +156,23 @@ impl<'a> Walk<'a> {
                     connection.send(Command::Scan, &arguments);
                 }
             }
-            Step::Draw { count } => (0..*count).for_each(|_| connection.send(Command::RandomKey, &[])),
+            Step::Draw { count, .. } => (0..*count).for_each(|_| connection.send(Command::RandomKey, &[])),
             Step::Probe { page, questions, .. } => Prober::send(page, questions, connection),
         }
-        self.in_flight.push_back(step);
+        self.in_flight.push_back(Sent { step, selects });
     }
 
     /// Reads the reply to the oldest step, and takes the steps that follow from it.
     fn receive(&mut self, visitor: &mut impl Visitor) -> Result<()> {
         self.node.connection.flush()?;
-        let page = match self.in_flight.front_mut() {
-            None => return Ok(()),
-            Some(&mut Step::Scan { lane, count, typed }) => self.receive_scan(lane, count, typed)?,
-            Some(&mut Step::Draw { count }) => self.receive_draw(count)?,
-            Some(Step::Probe { page, questions, is_last }) => {
+        let Some(Sent { step, selects }) = self.in_flight.front_mut() else { return Ok(()) };
+        if let Some(db) = *selects {
+            self.node.confirm_select(db)?;
+        }
+        let page = match step {
+            &mut Step::Scan { lane, count, typed } => self.receive_scan(lane, count, typed)?,
+            &mut Step::Draw { db, count } => self.receive_draw(db, count)?,
+            Step::Probe { page, questions, is_last } => {
                 let stale = self.prober.receive(page, questions, &mut self.node.connection)?;
                 let (page, is_last) = (std::mem::take(page), *is_last);
                 self.in_flight.pop_front();
@@ -202,16 +192,17 @@ impl<'a> Walk<'a> {
         self.examine(page, visitor)
     }
 
-    fn blank_page(&mut self, walked: usize) -> Page {
+    fn blank_page(&mut self, db: u32, walked: usize) -> Page {
         let mut page = self.spare_pages.pop().unwrap_or_default();
         page.clear();
-        (page.walked, page.now_ms) = (walked, self.node.now_ms);
+        (page.db, page.walked, page.now_ms) = (db, walked, self.node.now_ms);
         page
     }
 
     fn receive_scan(&mut self, lane: usize, count: usize, typed: Option<ValueType>) -> Result<Page> {
-        let mut page = self.blank_page(count);
-        let cursor = page.read_names(&mut self.node.connection, self.db)?;
+        let db = self.lanes[lane].db;
+        let mut page = self.blank_page(db, count);
+        let cursor = page.read_names(&mut self.node.connection)?;
         match typed.map(|value_type| page.read_typed(&mut self.node.connection, value_type)) {
             Some(Err(Error::Refused(_))) => self.may_scan_by_type = false,
             Some(other) => other?,
@@ -220,7 +211,7 @@ impl<'a> Walk<'a> {
         let is_at_seam = self.lanes[lane].names < SEAM;
         self.lanes[lane].names += page.rows.len();
         self.waiting.extend(self.lanes[lane].advance(cursor).then_some(lane));
-        page.retain(|name| self.seen.is_new(name, is_at_seam));
+        page.retain(|name| self.seen.is_new(db, name, is_at_seam));
         match &mut self.choice {
             Choice::Next(left) => {
                 page.rows.truncate(*left);
@@ -232,11 +223,11 @@ impl<'a> Walk<'a> {
         Ok(page)
     }
 
-    fn receive_draw(&mut self, count: usize) -> Result<Page> {
-        let mut page = self.blank_page(count);
+    fn receive_draw(&mut self, db: u32, count: usize) -> Result<Page> {
+        let mut page = self.blank_page(db, count);
         for _ in 0..count {
             match self.node.connection.token()? {
-                Token::Text(name) => page.push(self.db, name),
+                Token::Text(name) => page.push(name),
                 Token::Nil => {}
                 Token::Error(reply) => return Err(Command::RandomKey.refused(reply)),
                 _ => return Err(Error::Protocol),
@@ -270,35 +261,4 @@ impl<'a> Walk<'a> {
         self.spare_pages.push(page);
         if flow.is_break() { Err(Error::Interrupted) } else { Ok(()) }
     }
-}
-
-fn lane_count(node: &Node, plan: &Plan) -> usize {
-    let limit = node.info.number::<u64>("maxmemory").filter(|&limit| limit > 0);
-    let room = limit.zip(node.info.number("used_memory")).map(|(limit, used)| limit.saturating_sub(used));
-    let to_fill_the_link = node.round_trip.div_duration_f64(TIME_PER_LANE) as usize + MIN_LANES;
-    let to_reach_the_rate = plan.pace.rate().map_or(usize::MAX, |rate| {
-        (rate as f64 * node.round_trip.as_secs_f64() * 2.0) as usize / crate::pacer::MAX_BATCH + 1
-    });
-    match room {
-        Some(..ROOM_FOR_LANES) => 1,
-        _ => {
-            to_fill_the_link.min(to_reach_the_rate).min(MAX_LANES_OF_ALL_NODES / plan.nodes.max(1)).clamp(1, MAX_LANES)
-        }
-    }
-}
-
-/// In one table, any stretch of keys is a fair sample. Slot by slot it is not, since a hash tag puts like keys
-/// together; RANDOMKEY weighs slots by their size. Failing both, every name is read and a few are probed.
-fn sampling(node: &mut Node, order: Order, share: f64, keys: u64) -> Result<(Choice, Vec<Lane>)> {
-    let quota = (share * keys as f64 + fastrand::f64()) as usize;
-    if order == Order::Table {
-        return Ok((Choice::Next(quota), vec![Lane::from_random_start()]));
-    }
-    if order == Order::Slots {
-        node.connection.send(Command::RandomKey, &[]);
-        if !node.connection.value()?.is_error() {
-            return Ok((Choice::Random(quota), Vec::new()));
-        }
-    }
-    Ok((Choice::Thinned(share), order.lanes(1, node)))
 }
