@@ -11,8 +11,13 @@ use super::cursor::{Lane, Order};
 use super::page::{Fate, Page};
 use super::probe::{self, Prober, Questions};
 use super::seen::{SEAM, Seen};
-use super::{Plan, Scanned, Visitor, Wanted};
+use super::{Plan, Probes, Scanned, Visitor, Wanted};
+use crate::pacer::{MAX_BATCH, TIME_PER_BATCH};
 use crate::{Command, Database, Error, Node, Pacer, Result, Token};
+
+/// The server's time goes mostly to cache misses. With pages this small, the keys that SCAN has fetched are still in its
+/// CPU's cache when they are probed. A longer link needs full pages to stay full.
+const CACHED_PAGE: usize = 200;
 
 enum Step {
     Scan { lane: usize, count: usize, typed: Option<ValueType> },
@@ -40,6 +45,7 @@ pub struct Walk<'a> {
     in_flight: VecDeque<Sent>,
     seen: Seen,
     spare_pages: Vec<Page>,
+    largest_page: usize,
     may_scan_by_type: bool,
     /// The type of most keys. A second SCAN with that filter costs the server less than a TYPE for each of them.
     usual_type: Option<ValueType>,
@@ -57,7 +63,9 @@ impl<'a> Walk<'a> {
         scanned.with_replacement |= matches!(choice, Choice::Random { .. });
         let prober = Prober::new(plan.probes, node);
         let probes_most_names = !matches!((&plan.wanted, &choice), (Wanted::Matching(_), _) | (_, Choice::Thinned(_)));
+        let gains_by_cache = probes_most_names && plan.probes != Probes::NAMES && node.round_trip < TIME_PER_BATCH;
         Ok(Self {
+            largest_page: if gains_by_cache { CACHED_PAGE } else { MAX_BATCH },
             may_scan_by_type: order != Order::Opaque && prober.asks_types() && probes_most_names,
             usual_type: None,
             node,
@@ -116,7 +124,7 @@ impl<'a> Walk<'a> {
 
     /// Says whether there were any left to ask for.
     fn ask_for_names(&mut self) -> bool {
-        let (count, before) = (self.pacer.batch_size(), self.in_flight.len());
+        let (count, before) = (self.pacer.batch_size().min(self.largest_page), self.in_flight.len());
         match &mut self.choice {
             Choice::Next(0) | Choice::Random { left: 0, .. } => {}
             &mut Choice::Random { db, ref mut left } => {
