@@ -73,6 +73,8 @@ fn rights_that_the_counts_need_are_named() {
     desk.audit(&[&add_user(&server, LEAST_ACL), "--snapshot"]).fails_in_one_line("may not run REPLCONF");
     server.run(&["MOVE", "a:1", "2"]);
     desk.audit(&[&add_user(&server, "~* +@all -select")]).incomplete("SELECT 2");
+    desk.run(&["explain", "b:1", &add_user(&server, "~a:* +@all")])
+        .fails_in_one_line("hide 1 key (NOPERM): none of them allows reading this name");
 }
 
 #[test]

@@ -101,9 +101,16 @@ pub fn scan(node: &mut Node, databases: &[Database], plan: &Plan, visitor: &mut 
         node.check_identity()
     };
     let failure = run().err();
-    let forbidden = (scanned.forbidden > 0).then(|| {
-        let keys = units::counted(scanned.forbidden, "key");
-        Error::Refused(format!("this user's key patterns hide {keys} (NOPERM); an audit needs %R~*"))
-    });
+    let forbidden = (scanned.forbidden > 0).then(|| hidden(&plan.wanted, scanned.forbidden));
     Scanned { failure: failure.or(scanned.met_moving_slot.then(crate::resharding::moving)).or(forbidden), ..scanned }
+}
+
+fn hidden(wanted: &Wanted, keys: u64) -> Error {
+    Error::Refused(match wanted {
+        // Each database refuses the name, whether or not it holds such a key.
+        Wanted::Named(_) => {
+            "this user's key patterns hide 1 key (NOPERM): none of them allows reading this name".into()
+        }
+        _ => format!("this user's key patterns hide {} (NOPERM); an audit needs %R~*", units::counted(keys, "key")),
+    })
 }
