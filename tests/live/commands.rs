@@ -121,3 +121,31 @@ fn a_shared_integer_has_no_idle_time_of_its_own() {
         assert_eq!(explained["stored"][0]["idle_seconds"].is_null(), is_shared);
     }
 }
+
+#[test]
+fn split_entity_promises_no_more_than_hashes_save() {
+    let desk = Desk::with_schema(
+        &["name", "city", "mail"].map(|it| format!("keys.{it}.pattern = 'user:{it}:{{id}}'\n")).concat(),
+    );
+    for server in Server::every() {
+        for value in ["7".into(), "x".repeat(5), "x".repeat(25), "x".repeat(40), "x".repeat(70)] {
+            let audit = |names: &[&str], command, arguments: &[&str]| {
+                server.run(&["FLUSHALL"]);
+                let names = names.iter().flat_map(|name| (1000..1100).map(move |id| format!("{name}:{id}")));
+                server.load(|loader| names.clone().for_each(|name| loader.send(command, name, arguments)));
+                desk.audit(&[&server.url()]).complete()
+            };
+            let split = audit(&["user:name", "user:city", "user:mail"], "SET", &[&value]);
+            let joined = audit(&["user"], "HSET", &["name", &value, "city", &value, "mail", &value]);
+            let saved = number(&split["totals"]["memory"]).saturating_sub(number(&joined["totals"]["memory"]));
+            let promised = list(&split["findings"]).find(|finding| finding["rule"] == "split-entity").map(|finding| {
+                let (_, size) = finding["message"].as_str().unwrap().split_once("about ").unwrap();
+                keyward_schema::units::parse_size(size.trim_end_matches(" or more")).unwrap()
+            });
+            // The figure is rounded.
+            assert!(promised.is_none_or(|promised| promised <= saved + 100), "{promised:?} of {saved} for {value}");
+            assert!(promised.is_some() || value.len() > 5, "{value}");
+            assert!(promised.is_none() || value.len() <= 64, "{value}");
+        }
+    }
+}

@@ -1,3 +1,5 @@
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 use keyward_schema::{Level, Part, units};
 
@@ -17,11 +19,50 @@ pub const RULE: Rule = Rule::new(
 
 /// The default `hash-max-listpack-value`: a longer value unpacks the hash.
 const MAX_VALUE: u64 = 64;
+/// What the largest integer takes in a hash. As a string's value it takes nothing.
+const INTEGER_BYTES: u64 = 8;
+
+/// The lengths of a family's strings.
+struct Lengths {
+    total: u64,
+    longest: u64,
+}
+
+/// A scan asks for few lengths. What the memory leaves room for then stands in, so that the saving errs low.
+fn lengths(context: &Context<'_>, group: &Group<'_>) -> Option<Lengths> {
+    let tally = &group.tally;
+    if !is_scanned(context) {
+        return Some(Lengths { total: tally.len, longest: tally.max_len });
+    }
+    let (name, expires) = (tally.name_bytes / tally.keys(), tally.no_ttl == 0);
+    let overhead = (0..=MAX_VALUE).map(|len| model(context).string_key(name, len, expires) - len).min()?;
+    Some(Lengths {
+        total: tally.all.memory()?.saturating_sub(tally.keys() * overhead).max(tally.keys() * INTEGER_BYTES),
+        longest: tally.max_memory.saturating_sub(overhead),
+    })
+}
+
+fn is_scanned(context: &Context<'_>) -> bool {
+    context.sources.iter().any(|source| source.live)
+}
+
+fn model(context: &Context<'_>) -> MemoryModel {
+    context.sources.first().map(|source| source.model).unwrap_or_default()
+}
+
+/// One of the families that could be fields of the same hash.
+struct Field<'a> {
+    group: &'a Group<'a>,
+    /// The length of the word that sets it apart, which would name the field.
+    word: u64,
+    value_bytes: u64,
+}
 
 fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     // Families whose names differ in one word, by what is left without it and by whether they expire.
     let mut siblings: HashMap<_, Vec<_>> = HashMap::default();
-    for group in context.groups.iter().filter(|group| holds_short_strings(group)) {
+    for group in context.groups.iter().filter(|group| holds_own_strings(group)) {
+        let Some(lengths) = lengths(context, group).filter(|lengths| lengths.longest <= MAX_VALUE) else { continue };
         let parts = group.pattern.parts().iter().map(|part| match part {
             Part::Literal(bytes) => &bytes[..],
             Part::Param(_) => b"\0",
@@ -30,24 +71,18 @@ fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         let words: Vec<&[u8]> = outline.split(|&byte| byte == context.naming().separator).collect();
         for (index, word) in words.iter().enumerate().skip(1).filter(|(_, word)| !word.contains(&0)) {
             let rest = bstr::join(":", words[..index].iter().chain([&&b"*"[..]]).chain(&words[index + 1..]));
-            siblings.entry((rest, group.tally.no_ttl == 0)).or_default().push((group, word.len()));
+            let field = Field { group, word: word.len() as u64, value_bytes: lengths.total };
+            siblings.entry((rest, group.tally.no_ttl == 0)).or_default().push(field);
         }
     }
-    let model = context.sources.first().map(|source| source.model).unwrap_or_default();
     let mut sets: Vec<_> = siblings.into_iter().filter(|(_, set)| set.len() > 1).collect();
     sets.sort_by(|(a, _), (b, _)| a.cmp(b));
-    sets.into_iter().filter_map(|(_, set)| describe(context, set, model)).collect()
+    sets.into_iter().filter_map(|(_, set)| describe(context, set)).collect()
 }
 
-fn holds_short_strings(group: &Group<'_>) -> bool {
-    let tally = &group.tally;
+fn holds_own_strings(group: &Group<'_>) -> bool {
     let is_own = !group.is_preset() && !group.is_old_name() && group.family.is_some();
-    let is_short = match tally.max_len {
-        // A live scan asks for few lengths.
-        0 => tally.all.memory().is_some_and(|memory| memory <= tally.keys() * 3 * MAX_VALUE),
-        longest => longest <= MAX_VALUE,
-    };
-    is_own && is_short && group.pattern.params().count() > 0 && matches!(tally.types[..], [(ValueType::String, _)])
+    is_own && group.pattern.params().count() > 0 && matches!(group.tally.types[..], [(ValueType::String, _)])
 }
 
 /// Examples are the least names of a family, so families with the same ids have the same ones.
@@ -57,26 +92,27 @@ fn sample_ids<'a>(group: &'a Group<'_>) -> Vec<Vec<&'a [u8]>> {
     group.tally.all.examples.names().filter_map(ids).collect()
 }
 
-fn describe<'a>(context: &Context<'a>, mut set: Vec<(&'a Group<'a>, usize)>, model: MemoryModel) -> Option<Draft<'a>> {
-    set.sort_by_key(|(group, _)| (!group.tally.keys(), &group.name));
-    let (first, first_word) = set[0];
+fn describe<'a>(context: &Context<'a>, mut fields: Vec<Field<'a>>) -> Option<Draft<'a>> {
+    fields.sort_by_key(|field| (Reverse(field.group.tally.keys()), &field.group.name));
+    let Field { group: first, word: first_word, .. } = fields[0];
     let ids = sample_ids(first);
-    set.retain(|(group, _)| sample_ids(group).iter().filter(|id| ids.contains(id)).count() * 2 > ids.len());
+    fields.retain(|field| sample_ids(field.group).iter().filter(|id| ids.contains(id)).count() * 2 > ids.len());
     let (entities, expires) = (first.tally.keys(), first.tally.no_ttl == 0);
-    let total = |figure: &dyn Fn(&Group<'_>, u64) -> u64| {
-        set.iter().map(|(group, word)| figure(group, *word as u64)).sum::<u64>()
-    };
-    // A listpack has 7 bytes of its own, and about 2 around each field and value.
-    let listpack = 7 + total(&|group, word| group.tally.len + group.tally.keys() * (word + 4)) / entities;
-    let name = (first.tally.name_bytes / entities).saturating_sub(first_word as u64 + 1);
-    let memory: u64 = set.iter().map(|(group, _)| group.tally.all.memory()).sum::<Option<u64>>()?;
-    let saving = memory.checked_sub(entities * model.small_hash_key(name, listpack, expires))?;
-    let saving = context.estimate(saving);
-    let others: Vec<_> = set.iter().skip(1).map(|(group, _)| &*group.name).collect();
+    // A listpack has 7 bytes of its own and a ziplist 11, with about 2 around each field and value.
+    let head = if model(context) == MemoryModel::Redis6 { 11 } else { 7 };
+    let packed = fields.iter().map(|field| field.value_bytes + field.group.tally.keys() * (field.word + 4));
+    let listpack = head + packed.sum::<u64>() / entities;
+    let name = (first.tally.name_bytes / entities).saturating_sub(first_word + 1);
+    let memory = fields.iter().map(|field| field.group.tally.all.memory()).sum::<Option<u64>>()?;
+    let as_hashes = entities * model(context).small_hash_key(name, listpack, expires);
+    let saving = memory.checked_sub(as_hashes).filter(|&saving| saving > 0)?;
+    let saving = units::size(context.estimate(saving));
+    let others: Vec<_> = fields.iter().skip(1).map(|field| &*field.group.name).collect();
+    let bound = if is_scanned(context) { " or more" } else { "" };
     let message =
-        format!("share ids with {}; one hash for each id would save about {}", others.join(", "), units::size(saving));
+        format!("share ids with {}; one hash for each id would save about {saving}{bound}", others.join(", "));
     (!others.is_empty()).then(|| Draft {
-        count: total(&|group, _| group.tally.keys()),
+        count: fields.iter().map(|field| field.group.tally.keys()).sum(),
         memory: Some(memory),
         ..Draft::new(first, &first.tally.all, message, "Keep the fields of an id in one hash")
     })
