@@ -1,12 +1,11 @@
 //! Running servers as a source of keys: every shard of every address, all at once.
 
 use std::num::NonZeroU64;
-use std::thread;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
 use keyward_audit::{Batch, Scope};
-use keyward_live::{Database, Dialer, Error, Node, Plan, Resharding, Shard, Topology, Wanted};
+use keyward_live::{Dialer, Error, Node, Plan, Resharding, Shard, Topology, Wanted, at_once};
 use keyward_schema::Address;
 
 use super::connect::ConnectArgs;
@@ -40,9 +39,11 @@ pub struct Servers {
     places: Vec<(Address, Dialer)>,
 }
 
-/// One shard of the address with this index.
+/// One shard of an address.
 struct Job<'s> {
+    /// The address's index in [`Servers::places`].
     place: usize,
+    /// What introduces its failure.
     label: String,
     opened: Result<Opened, Error>,
     address: &'s Address,
@@ -135,21 +136,15 @@ impl Servers {
             let topology = Topology::discover(dialer, address).with_context(|| address.to_string())?;
             let lost = topology.gap().map(|gap| Err(Error::Changed(gap)));
             gaps.extend(lost.map(|opened| Job { place, label: String::new(), opened, address }));
-            for shard in topology.shards {
-                shards.push((place, shard));
-            }
+            shards.extend(topology.shards.into_iter().map(|shard| (place, shard)));
         }
         if let Wanted::Named(name) = wanted {
             shards.retain(|(_, shard)| shard.holds(name));
         }
-        let open = |(place, shard): &(usize, Shard)| {
+        let mut jobs = at_once(&shards, |(place, shard)| {
             let (address, dialer) = &self.places[*place];
             let label = if shard.slots.is_some() { format!("shard {}: ", shard.primary) } else { String::new() };
             Job { place: *place, label, opened: self.open_shard(address, dialer, shard), address }
-        };
-        let mut jobs: Vec<Job<'_>> = thread::scope(|scope| {
-            let threads: Vec<_> = shards.iter().map(|shard| scope.spawn(|| open(shard))).collect();
-            threads.into_iter().map(|thread| thread.join().expect("opening a shard does not panic")).collect()
         });
         for (index, job) in jobs.iter().enumerate() {
             if let Some(earlier) = jobs[..index].iter().find(|earlier| earlier.overlaps(job)) {
@@ -169,7 +164,7 @@ impl Servers {
     fn open_shard(&self, address: &Address, dialer: &Dialer, shard: &Shard) -> Result<Opened, Error> {
         let resharding = Resharding::watch(dialer, shard)?;
         let mut node = Node::open(dialer, shard, self.args.replica)?;
-        let databases: Vec<Database> = node.persist(|node| node.databases(address.db))?;
+        let databases = node.databases(address.db)?;
         Ok(Opened { node, databases, resharding })
     }
 }

@@ -5,12 +5,14 @@ use std::ops::ControlFlow;
 use anyhow::{Result, bail};
 use keyward_audit::report::{NotChecked, Sample, Source};
 use keyward_audit::{Borderline, Key, Scope, ValueType};
-use keyward_live::{Database, Error, Node, Plan, Resharding, Snapshot, Visitor, Wanted};
+use keyward_live::{Abilities, Database, Error, Node, Plan, Resharding, Snapshot, Visitor, Wanted};
 use keyward_rdb::Reader;
 use keyward_schema::{Address, units};
 
 use super::pipeline::Sink;
 use super::progress::Progress;
+
+const PROGRESS_STEP: u64 = 4096;
 
 pub struct Opened {
     pub node: Node,
@@ -94,45 +96,41 @@ impl Opened {
             of_keys: self.databases.iter().map(|database| database.keys).sum(),
             with_replacement: scanned.with_replacement,
         });
-        let able = self.node.abilities;
-        let gaps = [
-            (able.memory, "big-key", "MEMORY USAGE is not allowed"),
-            (able.memory, "split-entity", "MEMORY USAGE is not allowed"),
-            (able.value_type, "wrong-type", "TYPE is not allowed"),
-        ];
-        reading
-            .source
-            .not_checked
-            .extend(gaps.iter().filter(|(is_able, ..)| !is_able).map(|(_, rule, why)| gap(rule, why)));
-        reading
-            .source
-            .notes
-            .extend((!able.clock).then(|| "TIME is not allowed, so times are by this machine's clock".into()));
+        note_gaps(self.node.abilities, &mut reading.source);
         reading
     }
 
-    pub fn snapshot(mut self, only_db: Option<u32>, sink: &mut Sink<Reading>, progress: &Progress) -> Reading {
+    pub fn snapshot(self, only_db: Option<u32>, sink: &mut Sink<Reading>, progress: &Progress) -> Reading {
         let mut reading = Reading::of(&self.node);
         reading.source.live = false;
-        let mut read = || {
-            let mut reader = Reader::new(Snapshot::request(&mut self.node)?).map_err(broken_transfer)?;
+        let dialer = self.node.dialer.clone();
+        let read = || {
+            let mut reader = Reader::new(Snapshot::request(self.node)?).map_err(broken_transfer)?;
             reading.source.now_ms = reader.info().ctime.map_or(reading.source.now_ms, |seconds| seconds * 1000);
             sink.set_now(reading.source.now_ms);
             let is_whole = reader.read_keys(|key| {
                 reading.keys += 1;
-                if reading.keys.is_multiple_of(4096) {
-                    progress.advance(4096);
+                if reading.keys.is_multiple_of(PROGRESS_STEP) {
+                    progress.advance(PROGRESS_STEP);
                 }
                 if only_db.is_none_or(|db| db == key.db) { sink.push(key) } else { ControlFlow::Continue(()) }
             });
             if is_whole.map_err(broken_transfer)? { Ok(()) } else { Err(Error::Interrupted) }
         };
-        let outcome = read();
-        // The server keeps a replica's slot for us until the connection closes.
-        let Node { dialer, connection, .. } = self.node;
-        drop(connection);
-        reading.failure = outcome.and_then(|()| self.resharding.check(&dialer)).err();
+        reading.failure = read().and_then(|()| self.resharding.check(&dialer)).err();
         reading
+    }
+}
+
+fn note_gaps(able: Abilities, source: &mut Source) {
+    if !able.memory {
+        source.not_checked.extend(["big-key", "split-entity"].map(|rule| gap(rule, "MEMORY USAGE is not allowed")));
+    }
+    if !able.value_type {
+        source.not_checked.push(gap("wrong-type", "TYPE is not allowed"));
+    }
+    if !able.clock {
+        source.notes.push("TIME is not allowed, so times are by this machine's clock".into());
     }
 }
 

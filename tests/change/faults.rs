@@ -119,3 +119,36 @@ fn a_resharding_stops_the_run() {
     desk.undo("j").expect(0);
     assert_same(&keys(&cluster), &before);
 }
+
+#[test]
+fn many_databases_take_few_connections() {
+    let server = Server::builder().config("databases", 200).config("maxclients", 40).start();
+    let desk = Desk::new(server.url(), SCHEMA);
+    let mut pipe = redis::pipe();
+    for db in 1..200 {
+        pipe.cmd("SELECT")
+            .arg(db)
+            .cmd("MSET")
+            .arg([format!("old:{db}"), format!("item:of-{db}")].map(|it| (it, db)).as_slice());
+    }
+    pipe.exec(&mut server.connection()).unwrap();
+    let digest = || server.query::<String>(&["DEBUG", "DIGEST"]);
+    let before = digest();
+    let moves: &[&str] = &["rename", "--to-db", "0"];
+    for (index, (command, count)) in COMMANDS.into_iter().chain([moves]).zip([398, 199, 199, 398]).enumerate() {
+        assert_eq!(desk.run(&[command, &["-f", "json"]].concat()).expect(0).changed(), count);
+        assert_eq!(desk.apply(command, &index.to_string()).expect(0).changed(), count);
+        assert_eq!(desk.undo(&index.to_string()).expect(0).changed(), count);
+        assert_eq!(digest(), before);
+    }
+}
+
+/// The second shard waits for its turn for longer than the server lets a client idle.
+#[test]
+fn a_server_that_closes_idle_connections_does_not_stop_the_run() {
+    let cluster = Cluster::start(2);
+    let desk = Desk::new(cluster.url(), SCHEMA);
+    cluster.load(|loader| (0..1000).for_each(|id| loader.send("SET", format!("item:{id}"), &["1"])));
+    cluster.primaries[1].run(&["CONFIG", "SET", "timeout", "1"]);
+    assert_eq!(desk.apply(&["purge", "--match", "*", "--no-undo", "--rate", "200"], "j").expect(0).changed(), 1000);
+}

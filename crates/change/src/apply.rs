@@ -32,6 +32,7 @@ pub fn apply<'s>(
     let looks_at_keys = planner.policy.job == Job::Purge { no_undo: false } || planner.needs_facts || has_moves;
     let mut run = |finished: SyncSender<Vec<Task>>| {
         let mut worker = Worker { fleet, journal, options, longest_payload: u64::MAX, is_undo: false };
+        worker.fleet.ready_lanes(samples.iter().flatten())?;
         for sample in samples.iter().flatten() {
             let longest = worker.fleet.rehearse(&planner.policy.job, sample, has_moves)?;
             worker.longest_payload = worker.longest_payload.min(longest);
@@ -39,7 +40,7 @@ pub fn apply<'s>(
         if adds_ttls {
             worker.fleet.room(options)?.check_for_new_ttls()?;
         }
-        worker.fleet.check(true)?;
+        worker.fleet.check()?;
         for shard in 0..worker.fleet.shards() {
             worker.fleet.pace_by(shard);
             while let mut tasks = queue.next(shard, worker.fleet.chunk_size(looks_at_keys))?
@@ -52,7 +53,7 @@ pub fn apply<'s>(
                 outcome?;
             }
         }
-        worker.fleet.check(true)?;
+        worker.fleet.check()?;
         worker.journal.finish(false)
     };
     // The server would stand idle while a chunk is counted.
@@ -106,7 +107,8 @@ impl Worker<'_> {
     }
 
     fn attempt(&mut self, tasks: &mut Tasks<'_>, planner: Option<&mut Planner<'_>>) -> Result<()> {
-        self.fleet.check(false)?;
+        self.fleet.check_if_due()?;
+        self.fleet.ready_for(tasks)?;
         let can_be_undone = self.journal.index.header.request.job.can_be_undone();
         self.fleet.check_targets(&mut pick(tasks, |task| self.fleet.is_move(&task.record)))?;
         match planner.filter(|planner| planner.needs_facts) {

@@ -11,7 +11,7 @@ use crate::apply::Worker;
 use crate::error::refuse;
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
-use crate::server::{Guarded, NO_KEY, NO_TTL};
+use crate::server::{FewDatabases, Guarded, NO_KEY, NO_TTL};
 use crate::task::{Fate, Task, Tasks, fitting, pick};
 use crate::{Action, Fleet, Job, Journal, Options, Place, Record, Result, Tally, settle};
 
@@ -104,15 +104,16 @@ pub fn undo(
         while !tasks.is_empty() {
             let fleet = &mut *undoer.worker.fleet;
             fleet.pace_by(fleet.shard_of(&tasks[0].record.key.name)?);
-            let some = tasks.split_off(tasks.len().saturating_sub(fleet.chunk_size(true)));
-            undoer.revert(some, &mut outcomes)?;
+            let (newest, mut databases) = (tasks.iter().rev().take(fleet.chunk_size(true)), FewDatabases::default());
+            let count = newest.take_while(|task| databases.admit(task.record.key.db)).count();
+            undoer.revert(tasks.split_off(tasks.len() - count), &mut outcomes)?;
         }
         if writes_marks {
             undoer.worker.journal.amend(at, outcomes);
         }
         progress(chunk.outcomes.len() as u64);
     }
-    fleet.check(true)?;
+    fleet.check()?;
     if journal.index.damaged_bytes > 0 {
         let damage = units::size(journal.index.damaged_bytes);
         return refuse(format!("{damage} of the journal are damaged, and the changes recorded there can't be undone"));
@@ -215,10 +216,11 @@ struct Undoer<'u, 's> {
 impl Undoer<'_, '_> {
     fn revert(&mut self, mut tasks: Vec<Task>, outcomes: &mut [Outcome]) -> Result<()> {
         let fleet = &mut *self.worker.fleet;
-        fleet.check(false)?;
+        fleet.check_if_due()?;
         let mut tasks: Vec<_> = tasks.iter_mut().collect();
         // Moves get new tickets.
         let places: Vec<_> = tasks.iter().map(|task| task.ticket.1).collect();
+        fleet.ready_for(&tasks)?;
         fleet.check_targets(&mut tasks)?;
         let (deadlines, now_ms) = (fleet.deadlines(&mut tasks)?, fleet.now_ms()?);
         let steps = tasks.iter_mut().zip(deadlines).map(|(task, deadline)| {

@@ -1,5 +1,7 @@
 //! Every command that this crate can send once it has logged in. None of them changes a key or a setting.
 
+use keyward_audit::ValueType;
+
 macro_rules! commands {
     ($($command:ident = $($word:literal)+,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +48,25 @@ commands! {
     Sync = "SYNC",
 }
 
+const LENGTHS: [(ValueType, Command); 6] = [
+    (ValueType::String, Command::StringLength),
+    (ValueType::List, Command::ListLength),
+    (ValueType::Set, Command::SetLength),
+    (ValueType::ZSet, Command::ZSetLength),
+    (ValueType::Hash, Command::HashLength),
+    (ValueType::Stream, Command::StreamLength),
+];
+
 impl Command {
+    pub fn for_length_of(value_type: ValueType) -> Option<Self> {
+        LENGTHS.into_iter().find(|(of, _)| *of == value_type).map(|(_, command)| command)
+    }
+
+    /// Whether it resets the key's idle time, unless CLIENT NO-TOUCH is on.
+    pub(crate) fn touches(self) -> bool {
+        LENGTHS.iter().any(|(_, command)| *command == self)
+    }
+
     pub(crate) fn refused(self, reply: &[u8]) -> crate::Error {
         crate::Error::refusal(&self.words().join(" "), reply)
     }

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::{Command, Info, Result, Token, Value, Wire};
 
-pub struct Connection {
-    pub(crate) wire: Wire,
+pub(crate) struct Connection {
+    pub wire: Wire,
     sent: u64,
 }
 
@@ -54,12 +54,12 @@ impl Connection {
         self.read_info(sections)
     }
 
-    pub(crate) fn ask_info(&mut self, sections: &[&str]) {
+    pub fn ask_info(&mut self, sections: &[&str]) {
         // Redis 6.2 takes one section at a time.
         sections.iter().for_each(|section| self.send(Command::Info, &[section.as_bytes()]));
     }
 
-    pub(crate) fn read_info(&mut self, sections: &[&str]) -> Result<Info> {
+    pub fn read_info(&mut self, sections: &[&str]) -> Result<Info> {
         let mut info = Info::default();
         for _ in sections {
             if let Value::Text(text) = self.value()? {

@@ -9,6 +9,10 @@ const MAX_UNLISTED: u32 = 4096;
 impl Node {
     /// The databases that hold keys, or `only` that one. Where the server does not count them, `keys` is 0.
     pub fn databases(&mut self, only: Option<u32>) -> Result<Vec<Database>> {
+        self.persist(|node| node.list_databases(only))
+    }
+
+    fn list_databases(&mut self, only: Option<u32>) -> Result<Vec<Database>> {
         let listed = self.info.databases();
         match only {
             Some(number) => match listed.into_iter().find(|database| database.number == number) {

@@ -26,7 +26,7 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    pub fn connect(&self, endpoint: &Endpoint) -> Result<Connection> {
+    pub(crate) fn connect(&self, endpoint: &Endpoint) -> Result<Connection> {
         self.dial(endpoint).map(Connection::new)
     }
 
@@ -35,7 +35,7 @@ impl Dialer {
     }
 
     /// A Sentinel is shown a password only if it asks for one.
-    pub fn connect_to_sentinel(&self, endpoint: &Endpoint) -> Result<Connection> {
+    pub(crate) fn connect_to_sentinel(&self, endpoint: &Endpoint) -> Result<Connection> {
         match self.dial_as(endpoint, &Login::default()) {
             Err(Error::Login(_)) => self.dial_as(endpoint, self.sentinel_login.as_ref().unwrap_or(&self.login)),
             other => other,
@@ -71,7 +71,7 @@ impl Dialer {
     }
 
     /// Repeats `attempt` while it fails in a way that `may_pass`, up to the timeout counted from `since`.
-    pub fn retry<T>(
+    pub(crate) fn retry<T>(
         &self,
         since: Instant,
         may_pass: impl Fn(&Error) -> bool,

@@ -4,7 +4,7 @@
 //! of them is and allows. [`scan()`] then walks its keys at the speed that a [`Pacer`] permits, or a [`Snapshot`]
 //! streams its dump.
 //!
-//! Nothing here can write to a server: a [`Connection`] sends only a [`Command`], and none of those changes data.
+//! Nothing here can write to a server: its connections send only a [`Command`], and none of those changes data.
 //! A crate with commands of its own takes the bare [`Wire`] from [`Dialer::dial`].
 
 mod command;
@@ -16,6 +16,7 @@ mod info;
 mod interrupt;
 mod node;
 mod pacer;
+mod parallel;
 mod resharding;
 mod scan;
 mod snapshot;
@@ -25,13 +26,14 @@ mod topology;
 mod wire;
 
 pub use command::Command;
-pub use connection::Connection;
+use connection::Connection;
 pub use dialer::{Dialer, Login};
 pub use error::{Error, Result};
 pub use info::{Database, Identity, Info};
 pub use interrupt::Interrupt;
 pub use node::{Abilities, Node};
 pub use pacer::{Pace, Pacer};
+pub use parallel::at_once;
 pub use resharding::Resharding;
 pub use scan::{Idle, Plan, Probes, Scanned, Visitor, Wanted, scan};
 pub use snapshot::{Snapshot, check_headroom};

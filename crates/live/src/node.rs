@@ -32,8 +32,8 @@ pub struct Node {
     pub abilities: Abilities,
     /// The server's clock when the node was opened, or ours if it won't tell.
     pub now_ms: i64,
-    pub round_trip: Duration,
-    pub connection: Connection,
+    pub(crate) round_trip: Duration,
+    pub(crate) connection: Connection,
     pub dialer: Dialer,
     /// The one that the next command queued will run in.
     pub(crate) db: u32,
@@ -53,19 +53,21 @@ impl Node {
 
     fn open_at(dialer: &Dialer, shard: &Shard, endpoint: &Endpoint) -> Result<Self> {
         let mut connection = dialer.connect(endpoint)?;
-        let round_trip = connection.round_trip()?.min(connection.round_trip()?);
-        let info = connection.info(&["default", "commandstats"])?;
+        let ping = connection.round_trip()?;
+        let (start, sections) = (Instant::now(), ["default", "commandstats"]);
+        connection.ask_info(&sections);
+        connection.send(Command::NoTouch, &[]);
+        connection.send(Command::Time, &[]);
+        for command in [Command::Type, Command::Deadline, Command::Memory, Command::Idle] {
+            connection.send(command, &[TRIAL_KEY]);
+        }
+        let info = connection.read_info(&sections)?;
+        // One measure may be slow by chance.
+        let round_trip = ping.min(start.elapsed());
         // Such a replica may be empty or hours behind, and would not say so.
         if info.get("master_link_status") == Some("down") {
             return Err(Error::Unavailable("the replica is not linked to its primary, so its keys may be stale"));
         }
-        if shard.slots.is_some() && (*endpoint != shard.primary || info.identity().is_replica) {
-            connection.query(Command::ReadOnly, &[])?;
-        }
-        let trials = [Command::Type, Command::Deadline, Command::Memory, Command::Idle];
-        connection.send(Command::NoTouch, &[]);
-        connection.send(Command::Time, &[]);
-        trials.iter().for_each(|&command| connection.send(command, &[TRIAL_KEY]));
         let no_touch = !connection.value()?.is_error();
         let now_ms = time_ms(&connection.value()?);
         let mut works = || {
@@ -75,6 +77,9 @@ impl Node {
             })
         };
         let (value_type, deadline, memory, object) = (works()?, works()?, works()?, works()?);
+        if shard.slots.is_some() && (*endpoint != shard.primary || info.identity().is_replica) {
+            connection.query(Command::ReadOnly, &[])?;
+        }
         Ok(Self {
             endpoint: endpoint.clone(),
             shard: shard.clone(),
@@ -89,7 +94,7 @@ impl Node {
     }
 
     /// Gets over a passing fault that began at `since`: connects again, to the same process and database.
-    pub fn recover(&mut self, fault: Error, since: Instant) -> Result<()> {
+    pub(crate) fn recover(&mut self, fault: Error, since: Instant) -> Result<()> {
         if !fault.is_transient() || since.elapsed() >= self.dialer.timeout {
             return Err(fault);
         }
@@ -113,7 +118,7 @@ impl Node {
     }
 
     /// Runs `attempt` again after each passing fault.
-    pub fn persist<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+    pub(crate) fn persist<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         let mut trouble_since = None;
         loop {
             match attempt(self) {
@@ -123,9 +128,19 @@ impl Node {
         }
     }
 
+    /// These sections of INFO, as they are now.
+    pub fn current_info(&mut self, sections: &[&str]) -> Result<Info> {
+        self.persist(|node| node.connection.info(sections))
+    }
+
+    /// The server's clock, in Unix milliseconds.
+    pub fn current_time_ms(&mut self) -> Result<i64> {
+        time_ms(&self.persist(|node| node.connection.query(Command::Time, &[]))?).ok_or(Error::Protocol)
+    }
+
     /// Fails if another process answers now, as behind a proxy, or if its role has changed.
     pub fn check_identity(&mut self) -> Result<()> {
-        let now = self.persist(|node| node.connection.info(&["server", "replication", "commandstats"]))?;
+        let now = self.current_info(&["server", "replication", "commandstats"])?;
         self.expect_same(&now)
     }
 

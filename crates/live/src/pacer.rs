@@ -42,7 +42,8 @@ impl Pace {
         Self(keys_per_second.map(|rate| (rate, Arc::new(Mutex::new(Instant::now())))))
     }
 
-    pub(crate) fn rate(&self) -> Option<u64> {
+    /// In keys a second.
+    pub fn rate(&self) -> Option<u64> {
         self.0.as_ref().map(|(rate, _)| rate.get())
     }
 
@@ -118,6 +119,11 @@ impl Pacer {
         self.batch.min(by_rate).min(if is_shared { SHARED_BATCH } else { MAX_BATCH })
     }
 
+    /// How many batches to send ahead of their replies. On a long link a busy server's rest is the wait for them.
+    pub fn batches_in_flight(&self) -> usize {
+        if self.duty() <= BLIND_DUTY { MIN_IN_FLIGHT } else { batches_to_fill(self.round_trip) }
+    }
+
     /// Counts a batch against the ceiling.
     pub fn spend(&mut self, keys: usize) {
         self.paid_until = self.pace.book(keys);
@@ -145,6 +151,10 @@ impl Pacer {
 
     /// Call it with no reply outstanding on the node's connection.
     pub fn rest(&mut self, node: &mut Node) -> Result<()> {
+        node.persist(|node| self.try_rest(node))
+    }
+
+    fn try_rest(&mut self, node: &mut Node) -> Result<()> {
         // Time on the wire costs the server nothing.
         let worked = self.spell_start.elapsed().saturating_sub(self.round_trip * 2);
         // A server that was slow to answer, for whatever reason, gets as long again.

@@ -7,12 +7,12 @@ use keyward_schema::units;
 use crate::{Command, Connection, Error, Info, Node, Result, Token};
 
 /// The reply to SYNC, framing included, as `keyward_rdb::Reader` takes it.
-pub struct Snapshot<'n>(&'n mut Connection);
+pub struct Snapshot(Connection);
 
-impl<'n> Snapshot<'n> {
-    /// Makes the server fork. The node's connection is good for nothing else afterwards.
-    pub fn request(node: &'n mut Node) -> Result<Self> {
-        let connection = &mut node.connection;
+impl Snapshot {
+    /// Makes the server fork. It keeps a replica's slot for us until this is dropped.
+    pub fn request(node: Node) -> Result<Self> {
+        let mut connection = node.connection;
         // Without these, the server would write its dump file, and buffer every write for us.
         connection.query(Command::WantDiskless, &[])?;
         connection.query(Command::WantDumpOnly, &[])?;
@@ -30,7 +30,7 @@ impl<'n> Snapshot<'n> {
     }
 }
 
-impl Read for Snapshot<'_> {
+impl Read for Snapshot {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.wire.read(buffer)
     }

@@ -13,11 +13,11 @@ const SLOTS: usize = 16384;
 pub struct Slots(Vec<RangeInclusive<u16>>);
 
 impl Slots {
-    pub fn contains(&self, slot: u16) -> bool {
+    fn contains(&self, slot: u16) -> bool {
         self.0.get(self.0.partition_point(|run| *run.end() < slot)).is_some_and(|run| run.contains(&slot))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = u16> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = u16> {
         self.0.iter().cloned().flatten()
     }
 
@@ -78,7 +78,11 @@ impl Topology {
 
     /// The index of the shard that serves this key.
     pub fn shard_of(&self, key: &[u8]) -> Option<usize> {
-        self.shards.iter().position(|shard| shard.holds(key))
+        if !self.is_cluster() {
+            return Some(0);
+        }
+        let slot = keyward_audit::slot(key);
+        self.shards.iter().position(|shard| shard.slots.as_ref().is_some_and(|slots| slots.contains(slot)))
     }
 
     fn around(dialer: &Dialer, seed: &Endpoint) -> Result<Self> {

@@ -90,7 +90,11 @@ impl Wire {
         match size {
             0..10 => self.requests.extend_from_slice(&[kind, digit(size), b'\r', b'\n']),
             10..100 => self.requests.extend_from_slice(&[kind, digit(size / 10), digit(size), b'\r', b'\n']),
-            _ => self.requests.extend([&[kind], itoa::Buffer::new().format(size).as_bytes(), b"\r\n"].concat()),
+            _ => {
+                self.requests.push(kind);
+                self.requests.extend_from_slice(itoa::Buffer::new().format(size).as_bytes());
+                self.requests.extend_from_slice(b"\r\n");
+            }
         }
     }
 

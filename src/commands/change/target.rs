@@ -29,15 +29,12 @@ impl CommonArgs {
 
     pub fn connect(&self, sources: &Sources) -> Result<Fleet> {
         let (address, dialer) = sources.only_server().expect("it was checked on opening");
-        let connect = &self.source.servers.connect;
-        let fleet =
-            Fleet::open(address, dialer, connect.pace(), connect.has_rate()).with_context(|| address.to_string())?;
+        let pace = self.source.servers.connect.pace();
+        let fleet = Fleet::open(address, dialer, pace).with_context(|| address.to_string())?;
         // An env's url names one node, and any other node of its Cluster reaches the same keys.
-        sources
-            .scope()
-            .env
-            .iter()
-            .try_for_each(|env| check_not_anothers(sources.scope(), env, &fleet.whereabouts()))?;
+        if let Some(env) = sources.scope().env {
+            check_not_anothers(sources.scope(), env, &fleet.whereabouts())?;
+        }
         Ok(fleet)
     }
 

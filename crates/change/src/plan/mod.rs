@@ -127,8 +127,9 @@ impl<'s> Plan<'s> {
                 && !tasks.is_empty()
             {
                 let mut tasks: Vec<_> = tasks.iter_mut().collect();
-                fleet
-                    .check_targets(&mut pick(&mut tasks, |task| task.is_pending() && task.record.target().is_some()))?;
+                let mut renames = pick(&mut tasks, |task| task.is_pending() && task.record.target().is_some());
+                fleet.ready_for(&renames)?;
+                fleet.check_targets(&mut renames)?;
                 for task in &mut tasks {
                     let must_save = fleet.must_save(&task.record, self.planner.policy.job.can_be_undone());
                     if task.is_pending() {

@@ -8,8 +8,12 @@ use foldhash::quality::RandomState;
 
 use super::spool::Spool;
 use crate::report::Reason;
+use crate::server::FewDatabases;
 use crate::task::{Fate, Task};
 use crate::{Place, Record, Result};
+
+/// In one chunk.
+const MAX_NAME_BYTES: usize = 4 << 20;
 
 pub(crate) struct Queue {
     pub(super) spool: Spool,
@@ -40,12 +44,15 @@ impl Queue {
     /// them is the stale one is not for us to guess.
     pub fn next(&mut self, shard: usize, count: usize) -> Result<Vec<Task>> {
         let mut tasks = Vec::with_capacity(count);
-        let mut name_bytes = 0;
-        while tasks.len() < count && name_bytes < 4 << 20 {
+        let (mut name_bytes, mut databases) = (0, FewDatabases::default());
+        while tasks.len() < count && name_bytes < MAX_NAME_BYTES {
             if self.unspooled.is_empty() {
                 self.unspooled = self.spool.pop(shard)?.into();
             }
-            let Some(mut task) = self.unspooled.pop_front().map(Task::new) else { break };
+            if !self.unspooled.front().is_some_and(|record| databases.admit(record.key.db)) {
+                break;
+            }
+            let mut task = Task::new(self.unspooled.pop_front().expect("there is a first"));
             let target = task.record.target().filter(|_| !self.claims.is_empty());
             if target.is_some_and(|target| self.claims.binary_search(&self.hasher.hash_one(target)).is_ok()) {
                 task.fate = Fate::Left(Reason::SharedTarget);

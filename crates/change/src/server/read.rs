@@ -4,6 +4,7 @@ use keyward_audit::ValueType;
 use keyward_live::{Command, Token, Value};
 
 use super::Fleet;
+use super::batches::no_weight;
 use crate::report::Reason;
 use crate::task::{Fate, Tasks, pick};
 use crate::{Record, Result, Seen};
@@ -18,7 +19,7 @@ impl Fleet {
     pub(crate) fn deadlines(&mut self, tasks: &mut Tasks<'_>) -> Result<Vec<i64>> {
         let is_native = self.primaries.iter().all(|primary| primary.node.abilities.deadline);
         if !is_native {
-            self.load_script();
+            self.load_script()?;
         }
         let mut deadlines = Vec::with_capacity(tasks.len());
         let send = |fleet: &mut Self, batch: &mut Tasks<'_>| match is_native {
@@ -140,8 +141,4 @@ impl Fleet {
             Ok(())
         })
     }
-}
-
-pub fn no_weight(_: &Record) -> u64 {
-    0
 }

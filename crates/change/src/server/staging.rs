@@ -8,11 +8,11 @@
 //! After a crash, a held key means that steps 3 and 4 are due, and both can be repeated. With no held key, a copy is
 //! of no use. The source is held and not deleted because a missing source could as well be another client's doing.
 
-use keyward_schema::STAGING_PREFIX;
 use std::sync::LazyLock;
 
 use keyward_audit::slot;
 use keyward_live::Token;
+use keyward_schema::STAGING_PREFIX;
 
 use super::write::value_bytes;
 use super::{Fleet, Guarded};
@@ -78,6 +78,7 @@ impl Fleet {
     pub(crate) fn settle_moves(&mut self, tasks: &mut Tasks<'_>, run: u32) -> Result<()> {
         tasks.chunks_mut(BATCH).try_for_each(|batch| {
             self.hurry(batch, |fleet, batch| {
+                fleet.ready_for(batch)?;
                 for place in batch.iter().map(|task| held(run, task)) {
                     fleet.send(&place, &["EXISTS"], &[&place.name])?;
                 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use keyward_live::{Token, Value};
 
-use super::read::no_weight;
+use super::batches::no_weight;
 use super::{Fleet, NO_TTL};
 use crate::journal::crc;
 use crate::report::Reason;
@@ -29,7 +29,7 @@ impl Fleet {
     /// For records with a `seen`.
     pub(crate) fn guarded(&mut self, tasks: &mut Tasks<'_>, what: Guarded<'_>) -> Result<()> {
         if !tasks.is_empty() {
-            self.load_script();
+            self.load_script()?;
         }
         let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
             fleet.calls(batch).into_iter().try_for_each(|call| fleet.send_guarded(&mut batch[call], what))

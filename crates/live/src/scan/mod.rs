@@ -81,9 +81,9 @@ pub struct Scanned {
     /// Whether a sample could draw a key twice.
     pub with_replacement: bool,
     /// Keys that the user's ACL hides.
-    pub forbidden: u64,
+    forbidden: u64,
     /// Whether a key was in a slot that the shard does not serve.
-    pub met_moving_slot: bool,
+    met_moving_slot: bool,
     /// Why some keys may be missing.
     pub failure: Option<Error>,
 }

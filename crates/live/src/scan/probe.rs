@@ -15,6 +15,7 @@ const SAMPLES: (u64, &[u8]) = (1024, b"1024");
 /// About how many sampled elements cost the server as much as one small key does.
 const ELEMENTS_PER_UNIT: u64 = 32;
 const BYTES_PER_ELEMENT: u64 = 48;
+/// How many idle times must be short before a young server is asked for no more.
 const IDLE_TRIALS: u32 = 2000;
 const NAME_BYTES_PER_UNIT: usize = 64;
 /// PTTL counts from the moment it runs, so the server's clock is read among the PTTLs.
@@ -83,8 +84,8 @@ impl Prober {
         let wants_idle = self.probes.idle == Idle::WithoutTtl && self.idle_trials != Some(0);
         self.ask_idle(wants_idle, page, lasting.collect(), &mut questions);
         for (row, key) in page.present().take_while(|_| no_touch).filter(|(_, key)| visitor.wants_length(key)) {
-            Command::for_length_of(key.value_type)
-                .inspect(|&command| self.ask(true, command, row..=row, &mut questions));
+            let command = Command::for_length_of(key.value_type).filter(|command| !self.refused.contains(command));
+            questions.extend(command.map(|command| (command, row)));
         }
         questions
     }
@@ -191,21 +192,6 @@ fn is_young(info: &Info) -> bool {
     info.number::<u32>("uptime_in_seconds").is_some_and(|uptime| uptime < IDLE_SECONDS)
         && info.get("maxmemory_policy").is_some_and(|policy| !policy.ends_with("lru"))
         && ["restore", "restore-asking"].iter().all(|command| info.calls(command) == Some(0))
-}
-
-impl Command {
-    /// Each of these resets the key's idle time, unless CLIENT NO-TOUCH is on.
-    pub fn for_length_of(value_type: ValueType) -> Option<Self> {
-        Some(match value_type {
-            ValueType::String => Self::StringLength,
-            ValueType::List => Self::ListLength,
-            ValueType::Set => Self::SetLength,
-            ValueType::ZSet => Self::ZSetLength,
-            ValueType::Hash => Self::HashLength,
-            ValueType::Stream => Self::StreamLength,
-            _ => return None,
-        })
-    }
 }
 
 /// What a page cost the server and the link, in units of one small key.

@@ -95,7 +95,7 @@ impl<'a> Walk<'a> {
         loop {
             if self.in_flight.is_empty() {
                 if self.pacer.is_due() {
-                    self.node.persist(|node| self.pacer.rest(node))?;
+                    self.pacer.rest(self.node)?;
                 }
                 if !self.ask_for_names() {
                     return Ok(());
@@ -113,10 +113,11 @@ impl<'a> Walk<'a> {
 
     fn send_again(&mut self) {
         for Sent { mut step, .. } in std::mem::take(&mut self.in_flight) {
-            if let Step::Probe { questions, is_last: true, .. } = &mut step
+            // The new connection may have been refused NO-TOUCH.
+            if let Step::Probe { questions, .. } = &mut step
                 && !self.node.abilities.no_touch
             {
-                questions.retain(|(command, _)| matches!(command, Command::Idle | Command::Time | Command::TimeLeft));
+                questions.retain(|(command, _)| !command.touches());
             }
             self.send(step);
         }
