@@ -74,7 +74,7 @@ pub fn settle(fleet: &mut Fleet, journal: &mut Journal) -> Result<()> {
         }
         let mut outcomes = chunk.outcomes.clone();
         let records = journal.records(chunk)?.into_iter().enumerate();
-        let moves = records.filter(|(at, it)| outcomes[*at] == Outcome::Doubt && it.target().and(it.value()).is_some());
+        let moves = records.filter(|(at, it)| outcomes[*at] == Outcome::Doubt && it.was_staged());
         let mut tasks: Vec<_> =
             moves.map(|(at, record)| Task { record, fate: Fate::Sent, ticket: (chunk.offset, at) }).collect();
         fleet.settle_moves(&mut tasks.iter_mut().collect::<Vec<_>>(), journal.index.header.id)?;

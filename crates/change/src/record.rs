@@ -36,28 +36,33 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn target(&self) -> Option<&Place> {
+    pub(crate) fn target(&self) -> Option<&Place> {
         if let Action::Rename(target) = &self.action { Some(target) } else { None }
     }
 
-    pub fn value(&self) -> Option<&[u8]> {
+    pub(crate) fn value(&self) -> Option<&[u8]> {
         self.seen.as_ref()?.value.as_deref()
     }
 
-    pub fn deadline(&self) -> Option<i64> {
+    pub(crate) fn deadline(&self) -> Option<i64> {
         self.seen.as_ref()?.deadline
     }
 
-    pub fn memory(&self) -> u64 {
+    pub(crate) fn memory(&self) -> u64 {
         self.seen.as_ref().map_or(0, |seen| seen.memory)
     }
 
-    pub fn is_string(&self) -> bool {
+    pub(crate) fn is_string(&self) -> bool {
         self.seen.as_ref().is_some_and(|seen| seen.value_type == ValueType::String)
     }
 
+    /// Whether a record from a journal is of a move through staging keys. No other rename saves its value.
+    pub(crate) fn was_staged(&self) -> bool {
+        self.target().is_some() && self.value().is_some()
+    }
+
     /// Whether it makes the key expire sooner than it would have.
-    pub fn hastens_expiry(&self) -> bool {
+    pub(crate) fn hastens_expiry(&self) -> bool {
         matches!(self.action, Action::Expire(Some(new)) if self.deadline().is_none_or(|old| new < old))
     }
 
@@ -79,7 +84,9 @@ impl Record {
         put_bytes(out, seen.value_type.as_str().as_bytes());
         put(out, seen.deadline.unwrap_or(0) as u64);
         put(out, seen.memory);
-        seen.value.iter().for_each(|value| put_bytes(out, value));
+        if let Some(value) = &seen.value {
+            put_bytes(out, value);
+        }
     }
 
     /// `None` unless the bytes are whole records.

@@ -32,10 +32,14 @@ pub fn change(job: Job, args: ChangeArgs) -> Result<Status> {
     let request = Requested::new(&job, &criteria, scope.env.map(|env| &*env.name), address.db);
     let begin = || Journal::begin(&path, request, protected.is_some(), fleet.marks());
     let mut journal = common.apply.then(begin).transpose().with_context(|| path.display().to_string())?;
-    journal.iter_mut().try_for_each(|journal| keyward_change::settle(&mut fleet, journal))?;
+    if let Some(journal) = &mut journal {
+        keyward_change::settle(&mut fleet, journal)?;
+    }
 
     let audit = job.needs_audit(scope, &criteria).then(|| sources.audit(Default::default())).transpose()?;
-    audit.iter().try_for_each(|audit| require_whole(&audit.report.sources, UNREAD))?;
+    if let Some(audit) = &audit {
+        require_whole(&audit.report.sources, UNREAD)?;
+    }
     let planner = Planner::new(job.clone(), scope, &criteria, audit.as_ref())?;
     let request =
         Request { wanted: planner.wanted(), probes: planner.probes(common.apply), lengths: Lengths::NearLimits };
@@ -55,9 +59,12 @@ pub fn change(job: Job, args: ChangeArgs) -> Result<Status> {
     drop(progress);
     let outcome = match outcome {
         Err(refusal) if journal.is_blank() => return Err(anyhow::Error::new(refusal).context("nothing was changed")),
-        // A script that names the file will look for it.
-        other => other.inspect(|()| args.journal.iter().for_each(|_| journal.keep())),
+        other => other,
     };
+    // A script that names the file will look for it.
+    if args.journal.is_some() {
+        journal.keep();
+    }
     let path = Some(path.display().to_string()).filter(|_| !journal.is_blank());
     let report = Report { command: job.name(), journal: path.clone(), ..tally.report(common.reveal) };
     let undo =

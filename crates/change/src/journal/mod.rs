@@ -66,6 +66,7 @@ impl Journal {
     /// The file appears with its header or not at all, and only its owner can read it.
     fn create(path: &Path, header: Header) -> io::Result<Self> {
         let folder = folder_of(path);
+        // The full error would name the draft, which the user has never heard of.
         let draft = tempfile::Builder::new().prefix(".keyward").tempfile_in(folder).map_err(|error| error.kind())?;
         let mut frame = vec![0; HEAD];
         serde_json::to_writer(&mut frame, &header)?;
@@ -96,7 +97,7 @@ impl Journal {
         Ok(Self { is_torn: index.torn_bytes > 0, index, file, path: path.into(), is_blank: false, buffer: Vec::new() })
     }
 
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         folder_of(&self.path)
     }
 
@@ -105,7 +106,7 @@ impl Journal {
         self.is_blank
     }
 
-    pub fn records(&self, chunk: &Chunk) -> Result<Vec<Record>> {
+    pub(crate) fn records(&self, chunk: &Chunk) -> Result<Vec<Record>> {
         let read = || {
             (&self.file).seek(SeekFrom::Start(chunk.offset))?;
             let frame = Frames { input: &self.file, offset: chunk.offset }.next()?;

@@ -1,5 +1,6 @@
 //! Everything that a command is to change, settled before it changes anything.
 
+mod job;
 mod naming;
 mod planner;
 mod queue;
@@ -15,13 +16,16 @@ use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
 use crate::task::{Fate, pick};
 use crate::{Action, Fleet, Journal, Options, Place, Record, Result, Seen, Tally};
-pub use planner::{Job, Planner};
+pub use job::Job;
+pub use planner::Planner;
+use planner::Policy;
 use queue::Queue;
 
 pub struct Plan<'s> {
     pub(crate) planner: Planner<'s>,
     pub(crate) tally: Tally<'s>,
     pub(crate) queue: Queue,
+    /// Only a plan that is shown needs them: one that is applied looks at its keys again.
     keeps_facts: bool,
     hasher: RandomState,
     /// Hashes, in order, of what an earlier run with this journal renamed keys to, where it looks like a source.
@@ -35,46 +39,51 @@ pub struct Plan<'s> {
 
 impl<'s> Plan<'s> {
     /// With no journal, it can only be shown.
-    pub fn new(mut planner: Planner<'s>, fleet: &Fleet, journal: Option<&mut Journal>) -> Result<Self> {
-        let (hasher, mut earlier_targets) = (RandomState::default(), Vec::new());
+    pub fn new(planner: Planner<'s>, fleet: &Fleet, journal: Option<&mut Journal>) -> Result<Self> {
         let folder = journal.as_ref().map_or_else(std::env::temp_dir, |journal| journal.folder().into());
-        let keeps_facts = journal.is_none();
-        let policy = &mut planner.policy;
-        let mut tally = Tally::new(policy.scope, policy.inferred);
-        if let Some(journal) = journal {
-            for chunk in journal.index.chunks.iter().filter(|chunk| chunk.outcomes.contains(&Outcome::Stranded)) {
-                let records = journal.records(chunk)?.into_iter().zip(&chunk.outcomes);
-                let stranded = records.filter(|(_, outcome)| **outcome == Outcome::Stranded);
-                stranded.for_each(|(record, _)| tally.leave(&record, Reason::OnlyInJournal));
-            }
-            if !policy.mender.storms.is_empty() {
-                journal.note_storms(&policy.mender.storms)?;
-            }
-            policy.mender.storms.extend(journal.index.storms.iter().cloned());
-            for (rewrite, chunk) in
-                policy.rewrite.iter().flat_map(|it| journal.index.chunks.iter().map(move |c| (it, c)))
-            {
-                let records = journal.records(chunk)?;
-                let made = records.iter().zip(&chunk.outcomes).filter(|(_, outcome)| **outcome != Outcome::NotDone);
-                let targets = made.filter_map(|(record, _)| record.target());
-                let is_source =
-                    |it: &&Place| it.name.strip_prefix(policy.prefix).is_some_and(|n| rewrite.from.matches(n));
-                earlier_targets.extend(targets.filter(is_source).map(|target| hasher.hash_one(target)));
-            }
-            earlier_targets.sort_unstable();
-        }
-        Ok(Self {
-            tally,
+        let mut plan = Self {
+            tally: Tally::new(planner.policy.scope, planner.policy.inferred),
+            planner,
             queue: Queue::new(&folder, fleet.shards())?,
-            samples: vec![None; fleet.shards()],
+            keeps_facts: journal.is_none(),
+            hasher: RandomState::default(),
+            earlier_targets: Vec::new(),
             keys: 0,
             adds_ttls: false,
             has_moves: false,
-            planner,
-            keeps_facts,
-            hasher,
-            earlier_targets,
-        })
+            samples: vec![None; fleet.shards()],
+        };
+        if let Some(journal) = journal {
+            let storms = &mut plan.planner.policy.mender.storms;
+            if !storms.is_empty() {
+                journal.note_storms(storms)?;
+            }
+            storms.extend(journal.index.storms.iter().cloned());
+            plan.recall_renames(journal)?;
+        }
+        Ok(plan)
+    }
+
+    /// What an earlier run stranded must be reported again, and what it renamed must not be renamed again.
+    fn recall_renames(&mut self, journal: &Journal) -> Result<()> {
+        let Policy { rewrite, prefix, .. } = &self.planner.policy;
+        let is_source = |target: &&Place| {
+            rewrite.as_ref().zip(target.name.strip_prefix(*prefix)).is_some_and(|(it, rest)| it.from.matches(rest))
+        };
+        for chunk in &journal.index.chunks {
+            if rewrite.is_none() && !chunk.outcomes.contains(&Outcome::Stranded) {
+                continue;
+            }
+            for (record, &outcome) in journal.records(chunk)?.iter().zip(&chunk.outcomes) {
+                if outcome == Outcome::Stranded {
+                    self.tally.leave(record, Reason::OnlyInJournal);
+                }
+                let made = record.target().filter(|_| outcome != Outcome::NotDone);
+                self.earlier_targets.extend(made.filter(is_source).map(|target| self.hasher.hash_one(target)));
+            }
+        }
+        self.earlier_targets.sort_unstable();
+        Ok(())
     }
 
     pub fn add(&mut self, batch: &mut Batch, fleet: &Fleet) -> Result<()> {

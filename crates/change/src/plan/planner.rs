@@ -7,66 +7,11 @@ use keyward_audit::{Batch, Criteria, Key, Outcome, Scope, Selected, Selector, Va
 use keyward_live::{Idle, Probes, Wanted};
 use keyward_schema::preset::{PRESETS, Preset};
 use keyward_schema::{Classifier, Form, Role, Route, STAGING_PREFIX, Schema, Verdict};
-use serde::{Deserialize, Serialize};
 
 use super::naming::{self, Rewrite};
-use super::ttl::{self, Mender};
-use crate::error::refuse;
+use super::ttl::Mender;
 use crate::report::Reason;
-use crate::{Action, Place, Result};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "command", rename_all = "kebab-case")]
-pub enum Job {
-    Purge {
-        no_undo: bool,
-    },
-    Rename {
-        /// From and to. Without them, `was` names become their family's.
-        patterns: Option<(String, String)>,
-        to_db: Option<u32>,
-    },
-    FixTtl,
-}
-
-impl Job {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Purge { .. } => "purge",
-            Self::Rename { .. } => "rename",
-            Self::FixTtl => "fix-ttl",
-        }
-    }
-
-    pub fn can_be_undone(&self) -> bool {
-        *self != Self::Purge { no_undo: true }
-    }
-
-    /// Refuses what can be seen to make no sense without asking a server.
-    pub fn check(&self, scope: Scope<'_>, criteria: &Criteria) -> Result<()> {
-        match self {
-            Self::Purge { .. } if criteria.is_empty() => {
-                refuse("purge needs a selection: --family, --rule, --where, --pattern or --match")
-            }
-            Self::FixTtl if !scope.is_declared => refuse("fix-ttl takes TTLs from a schema; name one with --schema"),
-            Self::Rename { patterns: Some((from, to)), .. } => Rewrite::new(from, to, scope.schema).map(drop),
-            Self::Rename { to_db: None, .. } if scope.schema.families.iter().all(|family| family.was.is_empty()) => {
-                refuse("no family has a `was` name; declare one in the schema, or give --from and --to")
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Storms and inferred families are known only from an audit. So are the queues and locks of a library that the
-    /// schema does not mention, which a rule such as `unknown-key` would take along.
-    pub fn needs_audit(&self, scope: Scope<'_>, criteria: &Criteria) -> bool {
-        criteria.needs_audit(scope)
-            || match self {
-                Self::FixTtl => ttl::spreads_storms(scope.schema, criteria),
-                _ => criteria.families.is_empty() && !criteria.rules.is_empty(),
-            }
-    }
-}
+use crate::{Action, Job, Place, Result};
 
 /// What is wanted for a key, and why it is not done, if it is not.
 pub type Decision = (Action, Option<Reason>);
@@ -86,8 +31,8 @@ pub(crate) struct Policy<'s> {
     pub rewrite: Option<Rewrite>,
     pub mender: Mender,
     pub prefix: &'s [u8],
-    /// For the schema, then for the inferred one: which routes have a guarded role and were not named.
-    guards: Vec<(&'s Schema, Classifier, Vec<bool>)>,
+    /// For the schema, then for the inferred one.
+    guards: Vec<Guard<'s>>,
     in_env: Classifier,
     /// Whether a preset is used whose queues have bare names, so that an undeclared list may be one more.
     may_miss_queues: bool,
@@ -96,23 +41,40 @@ pub(crate) struct Policy<'s> {
     ranges: Vec<Range<usize>>,
 }
 
+/// Knows the keys of one schema that have a precious role, and whose family was not named.
+struct Guard<'s> {
+    schema: &'s Schema,
+    /// With no env, so that a queue is known for one whatever prefix it has or lacks.
+    classifier: Classifier,
+    is_route_guarded: Vec<bool>,
+}
+
+impl<'s> Guard<'s> {
+    fn new(schema: &'s Schema, criteria: &Criteria) -> Self {
+        let is_guarded = |route: &Route| {
+            let family = &schema.families[route.family];
+            family.role.is_some_and(Role::is_precious)
+                && !criteria.families.iter().any(|name| *name == family.name || *name == route_entry(schema, route))
+        };
+        let is_route_guarded = schema.routes.iter().map(is_guarded).collect();
+        Self { schema, classifier: Classifier::new(schema, None), is_route_guarded }
+    }
+
+    fn covers(&mut self, key: &Key<'_>) -> bool {
+        let Verdict::Claimed { route, .. } = self.classifier.classify(key.name) else { return false };
+        let family = &self.schema.families[self.schema.routes[route as usize].family];
+        self.is_route_guarded[route as usize]
+            && (key.value_type == ValueType::Unknown || family.claims_type(key.value_type.as_str()))
+    }
+}
+
 impl<'s> Planner<'s> {
     /// `audit` is needed when [`Job::needs_audit`] says so.
     pub fn new(job: Job, scope: Scope<'s>, criteria: &Criteria, audit: Option<&'s Outcome>) -> Result<Self> {
         let schema = scope.schema;
         let inferred = audit.map(|audit| &audit.inferred);
-        let guard = |schema: &'s Schema, classifier| {
-            let is_guarded = |route: &Route| {
-                let family = &schema.families[route.family];
-                family.role.is_some_and(Role::is_precious)
-                    && !criteria.families.iter().any(|name| *name == family.name || *name == route_entry(schema, route))
-            };
-            (schema, classifier, schema.routes.iter().map(is_guarded).collect())
-        };
-        // With no env, so that a queue is known for one whatever prefix it has or lacks.
-        let mut guards = vec![guard(schema, Classifier::new(schema, None))];
-        guards.extend(inferred.map(|inferred| guard(inferred, Classifier::new(inferred, None))));
-        let goes_by_type = guards.iter().flat_map(|(schema, ..)| &schema.families).any(|family| family.needs_type);
+        let guards: Vec<_> = [schema].into_iter().chain(inferred).map(|schema| Guard::new(schema, criteria)).collect();
+        let goes_by_type = guards.iter().flat_map(|guard| &guard.schema.families).any(|family| family.needs_type);
 
         let rewrite = match &job {
             Job::Rename { patterns: Some((from, to)), .. } => Some(Rewrite::new(from, to, schema)?),
@@ -221,25 +183,13 @@ impl Policy<'_> {
 
     fn is_guarded(&mut self, selected: &Selected<'_>) -> bool {
         if let Verdict::Claimed { route, .. } = selected.verdict {
-            return self.guards[0].2[route as usize];
+            return self.guards[0].is_route_guarded[route as usize];
         }
+        let (key, separator) = (&selected.key, self.scope.schema.naming.separator);
         // A priority may follow the queue's name.
-        let is_bare = || {
-            !selected
-                .key
-                .name
-                .split_last_chunk::<2>()
-                .is_some_and(|(name, _)| name.contains(&self.scope.schema.naming.separator))
-        };
-        if self.may_miss_queues && selected.key.value_type == ValueType::List && is_bare() {
-            return true;
-        }
-        self.guards.iter_mut().any(|(schema, classifier, is_guarded)| {
-            let Verdict::Claimed { route, .. } = classifier.classify(selected.key.name) else { return false };
-            let (family, value_type) = (schema.routes[route as usize].family, selected.key.value_type);
-            is_guarded[route as usize]
-                && (value_type == ValueType::Unknown || schema.families[family].claims_type(value_type.as_str()))
-        })
+        let is_bare = || key.name.split_last_chunk::<2>().is_none_or(|(name, _)| !name.contains(&separator));
+        (self.may_miss_queues && key.value_type == ValueType::List && is_bare())
+            || self.guards.iter_mut().any(|guard| guard.covers(key))
     }
 
     fn rename(&mut self, key: &Key<'_>, route: Option<&Route>, to_db: Option<u32>) -> Option<Decision> {

@@ -1,7 +1,8 @@
 //! Records on disk, in a file that has no name and so can't be left behind.
 
+use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -19,7 +20,7 @@ pub struct Spool {
 #[derive(Clone, Default)]
 struct Queue {
     /// Offsets and lengths.
-    blocks: std::collections::VecDeque<(u64, usize)>,
+    blocks: VecDeque<(u64, usize)>,
     tail: Vec<u8>,
 }
 
@@ -52,6 +53,6 @@ impl Spool {
                 bytes
             }
         };
-        Record::read_all(&bytes).ok_or_else(|| Error::Spool(io::Error::from(ErrorKind::InvalidData)))
+        Record::read_all(&bytes).ok_or_else(|| Error::Spool(ErrorKind::InvalidData.into()))
     }
 }

@@ -1,7 +1,7 @@
 //! Questions about keys.
 
 use keyward_audit::ValueType;
-use keyward_live::{Command, Token, Value};
+use keyward_live::{Abilities, Command, Token, Value};
 
 use super::Fleet;
 use super::batches::no_weight;
@@ -15,30 +15,38 @@ pub const NO_KEY: i64 = -2;
 const BYTES_PER_ELEMENT: u64 = 128;
 
 impl Fleet {
+    fn can_all(&self, ability: fn(Abilities) -> bool) -> bool {
+        self.primaries.iter().all(|primary| ability(primary.node.abilities))
+    }
+
     /// The exact deadline of each key, or [`NO_TTL`] or [`NO_KEY`].
     pub(crate) fn deadlines(&mut self, tasks: &mut Tasks<'_>) -> Result<Vec<i64>> {
-        let is_native = self.primaries.iter().all(|primary| primary.node.abilities.deadline);
-        if !is_native {
-            self.load_script()?;
-        }
         let mut deadlines = Vec::with_capacity(tasks.len());
-        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| match is_native {
-            true => fleet.ask_each(batch, &["PEXPIRETIME"]),
-            false => fleet.calls(batch).into_iter().try_for_each(|call| {
-                let names: Vec<_> = batch[call.clone()].iter().map(|task| &task.record.key.name[..]).collect();
-                fleet.send_script(&batch[call.start].record.key, "deadlines", &names, &[])
-            }),
-        };
-        self.in_batches(tasks, no_weight, send, |fleet, batch| {
-            for _ in 0..if is_native { batch.len() } else { fleet.calls(batch).len() } {
-                if !is_native {
-                    deadlines.extend(fleet.script_reply()?.iter().flatten().filter_map(Value::number::<i64>));
-                } else if let Token::Int(deadline) = fleet.reply("PEXPIRETIME", &[])? {
-                    deadlines.push(deadline);
+        if self.can_all(|able| able.deadline) {
+            let send = |fleet: &mut Self, batch: &mut Tasks<'_>| fleet.ask_each(batch, &["PEXPIRETIME"]);
+            self.in_batches(tasks, no_weight, send, |fleet, batch| {
+                for _ in batch {
+                    if let Token::Int(deadline) = fleet.reply("PEXPIRETIME", &[])? {
+                        deadlines.push(deadline);
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
+        } else {
+            self.load_script()?;
+            let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+                fleet.calls(batch).into_iter().try_for_each(|call| {
+                    let names: Vec<_> = batch[call.clone()].iter().map(|task| &task.record.key.name[..]).collect();
+                    fleet.send_script(&batch[call.start].record.key, "deadlines", &names, &[])
+                })
+            };
+            self.in_batches(tasks, no_weight, send, |fleet, batch| {
+                for _ in fleet.calls(batch) {
+                    deadlines.extend(fleet.script_reply()?.iter().flatten().filter_map(Value::number::<i64>));
+                }
+                Ok(())
+            })?;
+        }
         if deadlines.len() == tasks.len() { Ok(deadlines) } else { Err(keyward_live::Error::Protocol.into()) }
     }
 
@@ -48,12 +56,14 @@ impl Fleet {
 
     /// Fills in each record's `seen`, without its value. Gives the lengths if they are wanted.
     pub(crate) fn look(&mut self, tasks: &mut Tasks<'_>, wants_lengths: bool) -> Result<Vec<Option<u64>>> {
-        let has_memory = self.primaries.iter().all(|primary| primary.node.abilities.memory);
-        let is_native = self.primaries.iter().all(|primary| primary.node.abilities.deadline);
+        let has_memory = self.can_all(|able| able.memory);
+        let is_native = self.can_all(|able| able.deadline);
         let mut scripted = if is_native { Vec::new() } else { self.deadlines(tasks)? }.into_iter();
         let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
             fleet.ask_each(batch, &["TYPE"])?;
-            fleet.ask_each(&batch[..if is_native { batch.len() } else { 0 }], &["PEXPIRETIME"])?;
+            if is_native {
+                fleet.ask_each(batch, &["PEXPIRETIME"])?;
+            }
             // The default of five samples can be wrong tenfold.
             let mut keys = batch.iter().filter(|_| has_memory).map(|task| &task.record.key);
             keys.try_for_each(|key| fleet.send(key, &["MEMORY", "USAGE"], &[&key.name, b"SAMPLES", b"1024"]))

@@ -36,10 +36,9 @@ impl Fleet {
         };
         self.in_batches(tasks, value_bytes, send, |fleet, batch| {
             for call in fleet.calls(batch) {
-                let Some([Value::Text(letters)]) = &fleet.script_reply()?.and_then(|it| <[_; 1]>::try_from(it).ok())
-                else {
-                    continue;
-                };
+                // After an error the script may have done some of its keys, so they stay in doubt.
+                let reply = fleet.script_reply()?;
+                let Some([Value::Text(letters)]) = reply.as_deref() else { continue };
                 for (task, letter) in batch[call].iter_mut().zip(letters) {
                     task.fate = match letter {
                         b'+' => Fate::Done,
@@ -61,9 +60,7 @@ impl Fleet {
             Guarded::Expire => ("expire", Vec::new()),
             Guarded::Compare => ("compare", Vec::new()),
         };
-        let number = |deadline: Option<i64>| {
-            Cow::from(itoa::Buffer::new().format(deadline.unwrap_or(NO_TTL)).as_bytes().to_vec())
-        };
+        let number = |deadline: Option<i64>| Cow::from(deadline.unwrap_or(NO_TTL).to_string().into_bytes());
         let mut arguments: Vec<Cow<'_, [u8]>> = Vec::with_capacity(tasks.len() * 4);
         for record in tasks.iter().map(|task| &task.record) {
             let seen = record.seen.as_ref().expect("a guarded change has seen its key");

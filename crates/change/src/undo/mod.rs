@@ -1,6 +1,8 @@
 //! Takes back what a journal records, newest first. Each step depends on what the server holds now, so an undo can be
 //! repeated, and is right about changes that were never confirmed.
 
+mod step;
+
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
@@ -11,9 +13,10 @@ use crate::apply::Worker;
 use crate::error::refuse;
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
-use crate::server::{FewDatabases, Guarded, NO_KEY, NO_TTL};
+use crate::server::{FewDatabases, Guarded};
 use crate::task::{Fate, Task, Tasks, fitting, pick};
 use crate::{Action, Fleet, Job, Journal, Options, Place, Record, Result, Tally, settle};
+use step::{Found, Step, reverse, step};
 
 pub struct UndoOptions {
     pub limits: Options,
@@ -97,7 +100,9 @@ pub fn undo(
             let is_superseded =
                 has_later.is_some_and(|it| std::mem::replace(it, true)) && outcomes[place] == Outcome::Doubt;
             if is_due && !is_superseded {
-                other_db.into_iter().for_each(|db| redirect(&mut record, db));
+                if let Some(db) = other_db {
+                    redirect(&mut record, db);
+                }
                 tasks.push(Task { record, fate: Fate::Pending, ticket: (chunk.offset, place) });
             }
         }
@@ -143,65 +148,6 @@ fn redirect(record: &mut Record, db: u32) {
         target.db = db;
     }
     record.key.db = db;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Step {
-    Restore,
-    /// The key is there, and may or may not be the saved one.
-    Compare,
-    RenameBack,
-    ResetTtl,
-    Leave(Reason),
-}
-
-/// What the server holds now.
-#[derive(Clone, Copy)]
-struct Found {
-    /// Of the key under its old name, or [`NO_TTL`] or [`NO_KEY`].
-    deadline: i64,
-    has_target: bool,
-    now_ms: i64,
-}
-
-fn step(record: &Record, outcome: Outcome, found: Found, may_have_lost_writes: bool) -> Step {
-    let is_there = found.deadline != NO_KEY;
-    let has_passed = |deadline: Option<i64>| deadline.is_some_and(|deadline| deadline <= found.now_ms);
-    let bring_back_if = |is_ours: bool| match record.value() {
-        _ if has_passed(record.deadline()) => Step::Leave(Reason::Expired),
-        Some(_) if is_ours => Step::Restore,
-        _ => Step::Leave(Reason::Gone),
-    };
-    match record.action {
-        Action::Rename(_) if outcome != Outcome::Stranded => match (is_there, found.has_target) {
-            (false, true) => Step::RenameBack,
-            (true, true) if matches!(outcome, Outcome::Done | Outcome::Undone) => Step::Leave(Reason::WrittenSince),
-            (true, _) => Step::Leave(Reason::AsBefore),
-            (false, false) => bring_back_if(outcome == Outcome::Doubt || may_have_lost_writes),
-        },
-        Action::Delete | Action::Rename(_) if is_there => Step::Compare,
-        Action::Delete | Action::Rename(_) => bring_back_if(true),
-        // A key that went before its new deadline was deleted by someone else.
-        Action::Expire(new) if !is_there => bring_back_if(record.hastens_expiry() && has_passed(new)),
-        Action::Expire(_) if found.deadline == record.deadline().unwrap_or(NO_TTL) => Step::Leave(Reason::AsBefore),
-        Action::Expire(new) if found.deadline != new.unwrap_or(NO_TTL) => Step::Leave(Reason::WrittenSince),
-        // Putting that deadline back would delete the key.
-        Action::Expire(_) if has_passed(record.deadline()) => Step::Leave(Reason::Expired),
-        Action::Expire(_) => Step::ResetTtl,
-    }
-}
-
-/// Turns a record into the one that takes it back.
-fn reverse(record: &mut Record) {
-    match (&mut record.action, &mut record.seen) {
-        (Action::Rename(target), _) => std::mem::swap(target, &mut record.key),
-        (Action::Expire(new), Some(seen)) => {
-            // Writes that kept our TTL are no obstacle to taking it back. But SET clears a TTL, just as we did.
-            seen.value.take_if(|_| new.is_some());
-            std::mem::swap(new, &mut seen.deadline);
-        }
-        _ => {}
-    }
 }
 
 struct Undoer<'u, 's> {
@@ -262,8 +208,7 @@ impl Undoer<'_, '_> {
             let is_over = task.fate == Fate::Done || matches!(task.fate, Fate::Left(reason) if !reason.is_skip());
             // A move in doubt stays so, to be settled again should a late command reach the server. A stranded one must
             // never pass for a rename that was made.
-            let is_open_move =
-                outcomes[place] == Outcome::Doubt && task.record.target().and(task.record.value()).is_some();
+            let is_open_move = outcomes[place] == Outcome::Doubt && task.record.was_staged();
             if is_over && !is_open_move && outcomes[place] != Outcome::Stranded {
                 outcomes[place] = Outcome::Reverted;
             }
@@ -273,6 +218,7 @@ impl Undoer<'_, '_> {
     }
 
     fn take_steps(&mut self, tasks: &mut Tasks<'_>, steps: &[Step]) -> Result<()> {
+        // `pick` asks about each task once, in order.
         let with = |wanted: Step| {
             let mut steps = steps.iter();
             move |_: &Task| steps.next() == Some(&wanted)

@@ -1,0 +1,62 @@
+//! What a command is to do. A journal's header holds it, so its JSON is part of the format.
+
+use keyward_audit::{Criteria, Scope};
+use serde::{Deserialize, Serialize};
+
+use super::naming::Rewrite;
+use super::ttl;
+use crate::Result;
+use crate::error::refuse;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "kebab-case")]
+pub enum Job {
+    Purge {
+        no_undo: bool,
+    },
+    Rename {
+        /// From and to. Without them, `was` names become their family's.
+        patterns: Option<(String, String)>,
+        to_db: Option<u32>,
+    },
+    FixTtl,
+}
+
+impl Job {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Purge { .. } => "purge",
+            Self::Rename { .. } => "rename",
+            Self::FixTtl => "fix-ttl",
+        }
+    }
+
+    pub fn can_be_undone(&self) -> bool {
+        *self != Self::Purge { no_undo: true }
+    }
+
+    /// Refuses what can be seen to make no sense without asking a server.
+    pub fn check(&self, scope: Scope<'_>, criteria: &Criteria) -> Result<()> {
+        match self {
+            Self::Purge { .. } if criteria.is_empty() => {
+                refuse("purge needs a selection: --family, --rule, --where, --pattern or --match")
+            }
+            Self::FixTtl if !scope.is_declared => refuse("fix-ttl takes TTLs from a schema; name one with --schema"),
+            Self::Rename { patterns: Some((from, to)), .. } => Rewrite::new(from, to, scope.schema).map(drop),
+            Self::Rename { to_db: None, .. } if scope.schema.families.iter().all(|family| family.was.is_empty()) => {
+                refuse("no family has a `was` name; declare one in the schema, or give --from and --to")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Storms and inferred families are known only from an audit. So are the queues and locks of a library that the
+    /// schema does not mention, which a rule such as `unknown-key` would take along.
+    pub fn needs_audit(&self, scope: Scope<'_>, criteria: &Criteria) -> bool {
+        criteria.needs_audit(scope)
+            || match self {
+                Self::FixTtl => ttl::spreads_storms(scope.schema, criteria),
+                _ => criteria.families.is_empty() && !criteria.rules.is_empty(),
+            }
+    }
+}
