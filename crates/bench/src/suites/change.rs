@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use keyward_testkit::Server;
+use keyward_testkit::{Proxy, Server};
 use tempfile::TempDir;
 
+use super::live::{DATABASES, server_with_databases, speedup};
 use super::{Bench, Suite};
 use crate::inputs::Inputs;
 use crate::measure::{self, Usage};
@@ -29,6 +30,8 @@ type Case = fn(&Bench) -> Result<Vec<[String; 5]>>;
 const CASES: &[(&str, &str, Case)] = &[
     ("purge", "With and without undo, beside redis-cli --scan | xargs redis-cli unlink", purge),
     ("rename", "Beside a loop of SCAN and one RENAMENX for each key", rename),
+    ("far", "Each change and its undo over links with 1 ms and 20 ms of delay", far),
+    ("databases", "The same for a tenth of the keys in 1,000 databases", databases),
     ("memory", "Peak memory when five times as many keys are all selected", memory),
 ];
 
@@ -50,17 +53,37 @@ struct Stage<'b> {
 
 impl<'b> Stage<'b> {
     fn new(bench: &'b Bench, inputs: &Inputs) -> Result<Self> {
-        let dump = inputs.shop_dump()?;
-        Ok(Self {
-            bench,
-            journals: TempDir::new_in(dump.with_file_name(""))?,
-            server: inputs.settings().dump(dump).start(),
-        })
+        Self::on(bench, inputs.settings().dump(inputs.shop_dump()?).start())
+    }
+
+    fn on(bench: &'b Bench, server: Server) -> Result<Self> {
+        Ok(Self { bench, server, journals: TempDir::new_in(bench.inputs.shop_schema()?.with_file_name(""))? })
     }
 
     fn keyward(&self, command: &str, journal: &str, options: &[&str]) -> Result<Usage> {
-        let mut words: Vec<OsString> =
-            vec![self.bench.keyward.clone().into(), command.into(), self.server.url().into()];
+        self.keyward_at(&self.server.url(), command, journal, options)
+    }
+
+    /// One run of each command and of its undo, with the seconds that they took.
+    fn there_and_back(&self, delay_ms: u64) -> Result<Vec<(String, f64)>> {
+        let proxy = Proxy::to(&self.server);
+        proxy.delay(Duration::from_millis(delay_ms));
+        let (glob, from, to) = (format!("{OLD}*"), format!("{OLD}{{rest:any}}"), format!("{NEW}{{rest}}"));
+        let mut times = Vec::new();
+        for (command, options) in [
+            ("purge", &["--match", &glob][..]),
+            ("rename", &["--from", &from, "--to", &to]),
+            ("fix-ttl", &["--match", &glob]),
+        ] {
+            let time = |name, options| self.keyward_at(&proxy.url(), name, &format!("{command}-{delay_ms}"), options);
+            times.push((format!("`{command}`"), time(command, options)?.wall_seconds));
+            times.push((format!("Undo of `{command}`"), time("undo", &[])?.wall_seconds));
+        }
+        Ok(times)
+    }
+
+    fn keyward_at(&self, url: &str, command: &str, journal: &str, options: &[&str]) -> Result<Usage> {
+        let mut words: Vec<OsString> = vec![self.bench.keyward.clone().into(), command.into(), url.into()];
         words.extend(["--apply".into(), "--schema".into(), self.bench.inputs.shop_schema()?.into()]);
         words.extend(["--journal".into(), self.journals.path().join(journal).into()]);
         words.extend(options.iter().map(OsString::from));
@@ -112,8 +135,7 @@ fn rename(bench: &Bench) -> Result<Vec<[String; 5]>> {
     let (from, to) = (format!("{OLD}{{rest:any}}"), format!("{NEW}{{rest}}"));
     let ours = |stage: &Stage<'_>| Ok(stage.keyward("rename", "j", &["--from", &from, "--to", &to])?.wall_seconds);
     let [peer, ours] = race(bench, [&rename_loop, &ours])?;
-    let measure = "`rename`, beside a loop of SCAN and RENAMENX".into();
-    Ok(vec![[measure, seconds(ours), seconds(peer), format!("{:.2}×", peer / ours), "10×".into()]])
+    Ok(vec![speedup("`rename`, beside a loop of SCAN and RENAMENX", ours, peer, "10×")])
 }
 
 /// The quickest that such a loop can be: compiled, on a bare socket, with MATCH and COUNT 1000.
@@ -135,6 +157,23 @@ fn rename_loop(stage: &Stage<'_>) -> Result<f64> {
             return Ok(start.elapsed().as_secs_f64());
         }
     }
+}
+
+fn compare(ours: Vec<(String, f64)>, plain: &[(String, f64)], setting: &str) -> Vec<[String; 5]> {
+    let row = |((what, ours), &(_, plain))| speedup(&format!("{what} {setting}"), ours, plain, "");
+    ours.into_iter().zip(plain).map(row).collect()
+}
+
+fn far(bench: &Bench) -> Result<Vec<[String; 5]>> {
+    let stage = Stage::new(bench, &bench.inputs)?;
+    let near = stage.there_and_back(0)?;
+    let rows = |ms| Ok(compare(stage.there_and_back(ms)?, &near, &format!("{ms} ms away, beside no delay")));
+    Ok([1, 20].into_iter().map(rows).collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn databases(bench: &Bench) -> Result<Vec<[String; 5]>> {
+    let times = |databases| Stage::on(bench, server_with_databases(bench, databases))?.there_and_back(1);
+    Ok(compare(times(DATABASES)?, &times(1)?, "in 1,000 databases 1 ms away, beside one database"))
 }
 
 /// One run of each.

@@ -3,21 +3,23 @@
 use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use keyward_testkit::{Proxy, Server};
+use keyward_testkit::{Proxy, Server, Shop, Target};
 use serde_json::Value;
 
 use super::Bench;
 use crate::measure::{self, Usage};
-use crate::table;
+use crate::{shapes, table};
 
 pub const DEFAULT_KEYS: u64 = 1_000_000;
 const WINDOW: Duration = Duration::from_secs(2);
 const COVERAGE_RUNS: usize = 100;
+pub const DATABASES: u64 = 1000;
 
 type Case = fn(&Stage<'_>) -> Result<Vec<[String; 5]>>;
 
@@ -27,16 +29,21 @@ pub const CASES: &[(&str, &str, Case)] = &[
     ("sample", "A sample of one key in a hundred: speed, and how often its intervals hold", sample),
     ("latency", "The p99 of a light client during an audit", latency),
     ("throughput", "The throughput of a saturating client during an audit", throughput),
-    ("far", "A full audit over links with 1 ms and 20 ms of delay", far),
+    ("far", "An audit, `keys` and `explain` over links with 1 ms and 20 ms of delay", far),
+    ("small", "An audit of 200 keys", small),
+    ("databases", "A tenth of the keys in 1,000 databases, near and 20 ms away", databases),
+    ("shapes", "Names of 200 bytes, and collections of 10,000 elements", other_shapes),
 ];
 
 pub struct Stage<'b> {
     bench: &'b Bench,
     server: Server,
+    schema: PathBuf,
 }
 
 pub fn run(bench: &Bench, picked: &[&str]) -> Result<String> {
-    let stage = Stage { bench, server: bench.inputs.settings().dump(bench.inputs.shop_dump()?).start() };
+    let server = bench.inputs.settings().dump(bench.inputs.shop_dump()?).start();
+    let stage = Stage { bench, server, schema: bench.inputs.shop_schema()? };
     let mut table = String::from("| Measure | keyward | Beside | Result | Target |\n|---|--:|--:|--:|---|\n");
     for (name, _, case) in CASES.iter().filter(|(name, ..)| picked.contains(name)) {
         eprintln!("Timing live {name}");
@@ -46,10 +53,35 @@ pub fn run(bench: &Bench, picked: &[&str]) -> Result<String> {
 }
 
 impl Stage<'_> {
-    fn audit(&self, url: &str, options: &[&str]) -> Result<Vec<OsString>> {
-        let words = ["audit", url, "--fail-on", "never", "-s"].map(OsString::from);
-        let rest = [self.bench.inputs.shop_schema()?.into()].into_iter().chain(options.iter().map(OsString::from));
-        Ok([self.bench.keyward.clone().into()].into_iter().chain(words).chain(rest).collect())
+    fn beside(&self, server: Server) -> Self {
+        Self { bench: self.bench, server, schema: self.schema.clone() }
+    }
+
+    fn keyward(&self, words: &[&str]) -> Vec<OsString> {
+        let (program, schema) = (self.bench.keyward.clone().into(), ["-s".into(), self.schema.clone().into()]);
+        [program].into_iter().chain(words.iter().map(OsString::from)).chain(schema).collect()
+    }
+
+    fn audit(&self, url: &str, options: &[&str]) -> Vec<OsString> {
+        self.keyward(&[&["audit", url, "--fail-on", "never"], options].concat())
+    }
+
+    /// The wall time of the command that `words` gives for an address, through a proxy with this delay.
+    fn away(&self, delay_ms: u64, words: impl Fn(&Proxy) -> Result<Vec<OsString>>, runs: u32) -> Result<f64> {
+        let proxy = Proxy::to(&self.server);
+        proxy.delay(Duration::from_millis(delay_ms));
+        self.race([words(&proxy)?], runs).map(|[(usage, _)]| usage.wall_seconds)
+    }
+
+    fn audit_away(&self, delay_ms: u64) -> Result<f64> {
+        self.away(delay_ms, |proxy| Ok(self.audit(&proxy.url(), &[])), self.bench.runs.min(2))
+    }
+
+    /// Wall times: ours, and that of `--memkeys --count 1000` with these further options.
+    fn audit_and_memkeys(&self, options: &str) -> Result<[f64; 2]> {
+        let peer = self.tool("redis-cli", self.server.port(), format!("--memkeys --count 1000 {options}").trim())?;
+        let usages = self.race([self.audit(&self.server.url(), &[]), peer], self.bench.runs)?;
+        Ok(usages.map(|(usage, _)| usage.wall_seconds))
     }
 
     fn tool(&self, program: &str, port: u16, options: &str) -> Result<Vec<OsString>> {
@@ -84,7 +116,7 @@ impl Stage<'_> {
 
     /// The medians of what `observe` gives alone and while audits run back to back.
     fn alone_and_audited(&self, observe: impl Fn(&mut dyn FnMut() -> Result<()>) -> Result<f64>) -> Result<[f64; 2]> {
-        let command = self.audit(&self.server.url(), &[])?;
+        let command = self.audit(&self.server.url(), &[]);
         let mut samples = [Vec::new(), Vec::new()];
         for _ in 0..self.bench.runs {
             samples[0].push(observe(&mut || Ok(()))?);
@@ -122,13 +154,13 @@ fn quantile(mut samples: Vec<f64>, share: f64) -> f64 {
     samples[(samples.len() as f64 * share) as usize]
 }
 
-fn speedup(measure: &str, ours: f64, theirs: f64, target: &str) -> [String; 5] {
+pub fn speedup(measure: &str, ours: f64, theirs: f64, target: &str) -> [String; 5] {
     [measure.into(), table::seconds(ours), table::seconds(theirs), format!("{:.2}×", theirs / ours), target.into()]
 }
 
 fn full(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
     let (url, port) = (stage.server.url(), stage.server.port());
-    let [ours, peer] = stage.race([stage.audit(&url, &[])?, stage.memkeys(port)?], stage.bench.runs)?;
+    let [ours, peer] = stage.race([stage.audit(&url, &[]), stage.memkeys(port)?], stage.bench.runs)?;
     let [plain] = stage.race([stage.tool("redis-cli", port, "--memkeys")?], 1)?;
     let [our_peak, their_peak] = [ours.0, peer.0].map(|usage| table::bytes(usage.peak_bytes));
     Ok(vec![
@@ -141,7 +173,7 @@ fn full(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
 }
 
 fn snapshot(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
-    let commands = [stage.audit(&stage.server.url(), &["--snapshot"])?, stage.memkeys(stage.server.port())?];
+    let commands = [stage.audit(&stage.server.url(), &["--snapshot"]), stage.memkeys(stage.server.port())?];
     let [ours, peer] = stage.race(commands, stage.bench.runs)?;
     Ok(vec![
         speedup("`--snapshot`: main-thread CPU, beside `--memkeys --count 1000`", ours.1, peer.1, "5×"),
@@ -151,7 +183,7 @@ fn snapshot(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
 
 fn sample(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
     let (url, size) = (stage.server.url(), (stage.bench.inputs.keys / 100).to_string());
-    let commands = [stage.audit(&url, &["--sample", &size, "-f", "json"])?, stage.audit(&url, &["-f", "json"])?];
+    let commands = [stage.audit(&url, &["--sample", &size, "-f", "json"]), stage.audit(&url, &["-f", "json"])];
     let [sampled, whole] = stage.race(commands.clone(), stage.bench.runs)?;
     let families = |command: &[OsString]| -> Result<Vec<Value>> {
         let mut report: Value =
@@ -221,16 +253,62 @@ fn throughput(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
     ]])
 }
 
-/// The peer takes several round trips for each page, so it runs once, and over the shorter link only.
+/// The peers take a round trip or more for each page, so they run once, and over the shorter link only.
 fn far(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
-    let proxy = Proxy::to(&stage.server);
-    let time = |delay_ms, command, runs| {
-        proxy.delay(Duration::from_millis(delay_ms));
-        stage.race([command], runs).map(|[(usage, _)]| usage.wall_seconds)
+    let memkeys = stage.away(1, |proxy| stage.memkeys(proxy.port()), 1)?;
+    let scan = stage.away(1, |proxy| stage.tool("redis-cli", proxy.port(), "--scan --count 1000"), 1)?;
+    let ours = |delay_ms, words: &[&str]| {
+        stage.away(delay_ms, |proxy| Ok(stage.keyward(&[words, &[&proxy.url()]].concat())), stage.bench.runs.min(2))
     };
-    let ours = |delay_ms| time(delay_ms, stage.audit(&proxy.url(), &[])?, stage.bench.runs.min(2));
+    let explain = ["explain", "mall:cart:user:1"];
     Ok(vec![
-        speedup("1 ms away, beside `--memkeys --count 1000`", ours(1)?, time(1, stage.memkeys(proxy.port())?, 1)?, ""),
-        speedup("20 ms away, beside no delay", ours(20)?, ours(0)?, ""),
+        speedup("1 ms away, beside `--memkeys --count 1000`", stage.audit_away(1)?, memkeys, ""),
+        speedup("20 ms away, beside no delay", stage.audit_away(20)?, stage.audit_away(0)?, ""),
+        speedup("`keys` 1 ms away, beside `--scan --count 1000`", ours(1, &["keys"])?, scan, ""),
+        speedup("`keys` 20 ms away, beside no delay", ours(20, &["keys"])?, ours(0, &["keys"])?, ""),
+        speedup("`explain` 20 ms away, beside one round trip", ours(20, &explain)?, 0.02, ""),
+    ])
+}
+
+fn small(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
+    let stage = stage.beside(stage.bench.inputs.settings().start());
+    Shop::new(200).load(&stage.server);
+    let [ours, peer] = stage.audit_and_memkeys("")?;
+    Ok(vec![speedup("200 keys, beside `--memkeys --count 1000`", ours, peer, "under 20 ms")])
+}
+
+/// A tenth as many keys as the shop has, all cached products, spread over so many databases.
+pub fn server_with_databases(bench: &Bench, databases: u64) -> Server {
+    let (server, each) =
+        (bench.inputs.settings().config("databases", databases).start(), bench.inputs.keys / 10 / databases);
+    server.load(|loader| {
+        for db in 0..databases {
+            loader.send("SELECT", db.to_string(), &[""; 0]);
+            (0..each).for_each(|id| loader.send("SET", format!("mall:cache:product:{id}"), &["x"]));
+        }
+    });
+    server
+}
+
+fn databases(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
+    let [many, one] = [DATABASES, 1].map(|count| stage.beside(server_with_databases(stage.bench, count)));
+    let row = |delay_ms| {
+        let title = format!("1,000 databases {delay_ms} ms away, beside the same keys in one");
+        Ok(speedup(&title, many.audit_away(delay_ms)?, one.audit_away(delay_ms)?, ""))
+    };
+    [0, 20].into_iter().map(row).collect()
+}
+
+fn other_shapes(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
+    let inputs = &stage.bench.inputs;
+    let row = |title, fill: shapes::Fill, options| {
+        let schema = inputs.schema("shapes", shapes::SCHEMA)?;
+        let stage = Stage { schema, ..stage.beside(inputs.settings().start()) };
+        fill(&stage.server, inputs.keys);
+        stage.audit_and_memkeys(options).map(|[ours, peer]| speedup(title, ours, peer, ""))
+    };
+    Ok(vec![
+        row("200-byte names, beside `--memkeys --count 1000`", shapes::long_names, "")?,
+        row("Large collections, beside the same with 1,024 samples", shapes::collections, "--memkeys-samples 1024")?,
     ])
 }
