@@ -152,3 +152,21 @@ fn a_server_that_closes_idle_connections_does_not_stop_the_run() {
     cluster.primaries[1].run(&["CONFIG", "SET", "timeout", "1"]);
     assert_eq!(desk.apply(&["purge", "--match", "*", "--no-undo", "--rate", "200"], "j").expect(0).changed(), 1000);
 }
+
+/// Sizing a large collection takes the server as long as thirty small keys do.
+#[test]
+fn large_collections_are_sized_a_few_at_a_time() {
+    let server = Server::start();
+    let desk = Desk::new(server.url(), SCHEMA);
+    let members = Vec::from_iter((0..1500).map(|id| format!("member-{id:0>40}")));
+    server.run(&[vec!["SADD".into(), "item:model".into()], members].concat());
+    server.load(|loader| (0..500).for_each(|id| loader.send("COPY", "item:model", &[format!("item:{id}")])));
+    server.run(&["CONFIG", "SET", "slowlog-max-len", "100000"]);
+    server.run(&["CONFIG", "SET", "slowlog-log-slower-than", "0"]);
+    desk.apply(&["purge", "--match", "*", "--max-size", "1kb"], "j").expect(1);
+    let log: Vec<Vec<redis::Value>> = server.query(&["SLOWLOG", "GET", "-1"]);
+    let words = log.into_iter().map(|mut entry| redis::from_redis_value::<Vec<Vec<u8>>>(entry.swap_remove(3)).unwrap());
+    let is_sizing = Vec::from_iter(words.map(|words| words[0] == b"MEMORY"));
+    let longest = is_sizing.split(|is_sizing| !is_sizing).map(<[bool]>::len).max().unwrap();
+    assert!((1..50).contains(&longest), "{longest} in a row");
+}

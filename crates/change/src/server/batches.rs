@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use keyward_live::{Error as Fault, Pacer};
+use keyward_live::{Error as Fault, Pacer, sampling_work};
 
 use super::Fleet;
 use crate::task::{Tasks, fitting};
@@ -88,23 +88,30 @@ impl Fleet {
                 if in_flight.is_empty() {
                     self.rest_if_due()?;
                 }
-                let size = self.batch_size();
-                let end = start + fitting(&tasks[start..tasks.len().min(start + size)], self.batch_bytes, &weight);
+                let most = &tasks[start..tasks.len().min(start + self.batch_size())];
+                let end = start + fitting(most, self.batch_bytes, &weight);
                 send(self, &mut tasks[start..end])?;
                 self.flush()?;
-                if let Some((_, pacer)) = &mut self.pacer {
-                    pacer.learn(size, size);
-                }
                 in_flight.push_back(start..end);
                 start = end;
             } else if let Some(batch) = in_flight.pop_front() {
-                receive(self, &mut tasks[batch])?;
+                receive(self, &mut tasks[batch.clone()])?;
+                self.learn(&tasks[batch]);
             } else if self.is_hurrying {
                 return Ok(());
             } else {
                 self.take_fault()?;
                 return if start < tasks.len() { Err(Fault::Interrupted.into()) } else { Ok(()) };
             }
+        }
+    }
+
+    /// Large collections make later batches smaller, as they do in a scan.
+    fn learn(&mut self, batch: &Tasks<'_>) {
+        if let Some((_, pacer)) = &mut self.pacer {
+            let seen = batch.iter().flat_map(|task| &task.record.seen);
+            let sampling: usize = seen.map(|seen| sampling_work(seen.value_type, seen.memory)).sum();
+            pacer.learn(batch.len(), batch.len() + sampling);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Questions about keys.
 
 use keyward_audit::ValueType;
-use keyward_live::{Abilities, Command, Token, Value};
+use keyward_live::{Abilities, Command, MEMORY_SAMPLES, Token, Value};
 
 use super::Fleet;
 use super::batches::no_weight;
@@ -64,9 +64,8 @@ impl Fleet {
             if is_native {
                 fleet.ask_each(batch, &["PEXPIRETIME"])?;
             }
-            // The default of five samples can be wrong tenfold.
             let mut keys = batch.iter().filter(|_| has_memory).map(|task| &task.record.key);
-            keys.try_for_each(|key| fleet.send(key, &["MEMORY", "USAGE"], &[&key.name, b"SAMPLES", b"1024"]))
+            keys.try_for_each(|key| fleet.send(key, &["MEMORY", "USAGE"], &[&key.name, b"SAMPLES", MEMORY_SAMPLES]))
         };
         self.in_batches(tasks, no_weight, send, |fleet, batch| {
             for task in batch.iter_mut() {

@@ -8,13 +8,8 @@ use super::{Idle, Probes, Visitor};
 use crate::connection::time_ms;
 use crate::error::code;
 use crate::node::{is_about_the_key, our_clock_ms};
-use crate::{Command, Connection, Error, Info, Node, Result, Token};
+use crate::{Command, Connection, Error, Info, MEMORY_SAMPLES, Node, Result, Token, sampling_work};
 
-/// MEMORY USAGE is exact up to this many elements, and costs no more beyond it.
-const SAMPLES: (u64, &[u8]) = (1024, b"1024");
-/// About how many sampled elements cost the server as much as one small key does.
-const ELEMENTS_PER_UNIT: u64 = 32;
-const BYTES_PER_ELEMENT: u64 = 48;
 /// How many idle times must be short before a young server is asked for no more.
 const IDLE_TRIALS: u32 = 2000;
 const NAME_BYTES_PER_UNIT: usize = 64;
@@ -121,7 +116,7 @@ impl Prober {
             match command {
                 Command::Time => connection.send(command, &[]),
                 Command::Memory if page.rows[row].facts.value_type != ValueType::String => {
-                    connection.send(command, &[page.name(row), b"SAMPLES", SAMPLES.1]);
+                    connection.send(command, &[page.name(row), b"SAMPLES", MEMORY_SAMPLES]);
                 }
                 _ => connection.send(command, &[page.name(row)]),
             }
@@ -196,8 +191,7 @@ fn is_young(info: &Info) -> bool {
 
 /// What a page cost the server and the link, in units of one small key.
 pub fn work(page: &Page) -> usize {
-    let collections = page.rows.iter().filter(|row| row.facts.value_type != ValueType::String);
-    let elements = collections.map(|row| (row.facts.memory.unwrap_or(0) / BYTES_PER_ELEMENT).min(SAMPLES.0));
-    let sampling: u64 = elements.map(|elements| elements / ELEMENTS_PER_UNIT).sum();
-    (page.walked + sampling as usize).max(page.name_bytes() / NAME_BYTES_PER_UNIT)
+    let sampling: usize =
+        page.rows.iter().map(|row| sampling_work(row.facts.value_type, row.facts.memory.unwrap_or(0))).sum();
+    (page.walked + sampling).max(page.name_bytes() / NAME_BYTES_PER_UNIT)
 }
