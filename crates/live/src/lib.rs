@@ -4,18 +4,21 @@
 //! of them is and allows. [`scan()`] then walks its keys at the speed that a [`Pacer`] permits, or a [`Snapshot`]
 //! streams its dump.
 //!
-//! Nothing here can write to a server: a [`Connection`] sends only a [`Command`], and none of those changes data.
+//! Nothing here can write to a server: its connections send only a [`Command`], and none of those changes data.
 //! A crate with commands of its own takes the bare [`Wire`] from [`Dialer::dial`].
 
 mod command;
 mod connection;
+mod databases;
 mod dialer;
 mod error;
 mod info;
 mod interrupt;
 mod node;
 mod pacer;
+mod parallel;
 mod resharding;
+mod sampling;
 mod scan;
 mod snapshot;
 mod socket;
@@ -24,14 +27,16 @@ mod topology;
 mod wire;
 
 pub use command::Command;
-pub use connection::Connection;
+use connection::Connection;
 pub use dialer::{Dialer, Login};
 pub use error::{Error, Result};
 pub use info::{Database, Identity, Info};
 pub use interrupt::Interrupt;
 pub use node::{Abilities, Node};
 pub use pacer::{Pace, Pacer};
+pub use parallel::at_once;
 pub use resharding::Resharding;
+pub use sampling::{MEMORY_SAMPLES, sampling_work};
 pub use scan::{Idle, Plan, Probes, Scanned, Visitor, Wanted, scan};
 pub use snapshot::{Snapshot, check_headroom};
 pub use tls::{Tls, TlsFiles, cryptography};

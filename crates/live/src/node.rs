@@ -6,12 +6,10 @@ use keyward_schema::Endpoint;
 
 use crate::connection::time_ms;
 use crate::error::code;
-use crate::{Command, Connection, Database, Dialer, Error, Info, Result, Shard, Value};
+use crate::{Command, Connection, Dialer, Error, Info, Result, Shard, Value};
 
 /// Asked about to see which commands work. It need not exist.
 const TRIAL_KEY: &[u8] = b"keyward";
-/// How far to look for databases on a server that doesn't list them.
-const MAX_UNLISTED_DATABASES: u32 = 256;
 
 /// What the server and the user's ACL allow, found by trying.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,10 +32,11 @@ pub struct Node {
     pub abilities: Abilities,
     /// The server's clock when the node was opened, or ours if it won't tell.
     pub now_ms: i64,
-    pub round_trip: Duration,
-    pub connection: Connection,
+    pub(crate) round_trip: Duration,
+    pub(crate) connection: Connection,
     pub dialer: Dialer,
-    db: u32,
+    /// The one that the next command queued will run in.
+    pub(crate) db: u32,
 }
 
 impl Node {
@@ -54,19 +53,21 @@ impl Node {
 
     fn open_at(dialer: &Dialer, shard: &Shard, endpoint: &Endpoint) -> Result<Self> {
         let mut connection = dialer.connect(endpoint)?;
-        let round_trip = connection.round_trip()?.min(connection.round_trip()?);
-        let info = connection.info(&["default", "commandstats"])?;
+        let ping = connection.round_trip()?;
+        let (start, sections) = (Instant::now(), ["default", "commandstats"]);
+        connection.ask_info(&sections);
+        connection.send(Command::NoTouch, &[]);
+        connection.send(Command::Time, &[]);
+        for command in [Command::Type, Command::Deadline, Command::Memory, Command::Idle] {
+            connection.send(command, &[TRIAL_KEY]);
+        }
+        let info = connection.read_info(&sections)?;
+        // One measure may be slow by chance.
+        let round_trip = ping.min(start.elapsed());
         // Such a replica may be empty or hours behind, and would not say so.
         if info.get("master_link_status") == Some("down") {
             return Err(Error::Unavailable("the replica is not linked to its primary, so its keys may be stale"));
         }
-        if shard.slots.is_some() && (*endpoint != shard.primary || info.identity().is_replica) {
-            connection.query(Command::ReadOnly, &[])?;
-        }
-        let trials = [Command::Type, Command::Deadline, Command::Memory, Command::Idle];
-        connection.send(Command::NoTouch, &[]);
-        connection.send(Command::Time, &[]);
-        trials.iter().for_each(|&command| connection.send(command, &[TRIAL_KEY]));
         let no_touch = !connection.value()?.is_error();
         let now_ms = time_ms(&connection.value()?);
         let mut works = || {
@@ -76,6 +77,9 @@ impl Node {
             })
         };
         let (value_type, deadline, memory, object) = (works()?, works()?, works()?, works()?);
+        if shard.slots.is_some() && (*endpoint != shard.primary || info.identity().is_replica) {
+            connection.query(Command::ReadOnly, &[])?;
+        }
         Ok(Self {
             endpoint: endpoint.clone(),
             shard: shard.clone(),
@@ -89,52 +93,8 @@ impl Node {
         })
     }
 
-    /// The databases that hold keys, or `only` that one. Where the server does not count them, `keys` is 0.
-    pub fn databases(&mut self, only: Option<u32>) -> Result<Vec<Database>> {
-        let listed = self.info.databases();
-        if let Some(known) = listed.iter().find(|database| Some(database.number) == only) {
-            return Ok(vec![*known]);
-        }
-        if only.is_none() && (!listed.is_empty() || self.info.get("keyspace_hits").is_some() && self.is_empty()?) {
-            return Ok(listed);
-        }
-        let mut found = Vec::new();
-        for number in only.map_or(0..=MAX_UNLISTED_DATABASES, |number| number..=number) {
-            match self.try_select(number)? {
-                // Not being allowed in is not the same as there being no more.
-                Some(reply) if only.is_some() || code(&reply) == b"NOPERM" => return Err(unselectable(number, &reply)),
-                Some(_) => break,
-                None => self.connection.send(Command::DbSize, &[]),
-            }
-            found.push(Database { number, keys: self.connection.value()?.number().unwrap_or(0), with_ttl: 0 });
-        }
-        Ok(found)
-    }
-
-    /// An INFO with no databases may be an empty server's, or one with that section left out.
-    fn is_empty(&mut self) -> Result<bool> {
-        let page = self.connection.query(Command::Scan, &[b"0"])?;
-        Ok(matches!(page.items(), [cursor, names] if cursor.text() == Some("0") && names.items().is_empty()))
-    }
-
-    pub fn select(&mut self, db: u32) -> Result<()> {
-        self.try_select(db)?.map_or(Ok(()), |reply| Err(unselectable(db, &reply)))
-    }
-
-    /// Gives the server's refusal, if any.
-    fn try_select(&mut self, db: u32) -> Result<Option<Vec<u8>>> {
-        if db != self.db {
-            self.connection.send(Command::Select, &[db.to_string().as_bytes()]);
-            if let Value::Error(reply) = self.connection.value()? {
-                return Ok(Some(reply));
-            }
-            self.db = db;
-        }
-        Ok(None)
-    }
-
     /// Gets over a passing fault that began at `since`: connects again, to the same process and database.
-    pub fn recover(&mut self, fault: Error, since: Instant) -> Result<()> {
+    pub(crate) fn recover(&mut self, fault: Error, since: Instant) -> Result<()> {
         if !fault.is_transient() || since.elapsed() >= self.dialer.timeout {
             return Err(fault);
         }
@@ -158,7 +118,7 @@ impl Node {
     }
 
     /// Runs `attempt` again after each passing fault.
-    pub fn persist<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+    pub(crate) fn persist<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         let mut trouble_since = None;
         loop {
             match attempt(self) {
@@ -168,9 +128,19 @@ impl Node {
         }
     }
 
+    /// These sections of INFO, as they are now.
+    pub fn current_info(&mut self, sections: &[&str]) -> Result<Info> {
+        self.persist(|node| node.connection.info(sections))
+    }
+
+    /// The server's clock, in Unix milliseconds.
+    pub fn current_time_ms(&mut self) -> Result<i64> {
+        time_ms(&self.persist(|node| node.connection.query(Command::Time, &[]))?).ok_or(Error::Protocol)
+    }
+
     /// Fails if another process answers now, as behind a proxy, or if its role has changed.
     pub fn check_identity(&mut self) -> Result<()> {
-        let now = self.persist(|node| node.connection.info(&["server", "replication", "commandstats"]))?;
+        let now = self.current_info(&["server", "replication", "commandstats"])?;
         self.expect_same(&now)
     }
 
@@ -186,13 +156,6 @@ impl Node {
         } else {
             Ok(())
         }
-    }
-}
-
-fn unselectable(db: u32, reply: &[u8]) -> Error {
-    match code(reply) {
-        b"NOPERM" => Error::refusal(&format!("SELECT {db}"), reply),
-        _ => Error::Refused(format!("the server has no database {db}")),
     }
 }
 

@@ -16,6 +16,11 @@ const SHARED_BATCH: usize = 200;
 /// How long after another client's last command batches stay small.
 const SHARED_FOR: Duration = Duration::from_millis(500);
 const MIN_BATCH: usize = 10;
+/// While we read the reply to one, the server works on the other.
+const MIN_IN_FLIGHT: usize = 2;
+const MAX_IN_FLIGHT: usize = 16;
+/// Each this much of a round trip takes one more batch to fill.
+pub(crate) const TIME_PER_BATCH: Duration = Duration::from_micros(500);
 const SPELL: Duration = Duration::from_millis(40);
 const BUSY_SPELL: Duration = Duration::from_millis(2);
 /// The shortest rest in which the others' load can be measured.
@@ -37,7 +42,8 @@ impl Pace {
         Self(keys_per_second.map(|rate| (rate, Arc::new(Mutex::new(Instant::now())))))
     }
 
-    pub(crate) fn rate(&self) -> Option<u64> {
+    /// In keys a second.
+    pub fn rate(&self) -> Option<u64> {
         self.0.as_ref().map(|(rate, _)| rate.get())
     }
 
@@ -49,6 +55,11 @@ impl Pace {
         *paid_until = paid_until.max(oldest) + Duration::from_secs_f64(keys as f64 / rate.get() as f64);
         Some(*paid_until)
     }
+}
+
+/// How many batches must be in flight for the server never to wait on the link.
+pub(crate) fn batches_to_fill(round_trip: Duration) -> usize {
+    (round_trip.div_duration_f64(TIME_PER_BATCH) as usize + MIN_IN_FLIGHT).min(MAX_IN_FLIGHT)
 }
 
 #[derive(Clone, Copy)]
@@ -108,6 +119,11 @@ impl Pacer {
         self.batch.min(by_rate).min(if is_shared { SHARED_BATCH } else { MAX_BATCH })
     }
 
+    /// How many batches to send ahead of their replies. On a long link a busy server's rest is the wait for them.
+    pub fn batches_in_flight(&self) -> usize {
+        if self.duty() <= BLIND_DUTY { MIN_IN_FLIGHT } else { batches_to_fill(self.round_trip) }
+    }
+
     /// Counts a batch against the ceiling.
     pub fn spend(&mut self, keys: usize) {
         self.paid_until = self.pace.book(keys);
@@ -135,6 +151,10 @@ impl Pacer {
 
     /// Call it with no reply outstanding on the node's connection.
     pub fn rest(&mut self, node: &mut Node) -> Result<()> {
+        node.persist(|node| self.try_rest(node))
+    }
+
+    fn try_rest(&mut self, node: &mut Node) -> Result<()> {
         // Time on the wire costs the server nothing.
         let worked = self.spell_start.elapsed().saturating_sub(self.round_trip * 2);
         // A server that was slow to answer, for whatever reason, gets as long again.

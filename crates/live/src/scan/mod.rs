@@ -1,5 +1,6 @@
 //! Walks the keys of one node.
 
+mod course;
 mod cursor;
 mod page;
 mod probe;
@@ -80,9 +81,9 @@ pub struct Scanned {
     /// Whether a sample could draw a key twice.
     pub with_replacement: bool,
     /// Keys that the user's ACL hides.
-    pub forbidden: u64,
+    forbidden: u64,
     /// Whether a key was in a slot that the shard does not serve.
-    pub met_moving_slot: bool,
+    met_moving_slot: bool,
     /// Why some keys may be missing.
     pub failure: Option<Error>,
 }
@@ -93,16 +94,23 @@ pub fn scan(node: &mut Node, databases: &[Database], plan: &Plan, visitor: &mut 
     let mut scanned = Scanned::default();
     let mut pacer = Pacer::new(&plan.pace, node);
     let mut run = || -> Result<()> {
-        for &database in databases {
-            node.persist(|node| node.select(database.number))?;
-            Walk::start(node, database, plan, &mut pacer, &mut scanned)?.run(visitor)?;
+        let mut left = databases;
+        while let Some(group) = course::next_group(&mut left, node, plan, pacer.batch_size()) {
+            Walk::start(node, group, plan, &mut pacer, &mut scanned)?.run(visitor)?;
         }
         node.check_identity()
     };
     let failure = run().err();
-    let forbidden = (scanned.forbidden > 0).then(|| {
-        let keys = units::counted(scanned.forbidden, "key");
-        Error::Refused(format!("this user's key patterns hide {keys} (NOPERM); an audit needs %R~*"))
-    });
+    let forbidden = (scanned.forbidden > 0).then(|| hidden(&plan.wanted, scanned.forbidden));
     Scanned { failure: failure.or(scanned.met_moving_slot.then(crate::resharding::moving)).or(forbidden), ..scanned }
+}
+
+fn hidden(wanted: &Wanted, keys: u64) -> Error {
+    Error::Refused(match wanted {
+        // Each database refuses the name, whether or not it holds such a key.
+        Wanted::Named(_) => {
+            "this user's key patterns hide 1 key (NOPERM): none of them allows reading this name".into()
+        }
+        _ => format!("this user's key patterns hide {} (NOPERM); an audit needs %R~*", units::counted(keys, "key")),
+    })
 }
