@@ -9,7 +9,7 @@ use keyward_audit::report::Finding;
 use keyward_audit::{By, Options, Report, Scope};
 use keyward_schema::nearest;
 
-use super::options::{FailOn, completeness};
+use super::options::{FailOn, Masking, completeness};
 use crate::Status;
 use crate::notify::NotifyArgs;
 use crate::output::{self, OutputArgs};
@@ -34,9 +34,8 @@ pub struct Args {
     /// Show every family and finding, and the biggest keys
     #[arg(short, long)]
     all: bool,
-    /// Don't mask phones, emails, tokens and sensitive parameters
-    #[arg(long)]
-    reveal: bool,
+    #[command(flatten)]
+    masking: Masking,
     /// Don't recognise libraries such as Celery among undeclared keys
     #[arg(long)]
     no_presets: bool,
@@ -77,7 +76,8 @@ pub fn run(args: Args) -> Result<Status> {
             let sources = args.source.open()?;
             let by = args.by.clone().map(|name| breakdown(sources.scope(), name)).transpose()?;
             let output = args.output.open()?;
-            let options = Options { by, reveal: args.reveal, no_presets: args.no_presets, ..Options::default() };
+            let options =
+                Options { by, reveal: args.masking.reveal, no_presets: args.no_presets, ..Options::default() };
             (sources.audit(options)?.report, output)
         }
     };
@@ -124,7 +124,8 @@ fn open_report(path: &Path) -> Result<Report> {
 
 fn saved(path: &Path, args: &Args) -> Result<Report> {
     let mut report = open_report(path)?;
-    let needs_keys = args.reveal || args.no_presets || args.source.schema.schema.is_some() || args.source.env.is_some();
+    let needs_keys =
+        args.masking.reveal || args.no_presets || args.source.schema.schema.is_some() || args.source.env.is_some();
     let is_there = |by: &str| report.breakdown.as_ref().is_some_and(|breakdown| breakdown.by == by);
     if needs_keys || args.by.as_deref().is_some_and(|by| by != "owner" && !is_there(by)) {
         bail!(

@@ -6,7 +6,7 @@ use keyward_live::{Probes, Wanted};
 use keyward_schema::nearest;
 use keyward_view::text;
 
-use super::options::TextOrJson;
+use super::options::{Masking, TextOrJson};
 use crate::Status;
 use crate::output::OutputArgs;
 use crate::source::{Lengths, Request, SourceArgs, Sources, require_whole};
@@ -28,9 +28,8 @@ pub struct Args {
     /// Explain this rule instead
     #[arg(long, conflicts_with_all = ["key", "format"])]
     rule: Option<String>,
-    /// Don't mask phones, emails, tokens and sensitive parameters
-    #[arg(long)]
-    reveal: bool,
+    #[command(flatten)]
+    masking: Masking,
     /// The form of the answer
     #[arg(short, long, default_value = "text", ignore_case = true)]
     format: TextOrJson,
@@ -50,7 +49,7 @@ pub fn run(args: Args) -> Result<Status> {
     let name = args.key.unwrap_or_default().into_encoded_bytes();
     let sources = args.source.open()?;
     let found = (!sources.is_empty()).then(|| look_up(&sources, &name)).transpose()?;
-    let explanation = explain(sources.scope(), &name, found.as_deref(), args.reveal);
+    let explanation = explain(sources.scope(), &name, found.as_deref(), args.masking.reveal);
     match args.format {
         TextOrJson::Text => output.finish_with_text(&text::explanation(&explanation, width))?,
         TextOrJson::Json => output.finish_with_json(&explanation)?,

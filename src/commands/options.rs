@@ -16,6 +16,13 @@ pub enum TextOrJson {
     Json,
 }
 
+#[derive(clap::Args, Clone, Copy)]
+pub struct Masking {
+    /// Don't mask phones, emails, tokens and sensitive parameters
+    #[arg(long)]
+    pub reveal: bool,
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Threshold {
     Note,

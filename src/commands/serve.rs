@@ -8,6 +8,7 @@ use keyward_audit::{Options, Report};
 use keyward_schema::{Level, units};
 use keyward_watch::serve::{Board, Site};
 
+use super::options::Masking;
 use crate::source::{SourceArgs, Sources, require_whole};
 use crate::{Status, interrupt, tell};
 
@@ -35,9 +36,8 @@ pub struct Args {
     /// Also answer requests addressed to this name, such as a reverse proxy's
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
-    /// Don't mask phones, emails, tokens and sensitive parameters in the page and the JSON
-    #[arg(long)]
-    reveal: bool,
+    #[command(flatten)]
+    masking: Masking,
     /// Don't recognise libraries such as Celery among undeclared keys
     #[arg(long)]
     no_presets: bool,
@@ -95,8 +95,9 @@ fn keep_auditing(args: &Args, sources: &mut Sources, board: &Board) {
 
 fn audit(args: &Args, sources: &mut Sources) -> Result<Report> {
     sources.find_dumps_again(&args.source)?;
-    let report =
-        sources.audit(Options { reveal: args.reveal, no_presets: args.no_presets, ..Options::default() })?.report;
+    let report = sources
+        .audit(Options { reveal: args.masking.reveal, no_presets: args.no_presets, ..Options::default() })?
+        .report;
     require_whole(&report.sources, "it is incomplete")?;
     Ok(report)
 }

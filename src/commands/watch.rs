@@ -9,7 +9,7 @@ use keyward_watch::traffic::{self, MAX_DURATION, Options};
 use signal_hook::consts::SIGTSTP;
 use signal_hook::iterator::Signals;
 
-use super::options::{FailOn, TextOrJson};
+use super::options::{FailOn, Masking, TextOrJson};
 use crate::output::OutputArgs;
 use crate::schema::{SchemaArgs, Setting};
 use crate::source::watching::ConnectArgs;
@@ -49,9 +49,8 @@ pub struct Args {
     /// Show every family and finding
     #[arg(short, long)]
     all: bool,
-    /// Don't mask phones, emails, tokens and sensitive parameters
-    #[arg(long)]
-    reveal: bool,
+    #[command(flatten)]
+    masking: Masking,
     #[command(flatten)]
     fail_on: FailOn,
     /// The form of the report
@@ -64,7 +63,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let Args { duration, max_lag, ignore_headroom, top, reveal, .. } = args;
+    let Args { duration, max_lag, ignore_headroom, top, masking: Masking { reveal }, .. } = args;
     let limit = units::exact_duration(MAX_DURATION);
     ensure!(!duration.is_zero() && duration <= MAX_DURATION, "--duration must be more than 0, and at most {limit}");
     ensure!(!max_lag.is_zero(), "--max-lag must be more than 0");

@@ -30,7 +30,7 @@ fn the_least_acl_is_enough_on_every_release() {
         let truth = Shop::new(12_000).load(&server);
         let run = desk.audit(&[&add_user(&server, LEAST_ACL)]);
         assert!(is_unchecked(&run.matches(&truth), "idle-family"));
-        assert!(!run.out.contains("hunter2") && run.out.contains("--user audit"));
+        assert!(!run.stdout.contains("hunter2") && run.stdout.contains("--user audit"));
     }
 }
 
@@ -86,12 +86,12 @@ fn passwords_come_from_anywhere_and_show_nowhere() {
     let from_variable = finish(desk.command(&["audit", &url]).env("REDISCLI_AUTH", "hunter2").spawn().unwrap());
     let from_address = desk.run(&["audit", &url.replace("//", "//:hunter2@")]);
     for run in [from_variable, from_address, desk.run(&["audit", &url, "--password-file", "password"])] {
-        assert!(run.out.contains("3 keys") && !(run.out + &run.err).contains("hunter2"));
+        assert!(run.stdout.contains("3 keys") && !(run.stdout + &run.stderr).contains("hunter2"));
     }
     desk.audit(&[&url]).fails_in_one_line("needs a password");
     let wrong = desk.audit(&[&url.replace("//", "//:hunter3@")]);
     wrong.fails_in_one_line("wrong user name or password");
-    assert!(!wrong.err.contains("hunter3"));
+    assert!(!wrong.stderr.contains("hunter3"));
     let open = Server::start();
     assert_eq!(finish(desk.command(&["keys", &open.url()]).env("REDISCLI_AUTH", "x").spawn().unwrap()).code, 0);
 }

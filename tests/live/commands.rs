@@ -3,8 +3,8 @@
 use crate::*;
 
 fn sorted(run: Run) -> Vec<String> {
-    assert_eq!(run.code, 0, "{}", run.err);
-    let mut lines: Vec<_> = run.out.lines().map(str::to_owned).collect();
+    assert_eq!(run.code, 0, "{}", run.stderr);
+    let mut lines: Vec<_> = run.stdout.lines().map(str::to_owned).collect();
     lines.sort();
     lines
 }

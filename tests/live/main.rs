@@ -10,31 +10,15 @@ mod mock;
 mod topologies;
 
 use std::collections::BTreeMap;
-use std::ops::Deref;
 use std::process::{Child, Command, Stdio};
 
-use common::{count_of as count, list, number, signal};
+use common::{Run, count_of as count, finish, list, number, signal};
 use keyward_testkit::{Server, Shop, Target, Truth, wait_until};
 use serde_json::Value;
 use tempfile::TempDir;
 
 /// A folder to run keyward in.
 struct Desk(TempDir);
-
-/// A run, with short names for its output.
-struct Run {
-    out: String,
-    err: String,
-    run: common::Run,
-}
-
-impl Deref for Run {
-    type Target = common::Run;
-
-    fn deref(&self) -> &common::Run {
-        &self.run
-    }
-}
 
 impl Desk {
     fn with_schema(text: &str) -> Self {
@@ -75,11 +59,6 @@ impl Desk {
     fn audit(&self, words: &[&str]) -> Run {
         finish(self.start_audit(words))
     }
-}
-
-fn finish(child: Child) -> Run {
-    let run = common::finish(child);
-    Run { out: run.stdout.clone(), err: run.stderr.clone(), run }
 }
 
 impl Run {

@@ -28,7 +28,7 @@ fn a_long_link_is_scanned_in_lanes_with_no_key_missed_or_doubled() {
         proxy.delay(Duration::from_millis(10));
         desk.audit(&[&proxy.url()]).matches(&truth);
         let listed = desk.run(&["keys", &proxy.url(), "--family", "cart"]);
-        assert_eq!(listed.out.lines().count() as u64, truth.families["cart"]);
+        assert_eq!(listed.stdout.lines().count() as u64, truth.families["cart"]);
     }
 }
 
@@ -113,7 +113,7 @@ fn a_sample_is_marked_and_scaled() {
     assert_eq!((&report["sample"]["of_keys"], &report["totals"]["keys"]), (&40_000.into(), &40_000.into()));
     assert_estimates(&report, "cart", truth.families["cart"]);
     assert!(calls(&server, "memory|usage") + calls(&server, "memory") < 4100 && is_unchecked(&report, "unused-family"));
-    assert!(desk.run(&["audit", &server.url(), "--sample", "4000"]).out.contains("SAMPLE"));
+    assert!(desk.run(&["audit", &server.url(), "--sample", "4000"]).stdout.contains("SAMPLE"));
     assert!(desk.audit(&[&server.url(), "--sample", "50000"]).matches(&truth)["sample"].is_null());
 }
 
@@ -165,12 +165,12 @@ fn many_small_databases_share_their_round_trips() {
     proxy.cut_after(400_000);
     let listed = desk.run(&["keys", &proxy.url(), "-f", "jsonl"]);
     let mut counts = [0; 300];
-    for key in listed.out.lines().map(|line| line.parse::<Value>().unwrap()) {
+    for key in listed.stdout.lines().map(|line| line.parse::<Value>().unwrap()) {
         let db = number(&key["db"]);
         counts[db as usize] += 1;
         assert!(key["len"].is_null() || key["len"] == db.to_string().len(), "{key}");
     }
-    assert!(counts.into_iter().eq(1..=300) && counts.iter().sum::<u64>() == keys, "{}", listed.err);
+    assert!(counts.into_iter().eq(1..=300) && counts.iter().sum::<u64>() == keys, "{}", listed.stderr);
     let explained = desk.run(&["explain", "a:297", &proxy.url(), "-f", "json"]).json();
     assert_eq!(Vec::from_iter(list(&explained["stored"]).map(|key| number(&key["db"]))), [297, 298, 299]);
 }

@@ -46,7 +46,7 @@ impl Batch {
             len: key.len.unwrap_or(u64::MAX),
             memory: key.memory.unwrap_or(u64::MAX),
             name_start,
-            name_end: self.names.len() as u32,
+            name_end: self.names.len().try_into().expect("a batch holds far less than 4 GiB of names"),
             db: key.db,
             idle_seconds: key.idle_seconds.unwrap_or(u32::MAX),
             frequency: key.frequency,

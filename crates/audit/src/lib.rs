@@ -41,7 +41,7 @@ pub use explain::{Explanation, Stored, explain};
 pub use group::{Standing, route_entry};
 pub use judge::Scope;
 pub use keyward_rdb::{Encoding, Entry as Key, MemoryModel, ValueType};
-pub use mask::{Masker, name_text};
+pub use mask::{MASK, Masker, name_text};
 pub use report::Report;
 pub use rules::{Borderline, Commands};
 pub use sample::Estimator;

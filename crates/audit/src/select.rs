@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
-use keyward_schema::{Classifier, Family, Form, Pattern, PatternError, Route, Schema, Verdict, escape_glob, nearest};
+use keyward_schema::{
+    Classifier, Family, Form, Pattern, PatternError, Route, Schema, Verdict, escape_glob, nearest, without_prefix,
+};
 
 use crate::batch::has_expired;
 use crate::glob::Glob;
@@ -257,10 +259,8 @@ impl<'s> Selector<'s> {
         if self.patterns.is_empty() && criteria.values.is_empty() {
             return true;
         }
-        // Comparing with an empty slice costs a hundred nanoseconds where memcmp uses masked loads.
-        let name = if self.prefix.is_empty() { Some(key.name) } else { key.name.strip_prefix(self.prefix) };
-        let given =
-            name.and_then(|name| Some((self.patterns.iter().find(|pattern| pattern.capture(name, ranges))?, name)));
+        let given = without_prefix(key.name, self.prefix)
+            .and_then(|name| Some((self.patterns.iter().find(|pattern| pattern.capture(name, ranges))?, name)));
         let own = entry.pattern.map(|pattern| match verdict {
             Verdict::Claimed { prefix_len, .. } => (pattern, &key.name[usize::from(prefix_len)..]),
             _ => (pattern, key.name),

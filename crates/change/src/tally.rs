@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use keyward_audit::{Masker, Scope, route_entry};
+use keyward_audit::{MASK, Masker, Scope, route_entry};
 use keyward_schema::{Classifier, Route, Schema, Verdict};
 
 use crate::report::{Example, Group, Reason, Totals, Verb};
@@ -13,7 +13,6 @@ use crate::{Action, Place, Record, Report};
 const EXAMPLES: usize = 3;
 /// Someone has to deal with each of these keys.
 const SKIPPED_EXAMPLES: usize = 20;
-const MASK: &str = "***";
 
 #[derive(Default)]
 struct Count {

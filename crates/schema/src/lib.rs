@@ -21,7 +21,7 @@ pub mod units;
 pub use address::{Address, AddressError, Endpoint};
 pub use automaton::Automaton;
 pub use buckets::Buckets;
-pub use classifier::{Classifier, Verdict};
+pub use classifier::{Classifier, Verdict, without_prefix};
 pub use diagnostic::{Diagnostic, Level, SourceFile, Span, nearest};
 pub use kind::{BuiltIn, Kind, KindDef, Kinds};
 pub use load::{FILE_NAME, Loaded, find, load, load_text, without_passwords};

@@ -218,6 +218,10 @@ fn capture_from(parts: &[Part], key: &[u8], start: usize, ranges: &mut Vec<Range
         [Part::Literal(bytes), rest @ ..] => {
             key[start..].starts_with(bytes) && capture_from(rest, key, start + bytes.len(), ranges)
         }
+        [Part::Param(param)] if start < key.len() && param.kind.is(BuiltIn::Any) => {
+            ranges.push(start..key.len());
+            true
+        }
         [Part::Param(param), rest @ ..] => {
             let automaton = param.kind.automaton();
             let mut state = 0;

@@ -10,7 +10,7 @@ use anyhow::Result;
 use keyward_change::Job;
 use keyward_schema::units;
 
-use super::options::{Selection, TextOrJson};
+use super::options::{Masking, Selection, TextOrJson};
 use crate::Status;
 use crate::output::OutputArgs;
 use crate::source::SourceArgs;
@@ -101,9 +101,8 @@ struct CommonArgs {
     /// Go on even if the server is so full that it will evict keys for this
     #[arg(long)]
     allow_eviction: bool,
-    /// Don't mask phones, emails, tokens and sensitive parameters
-    #[arg(long)]
-    reveal: bool,
+    #[command(flatten)]
+    masking: Masking,
     /// The form of the report
     #[arg(short, long, default_value = "text", ignore_case = true)]
     format: TextOrJson,

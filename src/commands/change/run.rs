@@ -47,7 +47,7 @@ pub fn change(job: Job, args: ChangeArgs) -> Result<Status> {
     require_whole(&sources.read(&request, |batch| Ok(plan.add(batch, &fleet)?))?, UNREAD)?;
 
     let Some(mut journal) = journal else {
-        let report = plan.preview(&mut fleet, &common.limits())?.report(common.reveal);
+        let report = plan.preview(&mut fleet, &common.limits())?.report(common.masking.reveal);
         return common.finish(Report { command: job.name(), ..report }, Ok(()), &sources, output, None);
     };
     if plan.keys > 0 {
@@ -66,7 +66,7 @@ pub fn change(job: Job, args: ChangeArgs) -> Result<Status> {
         journal.keep();
     }
     let path = Some(path.display().to_string()).filter(|_| !journal.is_blank());
-    let report = Report { command: job.name(), journal: path.clone(), ..tally.report(common.reveal) };
+    let report = Report { command: job.name(), journal: path.clone(), ..tally.report(common.masking.reveal) };
     let undo =
         path.filter(|_| job.can_be_undone()).map(|path| sources.commands().change("undo", &["--journal", &path]));
     common.finish(report, outcome, &sources, output, undo)
@@ -100,8 +100,11 @@ pub fn undo(args: UndoArgs) -> Result<Status> {
     let mut tally = Tally::new(sources.scope(), None);
     let outcome = keyward_change::undo(&mut fleet, &mut journal, &options, &mut tally, |keys| progress.advance(keys));
     drop(progress);
-    let report =
-        Report { command: "undo", journal: Some(args.journal.display().to_string()), ..tally.report(common.reveal) };
+    let report = Report {
+        command: "undo",
+        journal: Some(args.journal.display().to_string()),
+        ..tally.report(common.masking.reveal)
+    };
     common.finish(report, outcome, &sources, output, None)
 }
 

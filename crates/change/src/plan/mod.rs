@@ -11,6 +11,7 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
 use keyward_audit::Batch;
+use keyward_schema::without_prefix;
 
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
@@ -68,7 +69,7 @@ impl<'s> Plan<'s> {
     fn recall_renames(&mut self, journal: &Journal) -> Result<()> {
         let Policy { rewrite, prefix, .. } = &self.planner.policy;
         let is_source = |target: &&Place| {
-            rewrite.as_ref().zip(target.name.strip_prefix(*prefix)).is_some_and(|(it, rest)| it.from.matches(rest))
+            rewrite.as_ref().zip(without_prefix(&target.name, prefix)).is_some_and(|(it, rest)| it.from.matches(rest))
         };
         for chunk in &journal.index.chunks {
             if rewrite.is_none() && !chunk.outcomes.contains(&Outcome::Stranded) {
@@ -109,7 +110,7 @@ impl<'s> Plan<'s> {
         if let Some(target) = record.target() {
             self.queue.claim(target);
             let policy = &self.planner.policy;
-            let rest = record.key.name.strip_prefix(policy.prefix);
+            let rest = without_prefix(&record.key.name, policy.prefix);
             if policy.rewrite.as_ref().zip(rest).is_some_and(|(rewrite, rest)| rewrite.to.matches(rest)) {
                 self.queue.claim(&record.key);
             }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use keyward_audit::{Batch, Criteria, Key, Outcome, Scope, Selected, Selector, ValueType, route_entry};
 use keyward_live::{Idle, Probes, Wanted};
 use keyward_schema::preset::{PRESETS, Preset};
-use keyward_schema::{Classifier, Form, Role, Route, STAGING_PREFIX, Schema, Verdict};
+use keyward_schema::{Classifier, Form, Role, Route, STAGING_PREFIX, Schema, Verdict, without_prefix};
 
 use super::naming::{self, Rewrite};
 use super::ttl::Mender;
@@ -194,7 +194,7 @@ impl Policy<'_> {
 
     fn rename(&mut self, key: &Key<'_>, route: Option<&Route>, to_db: Option<u32>) -> Option<Decision> {
         let (schema, ranges) = (self.scope.schema, &mut self.ranges);
-        let rest = key.name.strip_prefix(self.prefix);
+        let rest = without_prefix(key.name, self.prefix);
         let (mut is_done, mut pattern) = (false, None);
         let renamed = match &self.rewrite {
             Some(rewrite) => {
