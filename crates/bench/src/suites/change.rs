@@ -10,7 +10,7 @@ use keyward_testkit::{Proxy, Server};
 use tempfile::TempDir;
 
 use super::live::{DATABASES, server_with_databases, speedup};
-use super::{Bench, Suite};
+use super::{BESIDE_A_PEER, Bench, Case, Suite, listed, tabulate};
 use crate::inputs::Inputs;
 use crate::measure::{self, Usage};
 use crate::table::{bytes, seconds};
@@ -18,31 +18,22 @@ use crate::table::{bytes, seconds};
 pub const SUITE: Suite = Suite {
     name: "change",
     default_keys: 1_000_000,
-    cases: || CASES.iter().map(|&(name, about, _)| (name, about)).collect(),
-    run,
+    cases: || listed(CASES),
+    run: |bench, picked| tabulate(BESIDE_A_PEER, CASES, picked, |measure| measure(bench)),
 };
 
 const OLD: &str = "mall:cache:product:";
 const NEW: &str = "shop:cache:product:";
 
-type Case = fn(&Bench) -> Result<Vec<[String; 5]>>;
+type Measure = fn(&Bench) -> Result<Vec<[String; 5]>>;
 
-const CASES: &[(&str, &str, Case)] = &[
+const CASES: &[Case<Measure>] = &[
     ("purge", "With and without undo, beside redis-cli --scan | xargs redis-cli unlink", purge),
     ("rename", "Beside a loop of SCAN and one RENAMENX for each key", rename),
     ("far", "Each change and its undo over links with 1 ms and 20 ms of delay", far),
     ("databases", "The same for a tenth of the keys in 1,000 databases", databases),
     ("memory", "Peak memory when five times as many keys are all selected", memory),
 ];
-
-fn run(bench: &Bench, picked: &[&str]) -> Result<String> {
-    let mut table = String::from("| Measure | keyward | Beside | Result | Target |\n|---|--:|--:|--:|---|\n");
-    for (name, _, case) in CASES.iter().filter(|(name, ..)| picked.contains(name)) {
-        eprintln!("Timing change {name}");
-        table.extend(case(bench)?.iter().map(|row| format!("| {} |\n", row.join(" | "))));
-    }
-    Ok(table)
-}
 
 struct Stage<'b> {
     bench: &'b Bench,

@@ -8,7 +8,8 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::{Bench, Case};
+use super::{Bench, Case, Prepare, Suite, listed, race};
+use crate::inputs::FULL_SIZE;
 use crate::measure::{Entrant, Trial};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -16,50 +17,39 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const KEYS_PER_ROUND: u64 = 90;
 const KINDS: [&str; 4] = ["int", "segment", "phone", "uuid"];
 
-pub const CASES: &[Case] = &[
-    Case {
-        name: "rust",
-        about: "Builders, beside format!",
-        prepare: |bench| {
-            let build = "cp Cargo.toml.in Cargo.toml; rm build.rs; cp \"$ROOT/Cargo.lock\" .; keyward rust -o mall.rs
+pub const SUITE: Suite = Suite {
+    name: "codegen",
+    default_keys: FULL_SIZE,
+    cases: || listed(CASES),
+    run: |bench, picked| race(bench, CASES, picked),
+};
+
+const CASES: &[Case<Prepare>] = &[
+    ("rust", "Builders, beside format!", |bench| {
+        let build = "cp Cargo.toml.in Cargo.toml; rm build.rs; cp \"$ROOT/Cargo.lock\" .; keyward rust -o mall.rs
                          cargo build --quiet --release --bin bench --target-dir target";
-            builders(bench, "rust", build, "target/release/bench", None)
-        },
-    },
-    Case {
-        name: "java",
-        about: "Builders, beside String.format",
-        prepare: |bench| {
-            let build = "keyward java -o MallKeys.java; javac -encoding UTF-8 Bench.java MallKeys.java
+        builders(bench, "rust", build, "target/release/bench", None)
+    }),
+    ("java", "Builders, beside String.format", |bench| {
+        let build = "keyward java -o MallKeys.java; javac -encoding UTF-8 Bench.java MallKeys.java
                          jar --create --file bench.jar --main-class Bench ./*.class";
-            builders(bench, "java", build, "bench.jar", Some("java -jar"))
-        },
-    },
-    Case {
-        name: "python",
-        about: "Builders, beside an f-string",
-        prepare: |bench| builders(bench, "python", "keyward python -o mall.py", "bench.py", Some("python3")),
-    },
-    Case {
-        name: "go",
-        about: "Builders, beside fmt.Sprintf",
-        prepare: |bench| {
-            let build = "rm -r client driver; mkdir -p mall; keyward go -o mall/keys.go
+        builders(bench, "java", build, "bench.jar", Some("java -jar"))
+    }),
+    ("python", "Builders, beside an f-string", |bench| {
+        builders(bench, "python", "keyward python -o mall.py", "bench.py", Some("python3"))
+    }),
+    ("go", "Builders, beside fmt.Sprintf", |bench| {
+        let build = "rm -r client driver; mkdir -p mall; keyward go -o mall/keys.go
                          printf 'module generated\\ngo 1.19\\n' >go.mod; go build -o program ./bench";
-            builders(bench, "go", build, "program", None)
-        },
-    },
-    Case {
-        name: "typescript",
-        about: "Builders, beside a template literal",
-        prepare: |bench| {
-            let build = "rm client.ts driver.ts; keyward typescript -o mall.ts; ln -sf \"$TOOLS/node/node_modules\" .
+        builders(bench, "go", build, "program", None)
+    }),
+    ("typescript", "Builders, beside a template literal", |bench| {
+        let build = "rm client.ts driver.ts; keyward typescript -o mall.ts; ln -sf \"$TOOLS/node/node_modules\" .
                          node_modules/.bin/tsc";
-            builders(bench, "typescript", build, "out/bench.js", Some("node"))
-        },
-    },
-    Case { name: "lint", about: "A million lines; one file in ten uses Redis", prepare: |bench| lint(bench, 10) },
-    Case { name: "lint-all-redis", about: "A million lines; every file uses Redis", prepare: |bench| lint(bench, 1) },
+        builders(bench, "typescript", build, "out/bench.js", Some("node"))
+    }),
+    ("lint", "A million lines; one file in ten uses Redis", |bench| lint(bench, 10)),
+    ("lint-all-redis", "A million lines; every file uses Redis", |bench| lint(bench, 1)),
 ];
 
 fn builders(bench: &Bench, language: &str, build: &str, program: &str, runner: Option<&str>) -> Result<Trial> {

@@ -10,7 +10,8 @@ use anyhow::Result;
 use flate2::{Compression, write::GzEncoder};
 use keyward_testkit::{Server, Shop, Target};
 
-use super::{Bench, Case};
+use super::{Bench, Case, Prepare, Suite, listed, race};
+use crate::inputs::FULL_SIZE;
 use crate::measure::{Entrant, Trial};
 use crate::shapes::{self, Fill};
 use crate::table;
@@ -18,46 +19,29 @@ use crate::table;
 const RDB: &str = "rdb -f nil";
 const CHECK_RDB: &str = "redis-check-rdb";
 
-pub const CASES: &[Case] = &[
-    Case { name: "shop", about: "The shop workload", prepare: |bench| shop(bench, &[bench.inputs.shop_dump()?]) },
-    Case {
-        name: "small-strings",
-        about: "Short names and values",
-        prepare: |bench| shape(bench, "small-strings", shapes::small_strings),
-    },
-    Case {
-        name: "collections",
-        about: "Keys of 10,000 elements",
-        prepare: |bench| shape(bench, "collections", shapes::collections),
-    },
-    Case {
-        name: "long-names",
-        about: "Names of 200 bytes",
-        prepare: |bench| shape(bench, "long-names", shapes::long_names),
-    },
-    Case {
-        name: "random-names",
-        about: "Names with nothing in common",
-        prepare: |bench| shape(bench, "random-names", shapes::random_names),
-    },
-    Case { name: "many-families", about: "The shop, with a schema of 2,000 families", prepare: many_families },
-    Case { name: "many-databases", about: "Short names and values in 10,000 databases", prepare: many_databases },
-    Case { name: "commands", about: "The shop, through the other commands and formats", prepare: commands },
-    Case { name: "gzip", about: "The shop, compressed; the peer reads from gzip -dc", prepare: gzip },
-    Case { name: "zstd", about: "The shop, compressed; the peer reads from zstd -dc", prepare: zstd },
-    Case { name: "shards", about: "The shop in 100 dumps", prepare: shards },
-    Case {
-        name: "giant-string",
-        about: "One string of 1 GiB",
-        prepare: |bench| shape(bench, "giant-string", shapes::giant_string),
-    },
-    Case {
-        name: "giant-hash",
-        about: "One hash of 1 GiB",
-        prepare: |bench| shape(bench, "giant-hash", shapes::giant_hash),
-    },
-    Case { name: "tiny", about: "100 keys, for start-up time", prepare: tiny },
-    Case { name: "tenfold", about: "The shop's dump ten times over, for peak memory", prepare: tenfold },
+pub const SUITE: Suite = Suite {
+    name: "dump",
+    default_keys: FULL_SIZE,
+    cases: || listed(CASES),
+    run: |bench, picked| race(bench, CASES, picked),
+};
+
+const CASES: &[Case<Prepare>] = &[
+    ("shop", "The shop workload", |bench| shop(bench, &[bench.inputs.shop_dump()?])),
+    ("small-strings", "Short names and values", |bench| shape(bench, "small-strings", shapes::small_strings)),
+    ("collections", "Keys of 10,000 elements", |bench| shape(bench, "collections", shapes::collections)),
+    ("long-names", "Names of 200 bytes", |bench| shape(bench, "long-names", shapes::long_names)),
+    ("random-names", "Names with nothing in common", |bench| shape(bench, "random-names", shapes::random_names)),
+    ("many-families", "The shop, with a schema of 2,000 families", many_families),
+    ("many-databases", "Short names and values in 10,000 databases", many_databases),
+    ("commands", "The shop, through the other commands and formats", commands),
+    ("gzip", "The shop, compressed; the peer reads from gzip -dc", gzip),
+    ("zstd", "The shop, compressed; the peer reads from zstd -dc", zstd),
+    ("shards", "The shop in 100 dumps", shards),
+    ("giant-string", "One string of 1 GiB", |bench| shape(bench, "giant-string", shapes::giant_string)),
+    ("giant-hash", "One hash of 1 GiB", |bench| shape(bench, "giant-hash", shapes::giant_hash)),
+    ("tiny", "100 keys, for start-up time", tiny),
+    ("tenfold", "The shop's dump ten times over, for peak memory", tenfold),
 ];
 
 fn shop(bench: &Bench, dumps: &[PathBuf]) -> Result<Trial> {

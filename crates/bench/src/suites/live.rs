@@ -12,18 +12,19 @@ use anyhow::{Context, Result, anyhow, ensure};
 use keyward_testkit::{Proxy, Server, Shop, Target};
 use serde_json::Value;
 
-use super::Bench;
+use super::{BESIDE_A_PEER, Bench, Case, Suite, listed, tabulate};
 use crate::measure::{self, Usage};
 use crate::{shapes, table};
 
-pub const DEFAULT_KEYS: u64 = 1_000_000;
+pub const SUITE: Suite = Suite { name: "live", default_keys: 1_000_000, cases: || listed(CASES), run };
+
 const WINDOW: Duration = Duration::from_secs(2);
 const COVERAGE_RUNS: usize = 100;
 pub const DATABASES: u64 = 1000;
 
-type Case = fn(&Stage<'_>) -> Result<Vec<[String; 5]>>;
+type Measure = fn(&Stage<'_>) -> Result<Vec<[String; 5]>>;
 
-pub const CASES: &[(&str, &str, Case)] = &[
+const CASES: &[Case<Measure>] = &[
     ("full", "A full audit of an idle server, and its memory", full),
     ("snapshot", "The main thread's CPU time for --snapshot", snapshot),
     ("sample", "A sample of one key in a hundred: speed, and how often its intervals hold", sample),
@@ -35,21 +36,16 @@ pub const CASES: &[(&str, &str, Case)] = &[
     ("shapes", "Names of 200 bytes, and collections of 10,000 elements", other_shapes),
 ];
 
-pub struct Stage<'b> {
+struct Stage<'b> {
     bench: &'b Bench,
     server: Server,
     schema: PathBuf,
 }
 
-pub fn run(bench: &Bench, picked: &[&str]) -> Result<String> {
+fn run(bench: &Bench, picked: &[&str]) -> Result<String> {
     let server = bench.inputs.settings().dump(bench.inputs.shop_dump()?).start();
     let stage = Stage { bench, server, schema: bench.inputs.shop_schema()? };
-    let mut table = String::from("| Measure | keyward | Beside | Result | Target |\n|---|--:|--:|--:|---|\n");
-    for (name, _, case) in CASES.iter().filter(|(name, ..)| picked.contains(name)) {
-        eprintln!("Timing live {name}");
-        table.extend(case(&stage)?.iter().map(|row| format!("| {} |\n", row.join(" | "))));
-    }
-    Ok(table)
+    tabulate(BESIDE_A_PEER, CASES, picked, |measure| measure(&stage))
 }
 
 impl Stage<'_> {

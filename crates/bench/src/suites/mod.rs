@@ -11,32 +11,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::inputs::{FULL_SIZE, Inputs};
+use crate::inputs::Inputs;
 use crate::measure::{self, Trial};
 use crate::table;
 
-pub const SUITES: &[Suite] = &[
-    Suite {
-        name: "dump",
-        default_keys: FULL_SIZE,
-        cases: || dump::CASES.iter().map(|case| (case.name, case.about)).collect(),
-        run: |bench, picked| race(bench, dump::CASES, picked),
-    },
-    Suite {
-        name: "live",
-        default_keys: live::DEFAULT_KEYS,
-        cases: || live::CASES.iter().map(|&(name, about, _)| (name, about)).collect(),
-        run: live::run,
-    },
-    change::SUITE,
-    Suite {
-        name: "codegen",
-        default_keys: FULL_SIZE,
-        cases: || codegen::CASES.iter().map(|case| (case.name, case.about)).collect(),
-        run: |bench, picked| race(bench, codegen::CASES, picked),
-    },
-    watch::SUITE,
-];
+pub const SUITES: &[Suite] = &[dump::SUITE, live::SUITE, change::SUITE, codegen::SUITE, watch::SUITE];
 
 pub struct Suite {
     pub name: &'static str,
@@ -47,22 +26,41 @@ pub struct Suite {
     pub run: fn(&Bench, &[&str]) -> Result<String>,
 }
 
-/// For a suite whose cases are commands to be timed against each other.
-fn race(bench: &Bench, cases: &[Case], picked: &[&str]) -> Result<String> {
+/// Its name, what it is about, and the function that runs when it is picked.
+type Case<F> = (&'static str, &'static str, F);
+
+fn listed<F>(cases: &[Case<F>]) -> Vec<(&'static str, &'static str)> {
+    cases.iter().map(|&(name, about, _)| (name, about)).collect()
+}
+
+/// Makes the inputs, and lists the commands to be timed against each other.
+type Prepare = fn(&Bench) -> Result<Trial>;
+
+fn race(bench: &Bench, cases: &[Case<Prepare>], picked: &[&str]) -> Result<String> {
     let mut results = Vec::new();
-    for case in cases.iter().filter(|case| picked.contains(&case.name)) {
-        let trial = (case.prepare)(bench).with_context(|| format!("preparing {}", case.name))?;
-        eprintln!("Timing {}", case.name);
-        results.push((case.name, measure::race(trial, bench.runs)?));
+    for (name, _, prepare) in cases.iter().filter(|(name, ..)| picked.contains(name)) {
+        let trial = prepare(bench).with_context(|| format!("preparing {name}"))?;
+        eprintln!("Timing {name}");
+        results.push((*name, measure::race(trial, bench.runs)?));
     }
     Ok(table::render(&results))
 }
 
-pub struct Case {
-    pub name: &'static str,
-    pub about: &'static str,
-    /// Makes the inputs and lists the commands. It runs only when the case is picked.
-    pub prepare: fn(&Bench) -> Result<Trial>,
+const BESIDE_A_PEER: &str = "| Measure | keyward | Beside | Result | Target |\n|---|--:|--:|--:|---|\n";
+
+/// For a suite whose cases take their own measurements, and give rows of a table.
+fn tabulate<F, const COLUMNS: usize>(
+    heading: &str,
+    cases: &[Case<F>],
+    picked: &[&str],
+    run: impl Fn(&F) -> Result<Vec<[String; COLUMNS]>>,
+) -> Result<String> {
+    let mut table = heading.to_owned();
+    for (name, _, case) in cases.iter().filter(|(name, ..)| picked.contains(name)) {
+        eprintln!("Timing {name}");
+        table.extend(run(case)?.iter().map(|row| format!("| {} |\n", row.join(" | "))));
+    }
+    Ok(table)
 }
 
 /// What every case is given.

@@ -9,12 +9,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use keyward_testkit::{Process, Server, Shop, wait_until};
 use serde_json::Value;
 
-use super::{Bench, Suite};
+use super::{Bench, Case, Suite, listed, tabulate};
 use crate::table;
 
-type Case = fn(&Bench) -> Result<Vec<[String; 3]>>;
+type Measure = fn(&Bench) -> Result<Vec<[String; 3]>>;
 
-const CASES: &[(&str, &str, Case)] = &[
+const CASES: &[Case<Measure>] = &[
     ("traffic", "watch under redis-benchmark: its counts, and its CPU time", traffic),
     ("scrape", "Scrapes of serve during a scan", scrape),
     ("audits", "The memory of serve over 200 audits", audits),
@@ -23,13 +23,9 @@ const CASES: &[(&str, &str, Case)] = &[
 pub const SUITE: Suite = Suite {
     name: "watch",
     default_keys: 1_000_000,
-    cases: || CASES.iter().map(|&(name, about, _)| (name, about)).collect(),
+    cases: || listed(CASES),
     run: |bench, picked| {
-        let mut table = String::from("| Measure | Result | Target |\n|---|--:|---|\n");
-        for (.., case) in CASES.iter().filter(|(name, ..)| picked.contains(name)) {
-            table.extend(case(bench)?.iter().map(|row| format!("| {} |\n", row.join(" | "))));
-        }
-        Ok(table)
+        tabulate("| Measure | Result | Target |\n|---|--:|---|\n", CASES, picked, |measure| measure(bench))
     },
 };
 
