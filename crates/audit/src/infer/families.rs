@@ -61,8 +61,9 @@ fn share_words(shapes: &mut [Shape]) -> HashMap<u64, u64> {
     });
     let mut keys = HashMap::default();
     for same_place in group_by(places.collect::<Vec<_>>(), |&(outline, ..)| outline) {
-        let slots = same_place.iter().filter_map(|&(_, index, at)| shapes[index].fields[at].as_slot().cloned());
-        let Some(all) = slots.reduce(|mut all, values| (all.merge(&values), all).1) else { continue };
+        let mut slots = same_place.iter().filter_map(|&(_, index, at)| shapes[index].fields[at].as_slot());
+        let Some(mut all) = slots.next().cloned() else { continue };
+        slots.for_each(|values| all.merge(values));
         for &(outline, index, at) in &same_place {
             *keys.entry(outline).or_default() += shapes[index].keys;
             shapes[index].fields[at].atoms = vec![Atom::Slot(Box::new(all.clone()))];

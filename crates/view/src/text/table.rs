@@ -101,7 +101,11 @@ fn cut(text: &str, width: usize) -> String {
     }
     let fitting = |characters: &mut dyn Iterator<Item = char>, room: usize| -> Vec<char> {
         let mut used = 0;
-        characters.take_while(|character| (used += character.width().unwrap_or(0), used <= room).1).collect()
+        let fits = |character: &char| {
+            used += character.width().unwrap_or(0);
+            used <= room
+        };
+        characters.take_while(fits).collect()
     };
     let head: String = fitting(&mut text.chars(), width / 2).into_iter().collect();
     let tail: String =

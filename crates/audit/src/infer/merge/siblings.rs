@@ -101,40 +101,22 @@ impl Node<'_> {
         let next_is_id = after.iter().find(|field| !field.atoms.is_empty()).is_some_and(|field| !field.has_text());
         let is_glued = typical.iter().filter(|&&index| self.field(index).has_slot()).count() * 2 > typical.len();
         let is_small = median <= 2;
+        let by_size = |if_small, if_large| if is_small { if_small } else { if_large };
+        let by_expiry = |if_alike| if self.expire_alike(&typical) { if_alike } else { 8 };
         let needed = match self.evidence {
             Evidence::Partial if is_small && !next_is_id => 48,
             Evidence::Partial => 300,
             // Before an id stands the name of what it identifies, and after one, an attribute.
-            _ if next_is_id || is_glued => {
-                if is_small {
-                    10
-                } else {
-                    60
-                }
-            }
-            _ if after.is_empty() && self.follows_a_slot() => {
-                if is_small {
-                    12
-                } else {
-                    30
-                }
-            }
+            _ if next_is_id || is_glued => by_size(10, 60),
+            _ if after.is_empty() && self.follows_a_slot() => by_size(12, 30),
             _ if after.is_empty() && self.depth == 0 => 24,
             _ if after.is_empty() => {
                 let last_words =
                     self.alike.iter().filter(|other| self.after(other[0]).is_empty()).map(Vec::len).sum::<usize>();
-                if typical.len() * 5 >= last_words * 4 && self.expire_alike(&typical) { 3 } else { 8 }
+                if typical.len() * 5 >= last_words * 4 { by_expiry(3) } else { 8 }
             }
-            _ if words_after >= 2 || self.field(alike[0]).end != Some(self.separator) => {
-                if self.expire_alike(&typical) { 3 } else { 8 }
-            }
-            _ => {
-                if self.expire_alike(&typical) {
-                    5
-                } else {
-                    8
-                }
-            }
+            _ if words_after >= 2 || self.field(alike[0]).end != Some(self.separator) => by_expiry(3),
+            _ => by_expiry(5),
         };
         if typical.len() >= needed { typical } else { Vec::new() }
     }
