@@ -44,9 +44,11 @@ pub fn find(name: &[u8], sensitive: Vec<Range<usize>>, kinds: &Kinds) -> Vec<(Ra
         }
         next.start < kept.end
     });
+    exposed.sort_by_key(|(span, _)| span.start);
     let with_values = spans.into_iter().map(|(span, class)| {
         let mut values = Values::one(class, &name[span.clone()]);
-        let inside = exposed.iter().filter(|(secret, _)| span.contains(&secret.start));
+        let inside = exposed[exposed.partition_point(|(secret, _)| secret.start < span.start)..].iter();
+        let inside = inside.take_while(|(secret, _)| secret.start < span.end);
         values.exposure = inside.map(|&(_, exposure)| exposure).max();
         (span, values)
     });

@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
+use regex_automata::{Input, Match};
 
 pub use sieve::{Sieve, shortest_exposing};
 pub use suspects::suspects;
@@ -24,6 +25,10 @@ pub enum Exposure {
 
 const CREDENTIAL_WORDS: &str = "pass(?:word|wd|phrase)?|pwd|secret|credentials?|(?:api|access|private|secret)[-_]?key";
 const PASSWORD_IN_CHINESE: &str = r"\xe5\xaf\x86\xe7\xa0\x81";
+
+/// How far to either side of a candidate is looked at. It keeps the time for a long name in proportion to its length.
+const REACH: usize = 512;
+const UNBOUNDED_SEARCHES: usize = 32;
 
 /// Digits in a phone number that has no `+`.
 const MIN_UNMARKED_PHONE: usize = 9;
@@ -89,17 +94,42 @@ pub fn find(name: &[u8]) -> Vec<(Range<usize>, Exposure)> {
 }
 
 fn matches(name: &[u8]) -> impl Iterator<Item = (Range<usize>, Exposure)> {
-    SECRETS.find_iter(name).filter_map(|found| {
-        let span = found.range();
-        let starts_word = span.start == 0 || !name[span.start - 1].is_ascii_alphanumeric();
-        match found.pattern().as_usize() {
-            ANNOUNCED => announced::value(name, span).map(|value| (value, Exposure::Credential)),
-            WELL_KNOWN => starts_word.then_some((span, Exposure::Credential)),
-            URL_PASSWORD => Some((span.start + 3..span.end - 1, Exposure::Credential)),
-            EMAIL => personal::email(name, span).map(|email| (email, Exposure::Personal)),
-            _ => personal::is_phone(name, span.clone()).then_some((span, Exposure::Personal)),
+    candidates(name).filter_map(|found| {
+        let near = found.start().saturating_sub(REACH)..name.len().min(found.end() + REACH);
+        let span = found.start() - near.start..found.end() - near.start;
+        let (span, exposure) = confirm(found.pattern().as_usize(), &name[near.clone()], span)?;
+        // What reaches the edge of what was looked at may go on beyond it.
+        let start = if span.start == 0 { 0 } else { near.start + span.start };
+        let end = if span.end == near.len() { name.len() } else { near.start + span.end };
+        Some((start..end, exposure))
+    })
+}
+
+/// Each search may read far ahead for an ending that never comes, so only the first few are allowed to.
+fn candidates(name: &[u8]) -> impl Iterator<Item = Match> {
+    let (mut at, mut searches) = (0, 0);
+    std::iter::from_fn(move || {
+        loop {
+            searches += 1;
+            let end = if searches <= UNBOUNDED_SEARCHES { name.len() } else { name.len().min(at + 2 * REACH) };
+            let found = SECRETS.search(&Input::new(name).span(at..end));
+            if end == name.len() || found.is_some_and(|found| found.start() < at + REACH) {
+                return found.inspect(|found| at = found.end());
+            }
+            at += REACH;
         }
     })
+}
+
+fn confirm(expression: usize, name: &[u8], span: Range<usize>) -> Option<(Range<usize>, Exposure)> {
+    let starts_word = span.start == 0 || !name[span.start - 1].is_ascii_alphanumeric();
+    match expression {
+        ANNOUNCED => announced::value(name, span).map(|value| (value, Exposure::Credential)),
+        WELL_KNOWN => starts_word.then_some((span, Exposure::Credential)),
+        URL_PASSWORD => Some((span.start + 3..span.end - 1, Exposure::Credential)),
+        EMAIL => personal::email(name, span).map(|email| (email, Exposure::Personal)),
+        _ => personal::is_phone(name, span.clone()).then_some((span, Exposure::Personal)),
+    }
 }
 
 #[cfg(test)]
@@ -135,6 +165,25 @@ mod tests {
             Sieve::default().find_all(&[name.as_bytes()], |_| is_passed = true);
             assert!(is_passed, "{name}");
         }
+    }
+
+    #[test]
+    fn finds_what_is_far_into_a_long_name_and_all_of_a_long_secret() {
+        for ids in [10, 1000, 1001] {
+            let name = format!("ids:{}:by:ann@example.com:x", "2024110300123,".repeat(ids));
+            assert_eq!(found(&name), ["ann@example.com"]);
+        }
+        let long = "x".repeat(20 * REACH);
+        assert_eq!(found(&format!("q?token={long}")), [&long]);
+        let token = format!("eyJhbGciOiJI.{long}.c2ln");
+        assert_eq!(found(&format!("jwt:{token}:x")), [&token]);
+    }
+
+    #[test]
+    fn a_search_late_in_a_crowded_name_reads_only_what_is_near() {
+        let name = format!("{}://a:{}@", "123456789 ".repeat(UNBOUNDED_SEARCHES), "b".repeat(3 * REACH));
+        assert_eq!(candidates(name.as_bytes()).count(), UNBOUNDED_SEARCHES);
+        assert_eq!(found(&format!("sms:{}:4155550123", "x".repeat(REACH))), [] as [&str; 0]);
     }
 
     #[test]

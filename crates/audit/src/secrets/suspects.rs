@@ -35,10 +35,10 @@ pub fn suspects(name: &[u8]) -> Vec<Range<usize>> {
         _ => Some(found.range()),
     }));
     spans.extend(base64_spans(name));
-    let mut start = 0;
+    let (mut start, is_about_phones) = (0, mentions_phone(name));
     for run in name.split(|byte| !is_token_byte(*byte)) {
         let is_number = run.len() >= 7 && run.iter().all(u8::is_ascii_digit);
-        if is_number && mentions_phone(name) {
+        if is_number && is_about_phones {
             spans.push(start..start + run.len());
         } else if let Some(offset) = random_part(run) {
             spans.push(start + offset..start + run.len());
