@@ -100,10 +100,9 @@ impl<'s> Auditor<'s> {
         }
     }
 
-    #[inline(never)]
     fn add_across_families(&mut self, batch: &Batch) {
         let keys = || batch.classified().filter(|(key, _)| !has_expired(key, batch.now_ms));
-        keys().for_each(|(key, _)| self.biggest.offer(key));
+        self.biggest.add(batch);
         if batch.sorted.may_have_tags {
             keys().for_each(|(key, _)| self.slots.add(&key));
         }

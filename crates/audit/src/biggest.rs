@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use crate::Key;
+use crate::batch::has_expired;
+use crate::{Batch, Key};
 
 const KEPT: usize = 20;
 
@@ -11,8 +12,6 @@ const KEPT: usize = 20;
 pub struct Biggest {
     /// Each key with its name held apart.
     kept: Vec<(Key<'static>, Vec<u8>)>,
-    /// Of the last key, once there are enough.
-    last_rank: Option<Rank>,
 }
 
 type Rank = (Reverse<Option<u64>>, usize);
@@ -23,24 +22,34 @@ fn rank(key: &Key<'_>, name: &[u8]) -> Rank {
 }
 
 impl Biggest {
-    #[inline(always)]
-    pub fn offer(&mut self, key: Key<'_>) {
-        if key.memory.is_some() && self.last_rank.is_none_or(|last| rank(&key, key.name) <= last) {
-            self.insert(key);
+    #[inline(never)]
+    pub fn add(&mut self, batch: &Batch) {
+        let mut last_rank = self.last_rank();
+        for (index, key) in batch.keys().enumerate() {
+            if rank(&key, key.name) <= last_rank {
+                self.offer(batch, index);
+                last_rank = self.last_rank();
+            }
         }
     }
 
+    /// No key of unknown size reaches it.
+    fn last_rank(&self) -> Rank {
+        self.kept.get(KEPT - 1).map_or((Reverse(Some(0)), usize::MAX), |(last, name)| rank(last, name))
+    }
+
+    /// It takes an index, so that the loop above need not unpack whole keys.
     #[cold]
-    fn insert(&mut self, key: Key<'_>) {
+    fn offer(&mut self, batch: &Batch, index: usize) {
+        let key = batch.key(index);
         let comes_first = |(kept, name): &(Key<'_>, Vec<u8>)| {
             (rank(kept, name), &name[..], kept.db) < (rank(&key, key.name), key.name, key.db)
         };
-        if self.kept.get(KEPT - 1).is_some_and(comes_first) {
+        if has_expired(&key, batch.now_ms) || self.kept.get(KEPT - 1).is_some_and(comes_first) {
             return;
         }
         self.kept.insert(self.kept.partition_point(comes_first), (Key { name: &[], ..key }, key.name.to_vec()));
         self.kept.truncate(KEPT);
-        self.last_rank = self.kept.get(KEPT - 1).map(|(last, name)| rank(last, name));
     }
 
     pub fn keys(&self) -> impl Iterator<Item = Key<'_>> {
