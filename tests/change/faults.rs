@@ -4,7 +4,7 @@ use keyward_testkit::{Cluster, Sentinel, slot};
 
 use super::*;
 
-fn leave_room(server: &Server, policy: &str, room: i64) {
+pub fn leave_room(server: &Server, policy: &str, room: i64) {
     let used: i64 = server.info("used_memory").unwrap().parse().unwrap();
     server.run(&["CONFIG", "SET", "maxmemory-policy", policy]);
     server.run(&["CONFIG", "SET", "maxmemory", &(used + room).to_string()]);
@@ -69,14 +69,14 @@ fn a_restart_is_the_same_server() {
 }
 
 #[track_caller]
-fn assert_stopped_by(child: Child, causes: &[&str]) {
+pub fn assert_stopped_by(child: Child, causes: &[&str]) {
     let output = child.wait_with_output().unwrap();
     let told = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.code() == Some(2) && causes.iter().any(|cause| told.contains(cause)), "{told}");
 }
 
 /// Holds the run still while something happens, so that it can't end first.
-fn while_stopped(child: &Child, event: impl FnOnce()) {
+pub fn while_stopped(child: &Child, event: impl FnOnce()) {
     use nix::sys::signal::{Signal, kill};
     let id = nix::unistd::Pid::from_raw(child.id() as i32);
     kill(id, Signal::SIGSTOP).unwrap();

@@ -129,3 +129,13 @@ fn tls_against_a_plain_port_and_a_refused_connection_name_their_cause() {
         desk.audit(&[&server.url()]).fails_in_one_line("Connection refused");
     }
 }
+
+#[test]
+fn the_databases_before_one_that_is_refused_are_read_whole() {
+    let (desk, server) = (Desk::shop(), Server::start());
+    let mut pipe = redis::pipe();
+    (0..6).for_each(|db| _ = pipe.cmd("SELECT").arg(db).cmd("MSET").arg(&[("a:1", 1), ("a:2", 2)]));
+    pipe.exec(&mut server.connection()).unwrap();
+    let url = add_user(&server, "~* +@all -select +select|1 +select|2 +select|3");
+    assert_eq!(desk.audit(&[&url]).incomplete("SELECT 4")["totals"]["keys"], 8);
+}

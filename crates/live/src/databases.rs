@@ -56,6 +56,26 @@ impl Node {
         Ok(Database { number: self.db, keys: self.connection.value()?.number().unwrap_or(0), with_ttl: 0 })
     }
 
+    /// How many of these come before the first that this user may not select. One alone is not tried.
+    pub(crate) fn count_selectable(&mut self, databases: &[Database]) -> Result<usize> {
+        if databases.len() < 2 {
+            return Ok(databases.len());
+        }
+        self.persist(|node| {
+            for database in databases {
+                node.connection.send(Command::Select, &[database.number.to_string().as_bytes()]);
+            }
+            let mut count = databases.len();
+            for (index, database) in databases.iter().enumerate() {
+                match node.connection.value()? {
+                    Value::Error(_) => count = count.min(index),
+                    _ => node.db = database.number,
+                }
+            }
+            Ok(count)
+        })
+    }
+
     pub(crate) fn select(&mut self, db: u32) -> Result<()> {
         if self.queue_select(db) { self.confirm_select(db) } else { Ok(()) }
     }

@@ -80,6 +80,12 @@ impl Info {
         }
     }
 
+    /// The bytes left under `maxmemory`, if there is one.
+    pub fn room(&self) -> Option<u64> {
+        let limit = self.number::<u64>("maxmemory").filter(|&limit| limit > 0)?;
+        Some(limit.saturating_sub(self.number("used_memory")?))
+    }
+
     /// The databases that hold keys, in order.
     pub fn databases(&self) -> Vec<Database> {
         let databases = self.0.iter().filter_map(|(name, value)| {

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use keyward_live::{Dialer, Error as Fault, Token, Value, Wire, at_once};
-use keyward_schema::Endpoint;
+use keyward_live::{Error as Fault, Info, Token, Value, Wire, at_once};
 
 use super::Fleet;
 use crate::task::Tasks;
@@ -14,7 +13,9 @@ const SCRIPT: &str = include_str!("guarded.lua");
 /// In one chunk. Each takes a lane.
 const MAX_DATABASES: usize = 16;
 /// A server or a firewall may close an idle connection, and a change that was sent on it would be in doubt.
-const MAX_IDLE: Duration = Duration::from_secs(1);
+const TRUSTED_IDLE: Duration = Duration::from_secs(1);
+/// A firewall may do so without a word, and a PING would then wait for the whole timeout.
+const MAX_IDLE: Duration = Duration::from_secs(60);
 
 /// Keeps a chunk to so few databases that the connections for them are no burden.
 #[derive(Default)]
@@ -43,16 +44,27 @@ pub struct Lane {
 }
 
 impl Lane {
-    fn open(dialer: &Dialer, endpoint: &Endpoint, (shard, db): (usize, u32), uses_script: bool) -> Result<Self> {
-        let wire = dialer.dial(endpoint)?;
-        // The login was one command.
-        let mut lane = Self { shard, db: 0, wire, script: Vec::new(), untold: 1, needed_at: Instant::now() };
-        lane.push(&["CLIENT", "NO-TOUCH", "ON"], &[]);
-        lane.wire.value()?;
-        if uses_script {
-            lane.load_script()?;
+    /// A name or a proxy may lead elsewhere by now, while the connection that checks are made on stays as it was.
+    fn greet(&mut self, run_id: Option<&str>) -> Result<()> {
+        self.push(&["CLIENT", "NO-TOUCH", "ON"], &[]);
+        if run_id.is_some() {
+            self.push(&["INFO", "server"], &[]);
         }
-        lane.moved_to(db)
+        self.wire.value()?;
+        let mut info = Info::default();
+        if run_id.is_some() {
+            info.add(self.wire.value()?.text().unwrap_or_default());
+        }
+        if info.identity().run_id.as_deref() != run_id {
+            let what = "a new connection reached another server, as after a restart or a failover";
+            return Err(Fault::Changed(what.into()).into());
+        }
+        Ok(())
+    }
+
+    fn if_still_open(mut self) -> Option<Self> {
+        self.push(&["PING"], &[]);
+        self.wire.value().is_ok().then_some(self)
     }
 
     fn moved_to(mut self, db: u32) -> Result<Self> {
@@ -93,22 +105,40 @@ impl Fleet {
         for key in keys {
             missing.insert((self.shard_of(&key.name)?, key.db));
         }
-        self.lanes.retain(|lane| lane.needed_at.elapsed() < MAX_IDLE);
+        // Logging in again may fail where an open connection works, as when a token has expired.
+        let idle = self.lanes.extract_if(.., |lane| lane.needed_at.elapsed() >= TRUSTED_IDLE);
+        let idle = idle.filter(|lane| missing.contains(&(lane.shard, lane.db)) && lane.needed_at.elapsed() < MAX_IDLE);
+        let open = at_once(idle, Lane::if_still_open);
+        self.lanes.extend(open.into_iter().flatten());
         let mut spare: Vec<_> = self.lanes.extract_if(.., |lane| !missing.remove(&(lane.shard, lane.db))).collect();
         self.lanes.iter_mut().for_each(|lane| lane.needed_at = Instant::now());
         let orders = missing.into_iter().map(|(shard, db)| {
-            let spare = spare.extract_if(.., |lane| lane.shard == shard).next();
-            (spare, &self.primaries[shard].node.endpoint, (shard, db))
+            // A user may have no right to select database 0, since connections start there.
+            let spare = spare.extract_if(.., |lane| lane.shard == shard && db != 0).next();
+            (spare, self.opener(shard), db)
         });
-        // Ctrl-C is heeded between batches, so that no reply is lost to it.
-        let (dialer, uses_script) = (self.uninterruptible_dialer(), self.uses_script);
-        let readied = at_once(orders, |(spare, endpoint, (shard, db))| match spare {
-            Some(lane) => lane.moved_to(db),
-            None => Lane::open(&dialer, endpoint, (shard, db), uses_script),
-        });
+        let readied = at_once(orders, |(spare, open, db)| spare.map_or_else(open, Ok)?.moved_to(db));
         self.lanes.extend(readied.into_iter().collect::<Result<Vec<_>>>()?);
         self.lanes.extend(spare);
         Ok(())
+    }
+
+    /// Opens a lane to database 0 of this shard, on any thread.
+    fn opener(&self, shard: usize) -> impl FnOnce() -> Result<Lane> + Send + use<> {
+        let node = &self.primaries[shard].node;
+        let (endpoint, run_id) = (node.endpoint.clone(), node.info.identity().run_id);
+        // Ctrl-C is heeded between batches, so that no reply is lost to it.
+        let (dialer, uses_script) = (self.uninterruptible_dialer(), self.uses_script);
+        move || {
+            let wire = dialer.dial(&endpoint)?;
+            // The login was one command.
+            let mut lane = Lane { shard, db: 0, wire, script: Vec::new(), untold: 1, needed_at: Instant::now() };
+            lane.greet(run_id.as_deref())?;
+            if uses_script {
+                lane.load_script()?;
+            }
+            Ok(lane)
+        }
     }
 
     /// Opens one if none was readied, as when a second look gives a key another target.
@@ -117,8 +147,7 @@ impl Fleet {
         if let Some(index) = self.lanes.iter().position(|lane| (lane.shard, lane.db) == wanted) {
             return Ok(index);
         }
-        let endpoint = &self.primaries[shard].node.endpoint;
-        self.lanes.push(Lane::open(&self.uninterruptible_dialer(), endpoint, wanted, self.uses_script)?);
+        self.lanes.push(self.opener(shard)()?.moved_to(key.db)?);
         Ok(self.lanes.len() - 1)
     }
 
@@ -136,6 +165,7 @@ impl Fleet {
         let index = self.lane(key)?;
         self.lanes[index].push(name, arguments);
         self.awaited.push_back(index);
+        self.has_unsent = true;
         Ok(())
     }
 
@@ -150,22 +180,27 @@ impl Fleet {
     }
 
     pub(super) fn flush(&mut self) -> Result<()> {
+        self.has_unsent = false;
         Ok(self.lanes.iter_mut().try_for_each(|lane| lane.wire.flush())?)
     }
 
-    fn next_to_reply(&mut self) -> usize {
-        self.awaited.pop_front().expect("a command was sent")
+    /// No lane's commands wait for another lane's replies.
+    fn next_to_reply(&mut self) -> Result<usize> {
+        if self.has_unsent {
+            self.flush()?;
+        }
+        Ok(self.awaited.pop_front().expect("a command was sent"))
     }
 
     /// The next reply, whatever it is.
     pub(super) fn any_reply(&mut self) -> Result<Value> {
-        let index = self.next_to_reply();
+        let index = self.next_to_reply()?;
         Ok(self.lanes[index].wire.value()?)
     }
 
     /// The script's reply, less its count of commands. `None` after an error.
     pub(super) fn script_reply(&mut self) -> Result<Option<Vec<Value>>> {
-        let index = self.next_to_reply();
+        let index = self.next_to_reply()?;
         match self.lanes[index].wire.value()? {
             Value::Array(mut items) if !items.is_empty() => {
                 self.lanes[index].untold += items.remove(0).number().unwrap_or(0);
@@ -181,7 +216,7 @@ impl Fleet {
 
     /// The next reply, which is no array. An error is kept as the fault, unless it starts with one of `expected`.
     pub(super) fn reply(&mut self, command: &str, expected: &[&str]) -> Result<Token<'_>> {
-        let index = self.next_to_reply();
+        let index = self.next_to_reply()?;
         let token = self.lanes[index].wire.token()?;
         match token {
             Token::Array(_) => return Err(Fault::Protocol.into()),

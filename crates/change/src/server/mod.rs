@@ -56,6 +56,8 @@ pub struct Fleet {
     lanes: Vec<Lane>,
     /// The lane of each reply to come.
     awaited: VecDeque<usize>,
+    /// Whether any lane has commands that are still queued.
+    has_unsent: bool,
     /// An error reply. It ends the work once the replies in flight have been read.
     fault: Option<Error>,
     uses_script: bool,
@@ -91,6 +93,7 @@ impl Fleet {
             dialer: dialer.clone(),
             lanes: Vec::new(),
             awaited: VecDeque::new(),
+            has_unsent: false,
             fault: None,
             uses_script: false,
             pacer: None,

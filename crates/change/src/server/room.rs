@@ -9,6 +9,7 @@ use crate::{Options, Result};
 
 pub const BATCH_BYTES: u64 = 256 << 10;
 const CHUNK_BYTES: u64 = 4 << 20;
+const AMPLE_BYTES: u64 = 8 * CHUNK_BYTES;
 /// No more than any client's request costs a full server.
 const HARMLESS_BYTES: u64 = 16 << 10;
 const ANYWAY: &str = "free some memory, or give --allow-eviction";
@@ -66,9 +67,16 @@ impl Fleet {
             }
         }
         let share = |parts: u64, most: u64| least.map_or(most, |free| (free / parts).max(HARMLESS_BYTES).min(most));
-        let chunk_bytes = share(8, CHUNK_BYTES);
-        (self.batch_bytes, self.has_ample_room) = (share(16, BATCH_BYTES), chunk_bytes == CHUNK_BYTES);
+        self.batch_bytes = share(16, BATCH_BYTES);
+        // A full server that evicts nothing refuses the writes of others instead, so every policy counts here.
+        let at_the_start = self.primaries.iter().filter_map(|primary| primary.node.info.room());
+        self.has_ample_room = at_the_start.chain(least).all(|free| free >= AMPLE_BYTES);
         // Comparing a value holds it three times over: as sent, as dumped, and as copied between them.
-        Ok(Room { free: least, eager_policy, largest_key: share(4, options.max_size), chunk_bytes })
+        Ok(Room {
+            free: least,
+            eager_policy,
+            largest_key: share(4, options.max_size),
+            chunk_bytes: share(8, CHUNK_BYTES),
+        })
     }
 }

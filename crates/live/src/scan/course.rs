@@ -39,8 +39,6 @@ pub fn next_group<'d>(left: &mut &'d [Database], node: &Node, plan: &Plan, batch
     let batch = batch as u64;
     let least = batch.div_ceil(DATABASES_PER_BATCH);
     let first_page = |database: &Database| match (&plan.wanted, database.keys) {
-        // It takes no SELECT, so it is read even if that is refused.
-        _ if database.number == 0 => None,
         (Wanted::Named(_), _) => Some(least),
         (_, 0) => Some(batch),
         (_, keys @ ..MIN_SPLIT_KEYS) => Some(keys.clamp(least, batch)),
@@ -83,9 +81,7 @@ fn allows_random_key(node: &mut Node) -> Result<bool> {
 }
 
 fn lane_count(node: &Node, plan: &Plan) -> usize {
-    let limit = node.info.number::<u64>("maxmemory").filter(|&limit| limit > 0);
-    let room = limit.zip(node.info.number("used_memory")).map(|(limit, used)| limit.saturating_sub(used));
-    if room.is_some_and(|room| room < ROOM_FOR_LANES) {
+    if node.info.room().is_some_and(|room| room < ROOM_FOR_LANES) {
         return 1;
     }
     let to_reach_the_rate = (plan.pace.rate())

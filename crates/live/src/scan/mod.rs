@@ -93,11 +93,19 @@ pub struct Scanned {
 pub fn scan(node: &mut Node, databases: &[Database], plan: &Plan, visitor: &mut impl Visitor) -> Scanned {
     let mut scanned = Scanned::default();
     let mut pacer = Pacer::new(&plan.pace, node);
-    let mut run = || -> Result<()> {
-        let mut left = databases;
+    let mut walk = |node: &mut Node, mut left: &[Database]| -> Result<()> {
         while let Some(group) = course::next_group(&mut left, node, plan, pacer.batch_size()) {
             Walk::start(node, group, plan, &mut pacer, &mut scanned)?.run(visitor)?;
         }
+        Ok(())
+    };
+    // A refused SELECT ends the scan, and would cut short the databases walked with it. Database 0 takes none.
+    let mut run = || -> Result<()> {
+        let (first, others) = databases.split_at(databases.partition_point(|database| database.number == 0));
+        walk(node, first)?;
+        let (allowed, rest) = others.split_at(node.count_selectable(others)?);
+        walk(node, allowed)?;
+        walk(node, rest)?;
         node.check_identity()
     };
     let failure = run().err();
