@@ -7,13 +7,11 @@ use regex_automata::nfa::thompson;
 use regex_syntax::hir::{Hir, Look};
 
 use crate::{Buckets, Pattern};
-use table::{State, Table};
+use table::{STRETCH, State, Table};
 
 /// States are built as keys need them, so a large schema loads at once and costs only what it meets.
 const CACHE_BYTES: usize = 12 << 20;
 const LANES: usize = 8;
-/// The steps between two looks at whether the rest of the keys can be skipped.
-const STRETCH: usize = 48;
 /// Longer keys are not sorted by length.
 const SORTED_LENGTHS: usize = 512;
 
@@ -103,7 +101,7 @@ fn walk_side_by_side(table: &Table, keys: [&[u8]; LANES]) -> [State; LANES] {
         walk_stretches(table, &mut states, &stretches, length);
     }
     for (state, key) in states.iter_mut().zip(keys) {
-        *state = key[shortest..].iter().fold(*state, |state, &byte| table.step(state, byte));
+        *state = table.walk(*state, &key[shortest..]);
     }
     states
 }

@@ -23,6 +23,9 @@ const FIRST_CLASS: usize = 2;
 const NO_PATTERN: usize = 1;
 const FIRST_PATTERN: usize = 2;
 
+/// The steps between two looks at whether the rest of a key can be skipped.
+pub const STRETCH: usize = 48;
+
 const NEVER_GIVES_UP: &str = "the cache is never given up on";
 
 #[derive(Clone, Debug)]
@@ -58,8 +61,25 @@ impl Table {
         self.dfa.pattern_len() > 0
     }
 
-    /// Walks a whole key, and learns what that takes.
+    #[inline]
     pub fn find(&mut self, key: &[u8]) -> Option<usize> {
+        self.outcome(self.walk(self.start, key)).unwrap_or_else(|| self.learn(key))
+    }
+
+    /// Where these bytes lead by the steps that are known.
+    #[inline]
+    pub fn walk(&self, mut state: State, bytes: &[u8]) -> State {
+        for stretch in bytes.chunks(STRETCH) {
+            state = stretch.iter().fold(state, |state, &byte| self.step(state, byte));
+            if self.is_settled(state) {
+                break;
+            }
+        }
+        state
+    }
+
+    #[cold]
+    fn learn(&mut self, key: &[u8]) -> Option<usize> {
         if self.start == UNLEARNED {
             let id = self.dfa.start_state(&mut self.cache, &start::Config::new().anchored(Anchored::Yes));
             self.start = self.row_of(id.expect(NEVER_GIVES_UP));
@@ -70,9 +90,6 @@ impl Table {
                 UNLEARNED => self.learn_step(state, byte),
                 next => next,
             };
-            if self.is_settled(state) {
-                break;
-            }
         }
         self.outcome(state).unwrap_or_else(|| self.learn_outcome(state))
     }

@@ -92,11 +92,12 @@ fn agreeing<'c>(column: &'c [(Vec<u8>, usize)], clue: &[u8], are_whole: bool) ->
         let rest = &column[column.partition_point(|(other, _)| **other < *start)..];
         &rest[..rest.partition_point(|(other, _)| belongs(other, start))]
     };
-    let shorter = (0..if are_whole { 0 } else { clue.len() }).map(|length| run(&clue[..length], <[u8]>::eq));
+    let shorter = (1..if are_whole { 0 } else { clue.len() }).map(|length| run(&clue[..length], <[u8]>::eq));
     shorter.chain([run(clue, <[u8]>::starts_with)]).collect()
 }
 
 /// For each segment, its first literal and then its last one backwards. Those of a whole segment end in the separator.
+/// All start with it, since comparing empty slices is slow where memcmp uses masked loads.
 fn clues_of(pattern: &Pattern, separator: u8) -> (Shape, Vec<Vec<u8>>) {
     let (mut clues, mut is_whole, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
     // The open segment's text before its first parameter, if it has had one, and its text since.
@@ -118,8 +119,9 @@ fn clues_of(pattern: &Pattern, separator: u8) -> (Shape, Vec<Vec<u8>>) {
             }
             let mark = head.is_none().then_some(separator);
             is_whole.extend([mark.is_some(); 2]);
-            clues.push(head.take().unwrap_or_else(|| text.iter().copied().chain(mark).collect()));
-            clues.push(text.drain(..).rev().chain(mark).collect());
+            clues
+                .push([separator].into_iter().chain(head.take().unwrap_or_else(|| text.clone())).chain(mark).collect());
+            clues.push([separator].into_iter().chain(text.drain(..).rev()).chain(mark).collect());
         }
     }
     let around_gap = gaps.first().zip(gaps.last()).map(|(&first, &last)| (first, clues.len() - last));
