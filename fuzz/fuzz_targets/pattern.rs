@@ -1,7 +1,7 @@
 //! Two patterns and a key, a line each. Printing, matching, capturing and ranking must agree.
 #![no_main]
 
-use keyward_schema::{Kinds, Matcher, Pattern, rank};
+use keyward_schema::{Kinds, Matcher, Pattern, PatternIndex, rank};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let kinds = Kinds::new(b':');
@@ -11,12 +11,17 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for pattern in &patterns {
         assert!(pattern.matches(&pattern.example()));
         assert_eq!(Matcher::new([pattern]).find(key).is_some(), pattern.matches(key));
+        let heads: Vec<&[u8]> = (0..20).map(|cut| &key[..key.len().saturating_sub(cut)]).collect();
+        let mut is_found = [false; 20];
+        Matcher::new([pattern]).find_all(&heads, |index, _| is_found[index] = true);
+        assert!(heads.iter().zip(is_found).all(|(head, is_found)| pattern.matches(head) == is_found));
         // Spelled out as hex, a long pattern can pass the limit.
         let printed = pattern.to_string();
         assert!(printed.len() > 4096 || Pattern::parse(&printed, &kinds).unwrap().to_string() == printed);
     }
     if let [a, b] = &patterns[..] {
         assert!(a.common_key(b).is_some() || !(a.matches(key) && b.matches(key)));
+        assert_eq!(PatternIndex::new([a], b':').overlapping(b).count(), a.common_key(b).iter().count());
         assert_eq!(rank(&[a, b], b':').ties.len(), rank(&[b, a], b':').ties.len());
     }
 });

@@ -1,7 +1,7 @@
 //! Keyspaces and schemas that each stretch one dimension. `keys` is the size of the shop that they stand beside.
 
 use fastrand::Rng;
-use keyward_testkit::{Server, Shop, Target};
+use keyward_testkit::{Server, ServerBuilder, Shop, Target};
 
 use crate::inputs::FULL_SIZE;
 
@@ -27,15 +27,17 @@ pub fn small_strings(server: &Server, keys: u64) {
     });
 }
 
-pub fn across_databases(server: &Server, keys: u64, databases: u64) {
+/// A server with equally many short strings in each database. Their names are `prefix` and a number.
+pub fn across_databases(settings: ServerBuilder, keys: u64, databases: u64, prefix: &str) -> Server {
+    let server = settings.config("databases", databases).start();
     server.load(|loader| {
-        for id in 0..keys {
-            if id.is_multiple_of(keys.div_ceil(databases)) {
-                loader.send("SELECT", (id / keys.div_ceil(databases)).to_string(), &[] as &[&str]);
-            }
-            loader.send("SET", format!("app:count:{id}"), &["v"]);
+        for db in 0..databases {
+            loader.send("SELECT", db.to_string(), &[""; 0]);
+            let ids = db * keys / databases..(db + 1) * keys / databases;
+            ids.for_each(|id| loader.send("SET", format!("{prefix}{id}"), &["x"]));
         }
     });
+    server
 }
 
 /// Hashes, lists, sets and sorted sets of 10,000 elements, with two elements for each key of the shop.

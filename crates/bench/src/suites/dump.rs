@@ -75,10 +75,8 @@ fn many_families(bench: &Bench) -> Result<Trial> {
 }
 
 fn many_databases(bench: &Bench) -> Result<Trial> {
-    const DATABASES: u64 = 10_000;
     let dump = bench.inputs.cached("many-databases.rdb", |path| {
-        let server = bench.inputs.settings().config("databases", DATABASES).start();
-        shapes::across_databases(&server, bench.inputs.keys, DATABASES);
+        let server = shapes::across_databases(bench.inputs.settings(), bench.inputs.keys, 10_000, "app:count:");
         Ok(fs::copy(server.save(), path).map(drop)?)
     })?;
     let dumps = [dump];

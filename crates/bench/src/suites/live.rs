@@ -275,15 +275,7 @@ fn small(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
 
 /// A tenth as many keys as the shop has, all cached products, spread over so many databases.
 pub fn server_with_databases(bench: &Bench, databases: u64) -> Server {
-    let (server, each) =
-        (bench.inputs.settings().config("databases", databases).start(), bench.inputs.keys / 10 / databases);
-    server.load(|loader| {
-        for db in 0..databases {
-            loader.send("SELECT", db.to_string(), &[""; 0]);
-            (0..each).for_each(|id| loader.send("SET", format!("mall:cache:product:{id}"), &["x"]));
-        }
-    });
-    server
+    shapes::across_databases(bench.inputs.settings(), bench.inputs.keys / 10, databases, "mall:cache:product:")
 }
 
 fn databases(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
