@@ -9,7 +9,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use keyward_testkit::{Proxy, Server, Shop, Target};
+use keyward_testkit::{Proxy, Server, Shop};
 use serde_json::Value;
 
 use super::{BESIDE_A_PEER, Bench, Case, Suite, listed, tabulate};
