@@ -74,7 +74,7 @@ impl<'s> Sorter<'s> {
     /// Does nothing if that has been done, unless inference has learned new shapes since.
     pub fn sort(&mut self, batch: &mut Batch) {
         let edition = Some(self.shapes.catch_up());
-        if batch.sorted.edition == edition {
+        if batch.sorted.edition == edition && batch.sorted.keys.len() == batch.len() {
             return;
         }
         // First, since reading the names in order also fetches them from the other core's cache at full speed.
@@ -170,5 +170,37 @@ fn judge_all(
             index: index as u32,
             faults: policy.faults(&batch.key(index), batch.now_ms, in_names[index]),
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::report::Source;
+    use crate::testing::{NOW_MS, key, schema};
+    use crate::{Auditor, Batch, Key, Options, Scope};
+
+    #[test]
+    fn sorting_ahead_changes_no_report_even_while_inference_learns() {
+        let schema = schema("keys.a = {pattern = 'a:{id}', ttl = '1h'}");
+        let report = |batches_ahead: usize| {
+            let mut auditor = Auditor::new(Scope { schema: &schema, is_declared: true, env: None }, Options::default());
+            let mut batches: Vec<Batch> = (0..24).map(|_| Batch::default()).collect();
+            for id in 0..48_000 {
+                // New shapes keep coming.
+                let stem = ["a", "zebra", "mango", "kiwi", "fig"][id % (2 + id / 12_000)];
+                let key = key(format!("{stem}:{}", if id % 50 == 0 { 13_800_000_000 + id } else { id }));
+                batches[id / 2000].now_ms = NOW_MS;
+                batches[id / 2000].push(&Key { name: &key.name, ..key.facts });
+            }
+            let mut sorter = auditor.sorter();
+            for at in 0..batches.len() {
+                batches.iter_mut().skip(at).take(batches_ahead).skip(1).for_each(|batch| sorter.sort(batch));
+                auditor.add(&mut batches[at]);
+            }
+            auditor.finish(vec![Source { now_ms: NOW_MS, ..Source::default() }]).report
+        };
+        let unsorted = report(0);
+        assert_eq!(unsorted.families.len(), 5);
+        assert_eq!(report(3), unsorted);
     }
 }

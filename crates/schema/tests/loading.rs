@@ -149,6 +149,13 @@ fn past_a_limit_comes_one_clear_refusal() {
 }
 
 #[test]
+fn unknown_names_under_together_count_towards_the_limit_on_mistakes() {
+    let loaded = read(&format!("keys.a = {{pattern = 'a', together = [{}]}}", "'b',".repeat(5000)));
+    assert_eq!(loaded.diagnostics.len(), 1001);
+    assert!(loaded.diagnostics[1000].message.contains("limit"));
+}
+
+#[test]
 fn envs_on_one_server_get_a_warning() {
     let loaded = read("envs.a.url = 'redis://h/1'\nenvs.b.url = 'redis://H:6379/2'\nenvs.c.url = 'redis://h:6380'");
     assert_eq!(loaded.diagnostics.iter().map(|d| d.level).collect::<Vec<_>>(), [Level::Warning]);
