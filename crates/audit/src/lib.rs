@@ -1,8 +1,8 @@
 //! Turns key records into a keyward report. No I/O happens here.
 //!
 //! A source fills [`Batch`]es. A [`Sorter`] finds each key's family and faults. An [`Auditor`] counts it into that
-//! family's tally, and works out families for the keys that the schema lacks. At the end
-//! the [`rules`] read the tallies and give a [`Report`].
+//! family's tally, and works out families for the keys that the schema lacks. At the end the [`rules`] read the
+//! tallies and give a [`Report`].
 
 mod auditor;
 mod baseline;
