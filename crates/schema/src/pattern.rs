@@ -100,6 +100,10 @@ impl Pattern {
                 at += length;
             }
         }
+        if pattern.is_too_repetitive() {
+            let help = "the limit is some 500 repeats of text that a parameter before it could hold; shorten that text";
+            return Err(error(whole, "the pattern is too repetitive", help));
+        }
         match pattern.ambiguous_key() {
             None => Ok(pattern),
             Some(key) => Err(error(
@@ -351,6 +355,16 @@ mod tests {
         ] {
             let message = parse(text).unwrap_err().to_string();
             assert!(message.contains(cause), "{text}: {message}");
+        }
+    }
+
+    #[test]
+    fn long_text_is_fine_unless_a_parameter_could_hold_its_repeats() {
+        let numbers: String = (0..1000).map(|number| number.to_string()).collect();
+        for text in
+            [format!("{{x}}:{}", "a".repeat(4000)), format!("{{x}}{numbers}"), format!("{{x}}{}", "a".repeat(500))]
+        {
+            assert!(parse(&text).is_ok());
         }
     }
 

@@ -140,6 +140,8 @@ fn past_a_limit_comes_one_clear_refusal() {
         lines(2_001, &|n| format!("kinds.k{n} = ['a']\n")) + "keys.a.pattern = '{x:k2000}'",
         format!("keys.a = {{pattern = 'a', was = [{}]}}", lines(10_001, &|n| format!("'o{n}',"))),
         format!("keys.a.pattern = '{}'", "a".repeat(5000)),
+        format!("keys.a.pattern = '{{x}}{}'", "a".repeat(4000)),
+        format!("keys.a.pattern = '{}'", lines(30, &|n| format!("{{p{n}}}{}", "ab".repeat(60)))),
         format!("kinds.a.regex = '{}'", "a".repeat(1001)),
     ] {
         let loaded = read(&text);

@@ -28,6 +28,15 @@ impl Pattern {
         if self.params().count() < 2 || open_ended.count() == 0 { None } else { search(self, self, true) }
     }
 
+    /// Whether comparing it would take too long, as with `{x}aaa…`, where every `a` could be the parameter's.
+    pub(crate) fn is_too_repetitive(&self) -> bool {
+        // Above what inference can write, which is under 500 bytes of literals.
+        const MAX_PLACES: usize = 300_000;
+        // The places are pairs, so short literals can't make that many.
+        self.literals().map(<[u8]>::len).sum::<usize>().pow(2) > MAX_PLACES
+            && search_within(self, self, false, MAX_PLACES).is_err()
+    }
+
     /// Whether every key of `other` matches this pattern too. False if that would take too long to prove.
     pub fn contains(&self, other: &Pattern) -> bool {
         const MAX_PLACES: usize = 2000;
@@ -61,6 +70,17 @@ impl Pattern {
 }
 
 fn search(a: &Pattern, b: &Pattern, must_diverge: bool) -> Option<Vec<u8>> {
+    search_within(a, b, must_diverge, usize::MAX).unwrap_or_default()
+}
+
+struct TooManyPlaces;
+
+fn search_within(
+    a: &Pattern,
+    b: &Pattern,
+    must_diverge: bool,
+    max_places: usize,
+) -> Result<Option<Vec<u8>>, TooManyPlaces> {
     let mut bytes = Vec::new();
     let goal = ((a.parts().len(), 0), (b.parts().len(), 0), must_diverge);
     let mut seen = HashSet::new();
@@ -70,7 +90,10 @@ fn search(a: &Pattern, b: &Pattern, must_diverge: bool) -> Option<Vec<u8>> {
         if place == goal {
             let mut key: Vec<u8> = std::iter::successors(step, |&i: &usize| trail[i].0).map(|i| trail[i].1).collect();
             key.reverse();
-            return Some(key);
+            return Ok(Some(key));
+        }
+        if seen.len() > max_places {
+            return Err(TooManyPlaces);
         }
         // People read the key that is found, so plain characters are tried first.
         bytes.clear();
@@ -90,5 +113,5 @@ fn search(a: &Pattern, b: &Pattern, must_diverge: bool) -> Option<Vec<u8>> {
             }
         }
     }
-    None
+    Ok(None)
 }
