@@ -7,7 +7,7 @@ use keyward_schema::{Diagnostic, Level, Schema, units};
 use keyward_view::text::safe;
 use serde_json::json;
 
-use super::options::{FailOn, TextOrJson};
+use super::options::{FailOn, Layout, TextOrJson};
 use crate::Status;
 use crate::output::OutputArgs;
 use crate::schema::{self, SchemaArgs};
@@ -30,9 +30,8 @@ pub struct Args {
     against: Option<PathBuf>,
     #[command(flatten)]
     fail_on: FailOn,
-    /// The form of the result
-    #[arg(short, long, default_value = "text", ignore_case = true)]
-    format: TextOrJson,
+    #[command(flatten)]
+    layout: Layout,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -47,7 +46,7 @@ pub fn run(args: Args) -> Result<Status> {
     let keyward_schema::Loaded { schema, mut diagnostics } = loaded;
     diagnostics.extend(rules::check_schema(&schema));
     diagnostics.extend(old.iter().flat_map(|old| changes::compare(old, &schema)));
-    match args.format {
+    match args.layout.format {
         TextOrJson::Text => output.finish_with_text(&text(&schema, &diagnostics))?,
         TextOrJson::Json => output.finish_with_json(&json(&schema, &diagnostics))?,
     }

@@ -6,7 +6,7 @@ use keyward_live::{Probes, Wanted};
 use keyward_schema::nearest;
 use keyward_view::text;
 
-use super::options::{Masking, TextOrJson};
+use super::options::{Layout, Masking, TextOrJson};
 use crate::Status;
 use crate::output::OutputArgs;
 use crate::source::{Lengths, Request, SourceArgs, Sources, require_whole};
@@ -30,9 +30,8 @@ pub struct Args {
     rule: Option<String>,
     #[command(flatten)]
     masking: Masking,
-    /// The form of the answer
-    #[arg(short, long, default_value = "text", ignore_case = true)]
-    format: TextOrJson,
+    #[command(flatten)]
+    layout: Layout,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -50,7 +49,7 @@ pub fn run(args: Args) -> Result<Status> {
     let sources = args.source.open()?;
     let found = (!sources.is_empty()).then(|| look_up(&sources, &name)).transpose()?;
     let explanation = explain(sources.scope(), &name, found.as_deref(), args.masking.reveal);
-    match args.format {
+    match args.layout.format {
         TextOrJson::Text => output.finish_with_text(&text::explanation(&explanation, width))?,
         TextOrJson::Json => output.finish_with_json(&explanation)?,
     }

@@ -17,6 +17,13 @@ pub enum TextOrJson {
 }
 
 #[derive(clap::Args, Clone, Copy)]
+pub struct Layout {
+    /// The form of the result
+    #[arg(short, long, default_value = "text", ignore_case = true)]
+    pub format: TextOrJson,
+}
+
+#[derive(clap::Args, Clone, Copy)]
 pub struct Masking {
     /// Don't mask phones, emails, tokens and sensitive parameters
     #[arg(long)]

@@ -5,7 +5,7 @@ use keyward_audit::Options;
 use keyward_audit::report::Sample;
 use keyward_view::tree::Folder;
 
-use super::options::{TextOrJson, completeness};
+use super::options::{Layout, TextOrJson, completeness};
 use crate::Status;
 use crate::output::OutputArgs;
 use crate::source::SourceArgs;
@@ -19,9 +19,8 @@ pub struct Args {
     /// Show only this many segments of a name
     #[arg(short, long, value_name = "N")]
     depth: Option<NonZeroUsize>,
-    /// The form of the tree
-    #[arg(short, long, default_value = "text", ignore_case = true)]
-    format: TextOrJson,
+    #[command(flatten)]
+    layout: Layout,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -40,7 +39,7 @@ pub fn run(args: Args) -> Result<Status> {
     let output = args.output.open()?;
     let report = sources.audit(Options::default())?.report;
     let root = Folder::of(&report, args.depth.map_or(usize::MAX, usize::from));
-    match args.format {
+    match args.layout.format {
         TextOrJson::Text => {
             let text = keyward_view::text::tree(&report, &root, output.width());
             output.finish_with_text(&text)?;

@@ -9,7 +9,7 @@ use keyward_watch::traffic::{self, MAX_DURATION, Options};
 use signal_hook::consts::SIGTSTP;
 use signal_hook::iterator::Signals;
 
-use super::options::{FailOn, Masking, TextOrJson};
+use super::options::{FailOn, Layout, Masking, TextOrJson};
 use crate::output::OutputArgs;
 use crate::schema::{SchemaArgs, Setting};
 use crate::source::watching::ConnectArgs;
@@ -53,9 +53,8 @@ pub struct Args {
     masking: Masking,
     #[command(flatten)]
     fail_on: FailOn,
-    /// The form of the report
-    #[arg(short, long, default_value = "text", ignore_case = true)]
-    format: TextOrJson,
+    #[command(flatten)]
+    layout: Layout,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -82,7 +81,7 @@ pub fn run(args: Args) -> Result<Status> {
     let options =
         Options { duration, max_lag, ignore_headroom, db: address.db, top, reveal, stop: interrupt::flag().clone() };
     let traffic = traffic::watch(setting.scope(), &dialer, &topology, &options).with_context(|| address.to_string())?;
-    match args.format {
+    match args.layout.format {
         TextOrJson::Text => {
             let text = traffic::text(&traffic, output.width(), args.all);
             output.finish_with_text(&text)?;

@@ -4,8 +4,8 @@ use std::num::NonZeroU64;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
-use keyward_audit::{Batch, Scope};
-use keyward_live::{Dialer, Error, Node, Plan, Resharding, Shard, Topology, Wanted, at_once};
+use keyward_audit::{Batch, Scope, at_once};
+use keyward_live::{Dialer, Error, Node, Plan, Resharding, Shard, Topology, Wanted};
 use keyward_schema::Address;
 
 use super::connect::ConnectArgs;

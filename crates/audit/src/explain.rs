@@ -108,8 +108,7 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
     pattern.capture(name, &mut ranges);
     let secrets = secrets::find(name);
     for (param, range) in pattern.params().zip(ranges) {
-        let is_secret =
-            family.masks(param) || secrets.iter().any(|(span, _)| span.start < range.end && range.start < span.end);
+        let is_secret = family.masks(param) || secrets.iter().any(|(span, _)| secrets::overlap(span, &range));
         explanation
             .params
             .push((param.name.clone(), if is_secret && !reveal { MASK.into() } else { name_text(&name[range]) }));

@@ -229,9 +229,13 @@ impl Policy<'_> {
         let (family, pattern) = (&schema.families[route.family], schema.pattern_of(route));
         pattern.capture(name, ranges);
         let undeclared = secrets.into_iter().filter(|(span, exposure)| {
-            let overlaps = |range: &Range<usize>| range.start < span.end && span.start < range.end;
-            let holders =
-                || pattern.params().zip(ranges.iter()).filter(|(_, range)| overlaps(range)).map(|(param, _)| param);
+            let holders = || {
+                pattern
+                    .params()
+                    .zip(ranges.iter())
+                    .filter(|(_, range)| secrets::overlap(span, range))
+                    .map(|(param, _)| param)
+            };
             holders().all(|param| !family.masks(param))
                 && holders().any(|param| *exposure == Exposure::Credential || is_open(param))
         });

@@ -84,7 +84,7 @@ impl<'s> Masker<'s> {
             let inferred = self.inferred.as_mut().and_then(|inferred| params(inferred, name));
             return [secrets::suspects(name), inferred.unwrap_or_default().0, self.near_misses(name)].concat();
         };
-        let in_param = |span: &Range<usize>| open.iter().any(|range| range.start < span.end && span.start < range.end);
+        let in_param = |span: &Range<usize>| open.iter().any(|range| secrets::overlap(span, range));
         hidden.extend(secrets::find(name).into_iter().map(|(span, _)| span).filter(in_param));
         hidden
     }

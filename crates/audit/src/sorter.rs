@@ -16,7 +16,7 @@ const WAITING: usize = 1;
 const FIRST_ENTRY: usize = 2;
 
 /// Where keys are counted.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Home {
     /// One of the judge's entries.
     Entry(usize),

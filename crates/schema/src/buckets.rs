@@ -21,7 +21,7 @@ impl Buckets {
 
     /// In ascending order.
     #[inline]
-    pub fn indexes(&self, bucket: usize) -> impl Iterator<Item = usize> + Clone {
+    pub fn indexes(&self, bucket: usize) -> impl Iterator<Item = usize> {
         let mut next = self.firsts[bucket];
         std::iter::from_fn(move || {
             let index = next as usize;

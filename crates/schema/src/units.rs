@@ -1,4 +1,4 @@
-//! Durations, sizes and counts, as people type and read them.
+//! Durations, times, sizes and counts, as people type and read them.
 
 use std::time::Duration;
 
@@ -91,6 +91,12 @@ pub fn rough_duration(milliseconds: u64) -> String {
     let amount = milliseconds as f64 / unit_ms as f64;
     let amount = if amount < 10.0 { (amount * 10.0).round() / 10.0 } else { amount.round() };
     format!("{amount}{unit}")
+}
+
+/// A Unix time, as `2027-01-02 06:15:00 UTC`.
+pub fn moment(unix_ms: i64) -> String {
+    let time = jiff::Timestamp::from_millisecond(unix_ms);
+    time.map_or_else(|_| format!("{unix_ms} ms"), |time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
 }
 
 /// `1.5 MiB`

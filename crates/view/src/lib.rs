@@ -12,8 +12,6 @@ pub mod webhook;
 
 use std::io::{self, Write};
 
-pub use phrases::moment;
-
 pub fn json(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut *out, value)?;
     writeln!(out)

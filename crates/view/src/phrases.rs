@@ -31,12 +31,6 @@ fn range(interval: Interval, show: fn(u64) -> String) -> String {
     format!("{} to {}", show(interval.low), show(interval.high))
 }
 
-/// A Unix time, as `2027-01-02 06:15:00 UTC`.
-pub fn moment(unix_ms: i64) -> String {
-    let time = jiff::Timestamp::from_millisecond(unix_ms);
-    time.map_or_else(|_| format!("{unix_ms} ms"), |time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
-}
-
 pub fn is_estimate(report: &Report) -> bool {
     report.sources.iter().any(|source| !source.live)
 }
@@ -56,7 +50,7 @@ pub fn circumstances(report: &Report) -> String {
     let shards: usize = report.sources.iter().filter(|source| source.cluster).map(|source| source.nodes.len()).sum();
     facts.extend((shards > 0).then(|| units::counted(shards as u64, "shard")));
     facts.extend(report.env.iter().map(|env| format!("env {env}")));
-    facts.push(format!("{} {}", if is_estimate(report) { "saved" } else { "read" }, moment(report.now_ms)));
+    facts.push(format!("{} {}", if is_estimate(report) { "saved" } else { "read" }, units::moment(report.now_ms)));
     facts.join(", ")
 }
 
@@ -106,7 +100,7 @@ pub fn since_baseline(report: &Report) -> Option<String> {
         totals.memory.zip(baseline.totals.memory).map(|(new, old)| format!(", {}", change(new, old, units::size)));
     Some(format!(
         "Since the baseline of {}: {} keys{}; {} new or grown, {} gone.",
-        moment(baseline.now_ms),
+        units::moment(baseline.now_ms),
         change(totals.keys, baseline.totals.keys, units::count),
         memory.unwrap_or_default(),
         units::counted(report.findings.iter().filter(|finding| finding.is_news()).count() as u64, "finding"),

@@ -10,7 +10,7 @@ use anyhow::Result;
 use keyward_change::Job;
 use keyward_schema::units;
 
-use super::options::{Masking, Selection, TextOrJson};
+use super::options::{Layout, Masking, Selection};
 use crate::Status;
 use crate::output::OutputArgs;
 use crate::source::SourceArgs;
@@ -103,9 +103,8 @@ struct CommonArgs {
     allow_eviction: bool,
     #[command(flatten)]
     masking: Masking,
-    /// The form of the report
-    #[arg(short, long, default_value = "text", ignore_case = true)]
-    format: TextOrJson,
+    #[command(flatten)]
+    layout: Layout,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]

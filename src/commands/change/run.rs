@@ -147,7 +147,7 @@ impl CommonArgs {
             env: sources.scope().env.map(|env| env.name.clone()),
             ..report
         };
-        match self.format {
+        match self.layout.format {
             TextOrJson::Json => output.finish_with_json(&report)?,
             TextOrJson::Text => {
                 let text = text::render(&report, undo.as_deref(), output.width());

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::thread;
 
 use bstr::ByteSlice;
 use keyward_schema::preset::{PRESETS, Preset};
@@ -11,7 +10,7 @@ use keyward_schema::{BuiltIn, Classifier, Family, Kind, Part, Pattern, Schema, V
 use memchr::memmem::Finder;
 
 use super::schema_text::quoted;
-use crate::{ValueType, secrets};
+use crate::{ValueType, at_once, secrets};
 
 /// Past this many prefixes, the "prefix" is really an id in some other application's names.
 const MAX_PREFIXES: usize = 8;
@@ -52,10 +51,7 @@ pub fn recognise(samples: &[Sample<'_>], declared: &Schema) -> Recognised {
     let may_be_there = |preset: &Preset| preset.telltales.iter().any(|text| all_names.contains_str(text));
     let candidates = PRESETS.iter().filter(|preset| !is_declared(preset) && may_be_there(preset));
     // In a small audit, this takes longer than all the keys.
-    let uses: Vec<String> = thread::scope(|scope| {
-        let threads: Vec<_> = candidates.map(|preset| scope.spawn(|| uses_of(preset, samples))).collect();
-        threads.into_iter().flat_map(|thread| thread.join().expect("recognising a preset does not panic")).collect()
-    });
+    let uses = at_once(candidates, |preset| uses_of(preset, samples)).concat();
     Recognised { schema: load(&uses), uses }
 }
 

@@ -45,7 +45,7 @@ pub fn storms(family: Option<&Family>, tally: &Tally) -> Vec<Storm> {
 
 fn check<'a>(context: &Context<'a>, group: &'a Group<'a>) -> Option<Draft<'a>> {
     let (worst, others) = group.storms.split_first()?;
-    let when = jiff::Timestamp::from_millisecond(worst.start_ms).ok()?.strftime("%Y-%m-%d %H:%M:%S UTC");
+    let when = units::moment(worst.start_ms);
     let mut message = format!(
         "expire within {}, in {} ({when}): up to {} refills a second",
         units::rough_duration(worst.end_ms.abs_diff(worst.start_ms)),

@@ -84,6 +84,11 @@ pub fn mentions_credential(text: &[u8]) -> bool {
         || text.contains_str("密码")
 }
 
+/// Whether a secret and a parameter share a byte.
+pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
 pub fn worst(name: &[u8]) -> Option<Exposure> {
     matches(name).map(|(_, exposure)| exposure).max()
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use keyward_live::{Error as Fault, Info, Token, Value, Wire, at_once};
+use keyward_audit::at_once;
+use keyward_live::{Error as Fault, Info, Token, Value, Wire};
 
 use super::Fleet;
 use crate::task::Tasks;

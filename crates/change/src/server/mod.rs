@@ -12,8 +12,8 @@ mod write;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use keyward_audit::slot;
-use keyward_live::{Dialer, Error as Fault, Interrupt, Node, Pace, Pacer, Resharding, Shard, Topology, at_once};
+use keyward_audit::{at_once, slot};
+use keyward_live::{Dialer, Error as Fault, Interrupt, Node, Pace, Pacer, Resharding, Shard, Topology};
 use keyward_schema::Address;
 
 use crate::error::refuse;

@@ -1,6 +1,6 @@
 //! What a server has room for. Our buffers count against `maxmemory`, and a full server evicts for them.
 
-use keyward_live::at_once;
+use keyward_audit::at_once;
 use keyward_schema::units;
 
 use super::Fleet;

@@ -77,10 +77,7 @@ pub struct Reach {
 
 impl Reach {
     pub fn new() -> Self {
-        let part = |regex| {
-            let kind = Arc::new(Kind::regex("glob", regex).expect("the expression is valid"));
-            Part::Param(Param { name: String::new(), kind })
-        };
+        let part = |regex| Part::unnamed(Arc::new(Kind::regex("glob", regex).expect("the expression is valid")));
         Self { any_byte: part("."), digit: part("[0-9]"), star: part(".+"), digit_star: part("[0-9].*") }
     }
 

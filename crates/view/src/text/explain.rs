@@ -56,7 +56,7 @@ fn stored(page: &mut Page, key: &Stored) {
     page.blank();
     page.line(0, &styled(BOLD, &format!("In db {}", key.db)));
     let ttl = key.expire_at_ms.zip(key.time_left_ms).map_or("none".into(), |(deadline, left)| {
-        format!("{}, until {}", units::rough_duration(left.max(0) as u64), crate::moment(deadline))
+        format!("{}, until {}", units::rough_duration(left.max(0) as u64), units::moment(deadline))
     });
     let unit = if key.value_type == "string" { "byte" } else { "element" };
     let unknown = || "unknown".to_owned();

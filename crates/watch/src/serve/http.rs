@@ -101,7 +101,7 @@ fn route(request: &Request, board: &Board) -> Reply {
 fn with_warning(page: &str, cause: &str, unix_seconds: f64) -> String {
     let body = page.find("<body").and_then(|start| Some(start + page[start..].find('>')? + 1)).unwrap_or(page.len());
     let cause = safe(cause).replace('&', "&amp;").replace('<', "&lt;");
-    let moment = keyward_view::moment((unix_seconds * 1e3) as i64);
+    let moment = keyward_schema::units::moment((unix_seconds * 1e3) as i64);
     let warning = format!(
         "<p role=\"alert\"><mark><b>The last audit failed:</b> {cause}. This report is from {moment}.</mark></p>"
     );

@@ -25,7 +25,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use keyward_audit::Scope;
+use keyward_audit::{Scope, at_once};
 use keyward_live::{Dialer, Error, Interrupt, Result, Topology, Value};
 
 use entries::Entries;
@@ -61,16 +61,13 @@ pub fn watch(scope: Scope<'_>, dialer: &Dialer, topology: &Topology, options: &O
         }
         Ok(monitor)
     };
-    let monitors: Vec<Monitor> = thread::scope(|threads| {
-        let shards = topology.shards.iter().map(|shard| (shard, threads.spawn(|| open(&shard.primary))));
-        let opened = Vec::from_iter(shards).into_iter().map(|(shard, thread)| {
-            thread.join().expect("opening a shard does not panic").map_err(|error: Error| match shard.slots {
-                Some(_) => Error::Refused(format!("shard {}: {error}", shard.primary)),
-                None => error,
-            })
-        });
-        opened.collect::<Result<_>>()
-    })?;
+    let opened = at_once(&topology.shards, |shard| {
+        open(&shard.primary).map_err(|error: Error| match shard.slots {
+            Some(_) => Error::Refused(format!("shard {}: {error}", shard.primary)),
+            None => error,
+        })
+    });
+    let monitors: Vec<Monitor> = opened.into_iter().collect::<Result<_>>()?;
     let entries = &Entries::new(scope);
     let traffic = thread::scope(|threads| {
         let (inference, batches) = mpsc::sync_channel(BATCHES_IN_FLIGHT);

@@ -1,4 +1,4 @@
-//! Overlaps waits on several connections.
+//! Does a few pieces of work side by side, such as waiting on several connections.
 
 use std::thread;
 
