@@ -6,7 +6,7 @@ use keyward_live::{Probes, Wanted};
 use keyward_schema::nearest;
 use keyward_view::text;
 
-use super::options::{Layout, Masking, TextOrJson};
+use super::options::{Layout, Masking, TextOrJson, name_bytes};
 use crate::Status;
 use crate::output::OutputArgs;
 use crate::source::{Lengths, Request, SourceArgs, Sources, require_whole};
@@ -20,7 +20,7 @@ Examples:
   keyward explain mall:cart:user:42 redis://localhost
   keyward explain --rule expiry-storm")]
 pub struct Args {
-    /// The key's exact name
+    /// The key's exact name, raw or as `keys` prints it
     #[arg(required_unless_present = "rule")]
     key: Option<OsString>,
     #[command(flatten)]
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<Status> {
         output.finish_with_text(&text::rule(&rules::ALL[rule], width))?;
         return Ok(Status::Clean);
     }
-    let name = args.key.unwrap_or_default().into_encoded_bytes();
+    let name = name_bytes(args.key.unwrap_or_default().as_encoded_bytes());
     let sources = args.source.open()?;
     let found = (!sources.is_empty()).then(|| look_up(&sources, &name)).transpose()?;
     let explanation = explain(sources.scope(), &name, found.as_deref(), args.masking.reveal);

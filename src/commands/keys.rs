@@ -1,14 +1,16 @@
 use anyhow::{Result, anyhow, bail};
 use keyward_audit::report::Sample;
-use keyward_audit::{Options, Selector};
+use keyward_audit::{Masker, Match, Options, Selector};
 use keyward_live::{Probes, Wanted};
 use keyward_schema::{Level, units};
 use keyward_view::key_list::Form;
 
 use super::options::Selection;
 use crate::output::OutputArgs;
-use crate::source::{Lengths, Request, SourceArgs, require_whole};
+use crate::source::{Lengths, Request, SourceArgs, require_whole, warn_of_gaps};
 use crate::{Status, tell};
+
+const SHOWN_NEAR_MISSES: u64 = 5;
 
 /// List keys by their exact names
 #[derive(clap::Args)]
@@ -59,23 +61,34 @@ pub fn run(args: Args) -> Result<Status> {
     let audit = needs_audit.then(|| sources.audit(Options::default())).transpose()?;
     audit.iter().try_for_each(|audit| require_whole(&audit.report.sources, "the selection needs a whole audit"))?;
     let mut selector = Selector::new(sources.scope(), criteria, audit.as_ref())?;
-    let mut lines = Vec::new();
+    let (mut lines, mut near_misses, mut examples) = (Vec::new(), 0, Vec::new());
+    let mut masker = Masker::new(sources.scope().schema, false);
     let (probes, lengths) = match form {
         Form::JsonLines => (Probes::ALL, Lengths::All),
-        _ if selector.needs_only_names() => (Probes::NAMES, Lengths::NearLimits),
-        _ => (Probes::AUDIT, Lengths::NearLimits),
+        _ => (Probes::for_facts(selector.needs()), Lengths::NearLimits),
     };
     let request = Request { wanted: selector.prefilter().map_or(Wanted::All, Wanted::Matching), probes, lengths };
     let read = sources.read(&request, |batch| {
         lines.clear();
-        selector.select(batch, |selected| form.write(&mut lines, &selected.key, selected.entry)).map_err(|_| {
+        let list = |found: Match<'_>| match found {
+            Match::Selected(selected) => form.write(&mut lines, &selected.key, selected.entry),
+            Match::NearMiss(key) => {
+                near_misses += 1;
+                examples.extend((near_misses <= SHOWN_NEAR_MISSES).then(|| masker.show(key.name)));
+                Ok(())
+            }
+        };
+        selector.select(batch, list).map_err(|_| {
             anyhow!("a selected name holds a NUL byte, so it would read as two names; use --format jsonl")
         })?;
         output.write(&lines)
     })?;
     require_whole(&read, "the list is incomplete")?;
-    let gaps = read.iter().flat_map(|source| &source.not_checked).filter(|gap| rules.contains(&gap.rule));
-    gaps.for_each(|gap| tell(Level::Warning, &format!("not checked: {} ({})", gap.rule, gap.reason)));
+    warn_of_gaps(&read, &rules);
+    if near_misses > 0 {
+        let (keys, examples) = (units::counted(near_misses, "key"), examples.join(" "));
+        tell(Level::Warning, &format!("{keys} not listed, though the name holds the value of --where: {examples}"));
+    }
     if let Some(sample) = Sample::of(&read) {
         let (drawn, all) = (units::count(sample.keys), units::count(sample.of_keys));
         tell(Level::Note, &format!("this list is from a sample of {drawn} keys in {all}"));

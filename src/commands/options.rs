@@ -1,11 +1,13 @@
 //! Options that several commands share.
 
+use std::convert::Infallible;
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use keyward_audit::{Criteria, Report};
-use keyward_schema::Level;
+use keyward_schema::{Level, Part, Pattern, escape_glob};
+use keyward_view::key_list::unquote;
 
 use crate::Status;
 
@@ -75,15 +77,30 @@ pub struct Selection {
     /// Keys that break this rule
     #[arg(long)]
     rule: Vec<String>,
-    /// Keys in which a parameter has this value
+    /// Keys in which a parameter has this value. Repeat one parameter for any of its values; different parameters must
+    /// all hold
     #[arg(long = "where", value_name = "PARAM=VALUE")]
     values: Vec<OsString>,
     /// Keys that match this pattern, such as 'tmp:{id:int}'. The env's prefix stands before it
-    #[arg(long)]
+    #[arg(long, value_parser = pattern_text)]
     pattern: Vec<String>,
     /// Keys whose whole name matches this glob, as in SCAN MATCH
     #[arg(long = "match", value_name = "GLOB")]
     globs: Vec<OsString>,
+    /// The key of this exact name, raw or as `keys` prints it. It counts as one more --match
+    #[arg(long = "name", value_name = "NAME")]
+    names: Vec<OsString>,
+}
+
+/// The bytes of a name or value that is given raw, or in quotes as `keys` prints it.
+pub fn name_bytes(argument: &[u8]) -> Vec<u8> {
+    unquote(argument).unwrap_or_else(|| argument.into())
+}
+
+/// A pattern's text. A name in quotes, as `keys` prints it, stands for the pattern that matches only that name.
+pub fn pattern_text(argument: &str) -> Result<String, Infallible> {
+    Ok(unquote(argument.as_bytes())
+        .map_or(argument.into(), |name| Pattern::from_parts([Part::Literal(name)]).to_string()))
 }
 
 impl Selection {
@@ -91,14 +108,18 @@ impl Selection {
         let values = self.values.iter().map(|pair| {
             let (name, value) =
                 pair.as_encoded_bytes().split_once_str("=").context("--where takes PARAM=VALUE, as in tenant=de")?;
-            Ok((name.to_str_lossy().into(), value.to_vec()))
+            Ok((name.to_str_lossy().into(), name_bytes(value)))
         });
+        let globs = self.globs.into_iter().map(OsString::into_encoded_bytes);
+        let globs = globs.map(|glob| unquote(&glob).map_or(glob, |name| escape_glob(&name)));
+        let names = self.names.iter().map(|name| escape_glob(&name_bytes(name.as_encoded_bytes())));
         Ok(Criteria {
             families: self.family,
             rules: self.rule,
             values: values.collect::<Result<_>>()?,
             patterns: self.pattern,
-            globs: self.globs.into_iter().map(OsString::into_encoded_bytes).collect(),
+            globs: globs.chain(names).collect(),
+            allowed: Vec::new(),
         })
     }
 }

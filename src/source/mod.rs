@@ -201,6 +201,13 @@ impl Sources {
     }
 }
 
+/// Tells which of these rules may have missed keys, because a source lacked some of their facts.
+pub fn warn_of_gaps(sources: &[report::Source], rules: &[String]) {
+    for gap in sources.iter().flat_map(|source| &source.not_checked).filter(|gap| rules.contains(&gap.rule)) {
+        crate::tell(keyward_schema::Level::Warning, &format!("not checked: {} ({})", gap.rule, gap.reason));
+    }
+}
+
 /// For results that have no way to say that they are partial.
 pub fn require_whole(sources: &[report::Source], consequence: &str) -> Result<()> {
     match sources.iter().find_map(|source| Some((&source.name, source.failure.as_ref()?))) {

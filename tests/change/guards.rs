@@ -58,7 +58,7 @@ fn locks_queues_and_data_must_be_named() {
     server.run(&["RPUSH", "queue:default", "job"]);
     let schema = "version = 1\nuse = ['sidekiq']\nkeys.lock = {pattern = 'lock:{id}', role = 'lock', was = 'l_{id}', retired = 'v1:{id}'}";
     let desk = Desk::new(server.url(), schema);
-    assert!(desk.run(&["purge", "--match", "*"]).expect(1).stdout.contains("add --family lock"));
+    assert!(desk.run(&["purge", "--match", "*"]).expect(1).stdout.contains("add --allow lock"));
     assert_eq!(desk.apply(&["purge", "--match", "*"], "all").expect(1).left("guarded-role"), 4);
     assert_eq!(desk.apply(&["rename"], "unnamed").expect(1).left("guarded-role"), 1);
     desk.apply(&["purge", "--family", "lock", "--rule", "retired-key"], "retired").expect(0);

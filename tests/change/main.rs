@@ -8,6 +8,7 @@ mod faults;
 mod guards;
 mod round_trips;
 mod rules;
+mod selection;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

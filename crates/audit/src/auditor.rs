@@ -8,8 +8,7 @@ use crate::breakdown::ByParam;
 use crate::group::{Group, env_entry};
 use crate::infer::Grouper;
 use crate::report::{NotChecked, Source};
-use crate::rules::Context;
-use crate::slots::TaggedSlots;
+use crate::rules::{self, Applied, Context, FindingKeys, RuleId};
 use crate::sorter::Home;
 use crate::tally::Tally;
 use crate::{Batch, By, Commands, Masker, Report, Scope, Sorter, Standing, route_entry, summary};
@@ -34,6 +33,10 @@ pub struct Outcome {
     pub inferred: Schema,
     /// The same, as a schema file with what was observed in its comments.
     pub inferred_text: String,
+    /// The keys behind each finding, for a selection by rule.
+    pub(crate) finding_keys: Vec<FindingKeys>,
+    /// The rules that could not be checked at all, with the reason.
+    pub(crate) lacking: Vec<(RuleId, &'static str)>,
 }
 
 /// The same batches in the same order give the same report.
@@ -46,7 +49,6 @@ pub struct Auditor<'s> {
     undeclared: Grouper<'s>,
     by_param: Option<ByParam<'s>>,
     biggest: Biggest,
-    slots: TaggedSlots,
     expired: u64,
     keys_since_memory_check: usize,
     has_forgotten_deadlines: bool,
@@ -67,7 +69,6 @@ impl<'s> Auditor<'s> {
             },
             options,
             biggest: Biggest::default(),
-            slots: TaggedSlots::default(),
             expired: 0,
             keys_since_memory_check: 0,
             has_forgotten_deadlines: false,
@@ -82,12 +83,12 @@ impl<'s> Auditor<'s> {
     pub fn add(&mut self, batch: &mut Batch) {
         self.sorter.sort(batch);
         self.add_across_families(batch);
-        let now_ms = batch.now_ms;
+        let (now_ms, may_have_tags) = (batch.now_ms, batch.sorted.may_have_tags);
         for (home, judged) in batch.sorted.homes() {
             let keys = judged.iter().map(|judged| (batch.key(judged.index as usize), judged.faults));
             match home {
-                Home::Entry(entry) => self.tallies[entry].add_all(keys, now_ms),
-                Home::Shape(shape) => self.undeclared.tally(shape).add_all(keys, now_ms),
+                Home::Entry(entry) => self.tallies[entry].add_all(keys, now_ms, may_have_tags),
+                Home::Shape(shape) => self.undeclared.tally(shape).add_all(keys, now_ms, may_have_tags),
                 Home::Waiting => keys.for_each(|(key, _)| self.undeclared.keep(&key, now_ms)),
                 Home::Expired => self.expired += judged.len() as u64,
             }
@@ -103,9 +104,6 @@ impl<'s> Auditor<'s> {
     fn add_across_families(&mut self, batch: &Batch) {
         let keys = || batch.classified().filter(|(key, _)| !has_expired(key, batch.now_ms));
         self.biggest.add(batch);
-        if batch.sorted.may_have_tags {
-            keys().for_each(|(key, _)| self.slots.add(&key));
-        }
         if let Some(by_param) = &mut self.by_param {
             keys().for_each(|(key, verdict)| by_param.add(&key, verdict));
         }
@@ -143,17 +141,17 @@ impl<'s> Auditor<'s> {
             inferred: &inferred.schema,
             groups: &groups,
             sources: &sources,
-            slots: &self.slots,
             commands: &options.commands,
         };
         let mut masker = Masker::new(scope.schema, options.reveal).with_inferred(&inferred.schema);
-        let mut report = summary::report(&context, &self.biggest, &mut masker);
+        let Applied { findings, not_checked, keys: finding_keys, lacking } = rules::apply(&context);
+        let mut report = summary::report(&context, findings, not_checked, &self.biggest, &mut masker);
         report.totals.expired = self.expired;
         report.breakdown = match options.by {
             Some(By::Owner) => Some(report.by_owner()),
             _ => self.by_param.map(|by_param| by_param.finish(options.reveal)),
         };
-        Outcome { report, inferred: inferred.schema, inferred_text: inferred.text }
+        Outcome { report, inferred: inferred.schema, inferred_text: inferred.text, finding_keys, lacking }
     }
 }
 

@@ -1,10 +1,18 @@
 //! Saved reports: opening one, and holding a new report against it.
 
 use foldhash::HashMap;
+use keyward_schema::Level;
 use serde::{Deserialize, Serialize};
 
 use crate::Report;
-use crate::report::{FORMAT, Family, Finding, Totals};
+use crate::report::{FORMAT, Family, Finding, Interval, Totals};
+
+/// A finding's count may rise by so many percent before it has grown. Keys come and go, and a gate must not flap.
+const COUNT_TOLERANCE_PERCENT: u64 = 2;
+/// The same for its memory, which also jumps when a hash table or a string's buffer doubles.
+const MEMORY_TOLERANCE_PERCENT: u64 = 20;
+/// So many more bytes are allowed on top of that, for findings of a few small keys.
+const MEMORY_TOLERANCE_BYTES: u64 = 8 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -23,8 +31,15 @@ pub struct IncompleteBaseline;
 #[serde(rename_all = "lowercase", tag = "status")]
 pub enum Trend {
     New,
-    Grown { count_before: u64 },
-    Known { count_before: u64 },
+    Grown {
+        count_before: u64,
+        /// Present if it has grown in memory, and not in count.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        memory_before: Option<u64>,
+    },
+    Known {
+        count_before: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,30 +91,21 @@ impl Report {
         let pairs = pair_up(&self.families, &old.families);
         let old_names: HashMap<&str, &str> =
             pairs.iter().filter_map(|&(new, old)| Some((&*new?.name, &*old?.name))).collect();
-        let mut before: HashMap<_, Vec<&Finding>> = HashMap::default();
-        for finding in old.findings.iter().rev() {
-            before.entry((&*finding.rule, finding.family.as_deref())).or_default().push(finding);
-        }
-        let trends = self.findings.iter().map(|finding| {
-            // A family that the baseline lacks has no old name, and no old findings.
-            let family = finding.family.as_deref().map(|name| old_names.get(name).copied().unwrap_or_default());
-            let Some(old) = before.get_mut(&(&*finding.rule, family)).and_then(Vec::pop) else { return Trend::New };
-            // A sample has grown only if it is beyond chance. Many findings are tested every night, so that takes
-            // twice the 95% margin.
-            let least =
-                finding.count_interval.map_or(finding.count, |range| (2 * range.low).saturating_sub(finding.count));
-            let most_before =
-                old.count_interval.map_or(old.count, |range| range.high.saturating_mul(2).saturating_sub(old.count));
-            match least > most_before || finding.severity > old.severity {
-                true => Trend::Grown { count_before: old.count },
-                false => Trend::Known { count_before: old.count },
-            }
-        });
-        let trends: Vec<Trend> = trends.collect();
+        let mut before = extents(&old.findings);
+        let now = extents(&self.findings);
+        // A family that the baseline lacks has no old name, and no old findings.
+        let old_subject = |finding| {
+            let (rule, family) = subject(finding);
+            (rule, family.map(|name| old_names.get(name).copied().unwrap_or_default()))
+        };
+        let trend =
+            |finding| before.get(&old_subject(finding)).map_or(Trend::New, |old| now[&subject(finding)].since(old));
+        let trends: Vec<Trend> = self.findings.iter().map(trend).collect();
+        self.findings.iter().for_each(|finding| _ = before.remove(&old_subject(finding)));
         // What was not looked at is not known to be gone, or to have shrunk.
         let was_checked =
             |rule: &str| self.complete && self.sample.is_none() && self.not_checked.iter().all(|gap| gap.rule != rule);
-        let mended = before.iter().filter(|((rule, _), _)| was_checked(rule)).map(|(_, left)| left.len() as u64).sum();
+        let mended = before.keys().filter(|(rule, _)| was_checked(rule)).count() as u64;
 
         let mut growth: Vec<Growth> =
             pairs.into_iter().filter(|_| self.complete).filter_map(|(new, old)| growth(new, old)).collect();
@@ -108,6 +114,64 @@ impl Report {
         self.findings.sort_by_key(|finding| !finding.is_news());
         self.baseline = Some(Baseline { now_ms: old.now_ms, totals: old.totals.clone(), growth, mended });
         Ok(())
+    }
+}
+
+/// A rule, and the family that it fired on.
+type Subject<'r> = (&'r str, Option<&'r str>);
+
+fn subject(finding: &Finding) -> Subject<'_> {
+    (&finding.rule, finding.family.as_deref())
+}
+
+/// How large the findings of one rule on one family are together. Bursts come and go, so they are not compared one by one.
+struct Extent {
+    severity: Level,
+    count: u64,
+    /// The least and the most that the count may really be.
+    bounds: Interval,
+    /// `None` if it is unknown, or a sample's estimate.
+    memory: Option<u64>,
+}
+
+fn extents(findings: &[Finding]) -> HashMap<Subject<'_>, Extent> {
+    let mut extents: HashMap<_, Extent> = HashMap::default();
+    for finding in findings {
+        let empty =
+            Extent { severity: finding.severity, count: 0, bounds: Interval { low: 0, high: 0 }, memory: Some(0) };
+        let extent = extents.entry(subject(finding)).or_insert(empty);
+        // A sample has grown only if it is beyond chance. Many findings are tested every night, so that takes twice the
+        // 95% margin.
+        let Interval { low, high } =
+            finding.count_interval.unwrap_or(Interval { low: finding.count, high: finding.count });
+        let [low, high] = [low, high].map(|bound| bound.saturating_mul(2).saturating_sub(finding.count));
+        let memory = finding.memory.filter(|_| finding.count_interval.is_none());
+        *extent = Extent {
+            severity: extent.severity.max(finding.severity),
+            count: extent.count.saturating_add(finding.count),
+            bounds: Interval {
+                low: extent.bounds.low.saturating_add(low),
+                high: extent.bounds.high.saturating_add(high),
+            },
+            memory: extent.memory.zip(memory).map(|(sum, more)| sum.saturating_add(more)),
+        };
+    }
+    extents
+}
+
+impl Extent {
+    fn since(&self, old: &Self) -> Trend {
+        let tolerated = |before: u64, percent: u64| before.saturating_add(before.saturating_mul(percent) / 100);
+        let is_more = self.bounds.low > tolerated(old.bounds.high, COUNT_TOLERANCE_PERCENT);
+        let is_heavier = self.memory.zip(old.memory).is_some_and(|(now, before)| {
+            now.saturating_sub(MEMORY_TOLERANCE_BYTES) > tolerated(before, MEMORY_TOLERANCE_PERCENT)
+        });
+        match is_more || is_heavier || self.severity > old.severity {
+            true => {
+                Trend::Grown { count_before: old.count, memory_before: old.memory.filter(|_| is_heavier && !is_more) }
+            }
+            false => Trend::Known { count_before: old.count },
+        }
     }
 }
 
@@ -133,4 +197,28 @@ fn growth(new: Option<&Family>, old: Option<&Family>) -> Option<Growth> {
     let memory = memory.zip(old_memory).map(|(new, old)| difference(new, old));
     let growth = Growth { family: new.or(old)?.name.clone(), keys: difference(keys, old_keys), memory };
     (growth.keys != 0 || memory.is_some_and(|memory| memory != 0)).then_some(growth)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    /// The trend of so many keys with no TTL, of so many bytes each, against 1,000 keys of 100 bytes.
+    fn trend(keys: u32, bytes: u64) -> Option<Trend> {
+        let report = |keys, bytes| {
+            let keys = (0..keys).map(|id| key(format!("shop:code:{id}")).with(|key| key.memory = Some(bytes)));
+            audit("keys.code = {pattern = 'shop:code:{id}', ttl = '1m'}", keys).report
+        };
+        let mut new = report(keys, bytes);
+        new.compare_with(&report(1000, 100)).unwrap();
+        new.findings[0].trend
+    }
+
+    #[test]
+    fn churn_is_tolerated_and_growth_in_keys_or_bytes_is_not() {
+        assert_eq!(trend(1020, 110), Some(Trend::Known { count_before: 1000 }));
+        assert_eq!(trend(1021, 100), Some(Trend::Grown { count_before: 1000, memory_before: None }));
+        assert_eq!(trend(900, 200), Some(Trend::Grown { count_before: 1000, memory_before: Some(100_000) }));
+    }
 }

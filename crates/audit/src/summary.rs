@@ -2,19 +2,26 @@
 
 use std::cmp::Reverse;
 
+use keyward_schema::Level;
+
 use crate::biggest::Biggest;
 use crate::group::Group;
-use crate::report::{BigKey, FORMAT, Family, Finding, Report, TimeLeft, Totals};
-use crate::rules::{self, Context};
+use crate::report::{BigKey, FORMAT, Family, Finding, NotChecked, Report, TimeLeft, Totals};
+use crate::rules::{self, Context, Draft, RuleId};
 use crate::{Masker, Standing};
 
 const EXAMPLES: usize = 3;
 
-pub fn report(context: &Context<'_>, biggest: &Biggest, masker: &mut Masker<'_>) -> Report {
+pub fn report(
+    context: &Context<'_>,
+    drafts: Vec<(RuleId, Level, Draft<'_>)>,
+    not_checked: Vec<NotChecked>,
+    biggest: &Biggest,
+    masker: &mut Masker<'_>,
+) -> Report {
     let Context { scope, groups, sources, .. } = context;
     let mut families: Vec<Family> = groups.iter().map(|group| family(group, masker)).collect();
     families.sort_by(|a, b| (b.memory, b.keys, &a.name).cmp(&(a.memory, a.keys, &b.name)));
-    let (drafts, not_checked) = rules::apply(context);
     let mut findings: Vec<_> = (drafts.into_iter())
         .map(|(rule, severity, draft)| {
             let finding = Finding {

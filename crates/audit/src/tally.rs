@@ -4,6 +4,7 @@ use crate::deadlines::Deadlines;
 use crate::examples::Examples;
 use crate::judge::Faults;
 use crate::rules::{self, RuleId};
+use crate::slots::TaggedSlots;
 use crate::time_left::TimeLeft;
 use crate::{Key, ValueType};
 
@@ -21,6 +22,7 @@ pub struct Tally {
     pub types: Vec<(ValueType, u64)>,
     pub time_left: TimeLeft,
     pub deadlines: Deadlines,
+    pub slots: TaggedSlots,
     /// The keys that break each rule.
     faults: Vec<(RuleId, Hits)>,
 }
@@ -72,8 +74,13 @@ fn entry<K: PartialEq, V: Default>(list: &mut Vec<(K, V)>, wanted: K) -> &mut V 
 }
 
 impl Tally {
-    #[inline(always)]
     pub fn add(&mut self, key: &Key<'_>, now_ms: i64, faults: Faults) {
+        self.count(key, now_ms, faults);
+        self.slots.add(key);
+    }
+
+    #[inline(always)]
+    fn count(&mut self, key: &Key<'_>, now_ms: i64, faults: Faults) {
         self.all.add(key, 0);
         self.name_bytes += key.name.len() as u64;
         self.len += key.len.unwrap_or(0);
@@ -95,10 +102,18 @@ impl Tally {
         self.with_credential += u64::from(faults.has_credential);
     }
 
-    /// A function of its own, so that the loop has the registers to itself.
+    /// A function of its own, so that the loop has the registers to itself. Most batches have no hash tag to look for.
     #[inline(never)]
-    pub fn add_all<'k>(&mut self, keys: impl Iterator<Item = (Key<'k>, Faults)>, now_ms: i64) {
-        keys.for_each(|(key, faults)| self.add(&key, now_ms, faults));
+    pub fn add_all<'k>(
+        &mut self,
+        keys: impl Iterator<Item = (Key<'k>, Faults)> + Clone,
+        now_ms: i64,
+        may_have_tags: bool,
+    ) {
+        if may_have_tags {
+            keys.clone().for_each(|(key, _)| self.slots.add(&key));
+        }
+        keys.for_each(|(key, faults)| self.count(&key, now_ms, faults));
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -113,6 +128,7 @@ impl Tally {
         other.types.into_iter().for_each(|(value_type, keys)| *entry(&mut self.types, value_type) += keys);
         self.time_left.merge(&other.time_left);
         self.deadlines.merge(other.deadlines);
+        self.slots.merge(other.slots);
         other.faults.iter().for_each(|(rule, hits)| entry(&mut self.faults, *rule).merge(hits));
     }
 

@@ -58,7 +58,8 @@ pub fn audit(schema_text: &str, keys: impl IntoIterator<Item = TestKey>) -> Outc
     audit_on(schema_text, keys, Vec::new())
 }
 
-fn audit_on(schema_text: &str, keys: impl IntoIterator<Item = TestKey>, nodes: Vec<Health>) -> Outcome {
+/// The same, for keys on these running servers.
+pub fn audit_on(schema_text: &str, keys: impl IntoIterator<Item = TestKey>, nodes: Vec<Health>) -> Outcome {
     let schema = schema(schema_text);
     let scope = Scope { schema: &schema, is_declared: !schema_text.is_empty(), env: schema.env("here") };
     let mut auditor = Auditor::new(scope, Options::default());

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, SyncSender};
 
-use keyward_audit::{Batch, Encoding, Key};
+use keyward_audit::{Batch, Encoding, Facts, Key};
 
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
@@ -147,11 +147,15 @@ impl Worker<'_> {
 
     /// The server checks, in the same step as the change, that the facts behind the new decision still hold.
     fn decide_again(&mut self, tasks: &mut Tasks<'_>, planner: &mut Planner<'_>) -> Result<()> {
-        let lengths = self.fleet.look(tasks, planner.needs_lengths)?;
+        // First, since some of the other questions count as touching the key.
+        let needs_idle = planner.needs.has(Facts::IDLE_TIME);
+        let idle_times = if needs_idle { self.fleet.idle_times(tasks)? } else { vec![None; tasks.len()] };
+        let lengths = self.fleet.look(tasks, planner.needs.has(Facts::LENGTH))?;
         let mut batch = Batch::default();
         batch.now_ms = self.fleet.now_ms()?;
         let mut present = Vec::new();
-        for (task, len) in tasks.iter_mut().zip(lengths).filter(|(task, _)| task.is_pending()) {
+        let facts = lengths.into_iter().zip(idle_times);
+        for (task, (len, idle_seconds)) in tasks.iter_mut().zip(facts).filter(|(task, _)| task.is_pending()) {
             task.fate = Fate::Left(Reason::NoLongerSelected);
             let Record { key, seen: Some(seen), .. } = &task.record else { continue };
             batch.push(&Key {
@@ -162,7 +166,7 @@ impl Worker<'_> {
                 expire_at_ms: seen.deadline,
                 len,
                 memory: Some(seen.memory),
-                idle_seconds: None,
+                idle_seconds,
                 frequency: None,
                 fields_with_ttl: false,
             });

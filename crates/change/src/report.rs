@@ -1,5 +1,7 @@
 //! A plan, or what came of one. Its names are masked, and it holds no values.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -15,6 +17,8 @@ pub struct Report {
     pub env: Option<String>,
     pub journal: Option<String>,
     pub totals: Totals,
+    /// How many keys change in each database.
+    pub databases: BTreeMap<u32, u64>,
     /// The most keys first.
     pub changes: Vec<Group<Verb>>,
     pub left: Vec<Group<Reason>>,
@@ -28,6 +32,9 @@ pub struct Totals {
     pub memory: Option<u64>,
     /// The keys that were left for a reason that [`is_skip`](Reason::is_skip).
     pub skipped: u64,
+    /// In a plan, the keys whose values would be written to the journal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values_to_save: Option<u64>,
 }
 
 /// The keys of one family that met one fate.
@@ -39,7 +46,26 @@ pub struct Group<What> {
     pub owner: Option<String>,
     pub keys: u64,
     pub memory: Option<u64>,
+    /// For a change of TTLs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_left: Option<TtlChange>,
     pub examples: Vec<Example>,
+}
+
+/// The time that some keys have left, before and after a change. `None` stands for no TTL.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct TtlChange {
+    pub before: Option<Span>,
+    pub after: Option<Span>,
+    /// The family's `ttl` and `jitter`, as in the schema.
+    pub policy: Option<String>,
+}
+
+/// The shortest and the longest of some durations.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Span {
+    pub min_ms: u64,
+    pub max_ms: u64,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -75,6 +101,8 @@ pub enum Reason {
     SharedTarget,
     BadTarget,
     GuardedRole,
+    NearMiss,
+    SharedServer,
     TooLarge,
     ValueRefused,
     KeptChanging,

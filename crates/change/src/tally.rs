@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use keyward_audit::{MASK, Masker, Scope, route_entry};
-use keyward_schema::{Classifier, Route, Schema, Verdict};
+use keyward_schema::{Classifier, Route, Schema, Verdict, units};
 
-use crate::report::{Example, Group, Reason, Totals, Verb};
+use crate::report::{Example, Group, Reason, Span, Totals, TtlChange, Verb};
 use crate::task::{Fate, Task};
 use crate::{Action, Place, Record, Report};
 
@@ -19,6 +20,7 @@ struct Count {
     keys: u64,
     memory: u64,
     is_memory_unknown: bool,
+    time_left: Option<TtlChange>,
     /// The first in order of name, so that a plan reads the same each time.
     examples: Vec<(Place, Option<Place>)>,
 }
@@ -36,6 +38,17 @@ impl Count {
     }
 }
 
+/// Stretches `span` to cover the time from now to a deadline, if there is one.
+fn cover(span: &mut Option<Span>, deadline_ms: Option<i64>, now_ms: i64) {
+    let Some(left) = deadline_ms.map(|deadline| deadline.saturating_sub(now_ms).max(0) as u64) else { return };
+    let Span { min_ms, max_ms } = span.unwrap_or(Span { min_ms: left, max_ms: left });
+    *span = Some(Span { min_ms: min_ms.min(left), max_ms: max_ms.max(left) });
+}
+
+fn our_clock_ms() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64)
+}
+
 /// An index into `Tally::schemas`, and one into that schema's routes.
 type Entry = Option<(usize, u32)>;
 
@@ -43,13 +56,32 @@ pub struct Tally<'s> {
     schemas: Vec<(&'s Schema, Classifier)>,
     changes: BTreeMap<(Verb, Entry), Count>,
     left: BTreeMap<(Reason, Entry), Count>,
+    /// How many keys change in each database.
+    databases: BTreeMap<u32, u64>,
+    /// How far the server's clock is ahead of ours.
+    clock_offset_ms: i64,
+    /// Counted for a plan only.
+    pub(crate) values_to_save: u64,
     pub(crate) notes: Vec<String>,
 }
 
 impl<'s> Tally<'s> {
     pub fn new(scope: Scope<'s>, inferred: Option<&'s Schema>) -> Self {
         let schemas = [scope.schema].into_iter().chain(inferred).map(|schema| (schema, Classifier::new(schema, None)));
-        Self { schemas: schemas.collect(), changes: BTreeMap::new(), left: BTreeMap::new(), notes: Vec::new() }
+        Self {
+            schemas: schemas.collect(),
+            changes: BTreeMap::new(),
+            left: BTreeMap::new(),
+            databases: BTreeMap::new(),
+            clock_offset_ms: 0,
+            values_to_save: 0,
+            notes: Vec::new(),
+        }
+    }
+
+    /// Tells the server's time, from which TTLs count.
+    pub(crate) fn set_clock(&mut self, now_ms: i64) {
+        self.clock_offset_ms = now_ms - our_clock_ms();
     }
 
     fn entry(&mut self, name: &[u8]) -> Entry {
@@ -61,7 +93,16 @@ impl<'s> Tally<'s> {
 
     pub(crate) fn change(&mut self, record: &Record, verb: Verb) {
         let entry = self.entry(&record.key.name);
-        self.changes.entry((verb, entry)).or_default().add(record, EXAMPLES);
+        *self.databases.entry(record.key.db).or_default() += 1;
+        let count = self.changes.entry((verb, entry)).or_default();
+        count.add(record, EXAMPLES);
+        if let (Action::Expire(new), Verb::AddTtl | Verb::ShortenTtl | Verb::RemoveTtl | Verb::SpreadTtl) =
+            (&record.action, verb)
+        {
+            let (time_left, now_ms) = (count.time_left.get_or_insert_default(), our_clock_ms() + self.clock_offset_ms);
+            cover(&mut time_left.before, record.deadline(), now_ms);
+            cover(&mut time_left.after, *new, now_ms);
+        }
     }
 
     pub(crate) fn leave(&mut self, record: &Record, reason: Reason) {
@@ -91,8 +132,9 @@ impl<'s> Tally<'s> {
             changed: changes.iter().map(|group| group.keys).sum(),
             memory: changes.iter().map(|group| group.memory).sum(),
             skipped: left.iter().filter(|group| group.what.is_skip()).map(|group| group.keys).sum(),
+            values_to_save: Some(self.values_to_save).filter(|&keys| keys > 0),
         };
-        Report { format: 1, totals, changes, left, notes: self.notes, ..Report::default() }
+        Report { format: 1, totals, databases: self.databases, changes, left, notes: self.notes, ..Report::default() }
     }
 }
 
@@ -117,7 +159,13 @@ fn groups<What>(
             }
             Example { db: key.db, key: from, to_db: target.as_ref().map(|target| target.db), to }
         });
+        let policy =
+            route.map(|(schema, route)| &schema.families[route.family]).map(|family| match family.jitter.is_zero() {
+                true => family.ttl.to_string(),
+                false => format!("{} + {}", family.ttl, units::exact_duration(family.jitter)),
+            });
         Group {
+            time_left: count.time_left.map(|change| TtlChange { policy, ..change }),
             what,
             family: route.map(|(schema, route)| route_entry(schema, route)),
             owner: route.and_then(|(schema, route)| schema.families[route.family].owner.clone()),

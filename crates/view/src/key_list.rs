@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use base64::Engine;
-use bstr::ByteSlice;
+use bstr::{ByteSlice, ByteVec};
 use keyward_audit::{Encoding, Key, ValueType};
 
 #[derive(Clone, Copy)]
@@ -59,6 +59,18 @@ fn write_text(out: &mut Vec<u8>, name: &[u8]) {
     out.push(b'"');
 }
 
+/// The name that [`Form::Text`] prints as `text`, if it prints it in quotes.
+///
+/// Nothing else is decoded: `"user:1"` stays a name with quotes, as JSON serialisers write them.
+pub fn unquote(text: &[u8]) -> Option<Vec<u8>> {
+    let inner = str::from_utf8(text).ok()?.strip_prefix('"')?.strip_suffix('"')?;
+    // Every quote inside follows its own backslash, and the library does not know that escape.
+    let name = Vec::unescape_bytes(inner.replace("\\\"", "\\x22"));
+    let mut printed = Vec::new();
+    write_text(&mut printed, &name);
+    (printed == text).then_some(name)
+}
+
 fn write_json(out: &mut Vec<u8>, key: &Key<'_>, family: Option<&str>) {
     write_number(out, b"{\"db\":", Some(key.db));
     match (!is_plain(key.name)).then(|| str::from_utf8(key.name)) {
@@ -107,4 +119,23 @@ fn write_plain(out: &mut Vec<u8>, label: &[u8], text: Option<&[u8]>) {
     out.push(b'"');
     out.extend_from_slice(text);
     out.push(b'"');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_printed_name_reads_back() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let pieces: [&[u8]; 11] =
+                [b"a", b"x2", b"\"", b"\\", b"'", b" ", b"\n", b"\0", b"\xac", b"n", "键".as_bytes()];
+            let name: Vec<u8> = (0..random.u8(..6)).flat_map(|_| pieces[random.usize(..11)]).copied().collect();
+            let mut printed = Vec::new();
+            write_text(&mut printed, &name);
+            assert_eq!(unquote(&printed).unwrap_or(printed).as_bstr(), name.as_bstr());
+        }
+        assert_eq!(unquote(b"\"user:1\""), None);
+    }
 }

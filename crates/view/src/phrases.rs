@@ -136,7 +136,8 @@ pub fn verdict(report: &Report) -> String {
 pub fn trend(finding: &Finding) -> Option<String> {
     finding.trend.map(|trend| match trend {
         Trend::New => "new".into(),
-        Trend::Grown { count_before } => format!("grown from {}", units::count(count_before)),
+        Trend::Grown { memory_before: Some(bytes), .. } => format!("grown from {}", units::size(bytes)),
+        Trend::Grown { count_before, .. } => format!("grown from {}", units::count(count_before)),
         Trend::Known { .. } => "known".into(),
     })
 }

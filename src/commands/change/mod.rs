@@ -1,5 +1,6 @@
 //! `purge`, `rename`, `fix-ttl` and `undo`.
 
+mod planning;
 mod run;
 mod target;
 mod text;
@@ -10,7 +11,7 @@ use anyhow::Result;
 use keyward_change::Job;
 use keyward_schema::units;
 
-use super::options::{Layout, Masking, Selection};
+use super::options::{Layout, Masking, Selection, pattern_text};
 use crate::Status;
 use crate::output::OutputArgs;
 use crate::source::SourceArgs;
@@ -37,10 +38,10 @@ Examples:
   keyward rename redis://localhost/3 --to-db 0 --apply")]
     Rename {
         /// Rename the keys that match this pattern. The env's prefix stands before it
-        #[arg(long, value_name = "PATTERN", requires = "to")]
+        #[arg(long, value_name = "PATTERN", requires = "to", value_parser = pattern_text)]
         from: Option<String>,
         /// The new name, built from the parameters of --from
-        #[arg(long, value_name = "PATTERN", requires = "from")]
+        #[arg(long, value_name = "PATTERN", requires = "from", value_parser = pattern_text)]
         to: Option<String>,
         /// Also move the keys into this database. Without --from, that is every selected key
         #[arg(long, value_name = "DB")]
@@ -66,6 +67,9 @@ pub struct ChangeArgs {
     /// A new file for the journal, or an unfinished one to go on with [default: a new file in this folder]
     #[arg(long, value_name = "FILE")]
     journal: Option<PathBuf>,
+    /// Also change the selected keys of this family of locks, queues or data. The selection stays as it is
+    #[arg(long, value_name = "FAMILY")]
+    allow: Vec<String>,
     #[command(flatten)]
     common: CommonArgs,
     #[command(flatten)]

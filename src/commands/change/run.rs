@@ -1,22 +1,22 @@
 //! The course of a change, and of an undo.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use keyward_audit::Criteria;
 use keyward_change::journal::Request as Requested;
-use keyward_change::{Job, Journal, Options, Plan, Planner, Report, Tally, UndoOptions};
+use keyward_change::{Job, Journal, Options, Report, Tally, UndoOptions};
 use keyward_schema::{Address, Level};
 
-use super::{ChangeArgs, CommonArgs, UndoArgs, target, text};
+use super::{ChangeArgs, CommonArgs, UndoArgs, planning, target, text};
 use crate::commands::options::TextOrJson;
 use crate::output::Output;
-use crate::source::{Lengths, Progress, Request, Sources, require_whole};
+use crate::source::{Progress, Sources};
 use crate::{Status, tell};
 
-const UNREAD: &str = "the keys could not all be read, so this run changed none";
-
 pub fn change(job: Job, args: ChangeArgs) -> Result<Status> {
-    let (common, criteria) = (&args.common, args.selection.criteria()?);
+    let (common, criteria) = (&args.common, Criteria { allowed: args.allow, ..args.selection.criteria()? });
     let sources = common.open()?;
     let (scope, address) = (sources.scope(), address_of(&sources));
     job.check(scope, &criteria)?;
@@ -36,15 +36,8 @@ pub fn change(job: Job, args: ChangeArgs) -> Result<Status> {
         keyward_change::settle(&mut fleet, journal)?;
     }
 
-    let audit = job.needs_audit(scope, &criteria).then(|| sources.audit(Default::default())).transpose()?;
-    if let Some(audit) = &audit {
-        require_whole(&audit.report.sources, UNREAD)?;
-    }
-    let planner = Planner::new(job.clone(), scope, &criteria, audit.as_ref())?;
-    let request =
-        Request { wanted: planner.wanted(), probes: planner.probes(common.apply), lengths: Lengths::NearLimits };
-    let mut plan = Plan::new(planner, &fleet, journal.as_mut())?;
-    require_whole(&sources.read(&request, |batch| Ok(plan.add(batch, &fleet)?))?, UNREAD)?;
+    let audit = OnceCell::new();
+    let plan = planning::plan(&job, &criteria, &sources, &audit, &fleet, journal.as_mut())?;
 
     let Some(mut journal) = journal else {
         let report = plan.preview(&mut fleet, &common.limits())?.report(common.masking.reveal);

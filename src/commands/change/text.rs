@@ -1,7 +1,7 @@
 //! A plan or its result, for a terminal.
 
 use keyward_change::Report;
-use keyward_change::report::{Example, Group, Reason, Verb};
+use keyward_change::report::{Example, Group, Reason, Span, Verb};
 use keyward_schema::{Level, units};
 use keyward_view::text::{BOLD, Column, DIM, PLAIN, Page, Table, safe, style_of, styled};
 
@@ -16,6 +16,8 @@ pub fn render(report: &Report, undo: Option<&str>, width: Option<usize>) -> Stri
     if !report.changes.is_empty() {
         page.blank();
         page.table(&changes(report));
+        page.blank();
+        details(report).for_each(|line| page.paragraph(&safe(&line)));
     }
     for group in &report.left {
         page.blank();
@@ -83,6 +85,32 @@ fn changes(report: &Report) -> Table {
     table
 }
 
+/// What the table can't show: where the keys are, how their TTLs change, and what goes into the journal.
+fn details(report: &Report) -> impl Iterator<Item = String> {
+    let databases = report.databases.iter().map(|(db, &keys)| format!("db {db} ({})", units::counted(keys, "key")));
+    let place = format!("In {}.", databases.collect::<Vec<_>>().join(", "));
+    let ttls = report.changes.iter().filter_map(|group| {
+        let (change, family) = (group.time_left.as_ref()?, group.family.as_deref()?);
+        let (before, after, policy) = (span(change.before), span(change.after), change.policy.as_deref()?);
+        Some(format!("{family}, {}: from {before} to {after}. The policy is {policy}.", verb(group.what)))
+    });
+    let saved = report.totals.values_to_save.map(|keys| {
+        format!(
+            "The values of {} will be written to the journal, so that undo can bring them back.",
+            units::counted(keys, "key")
+        )
+    });
+    [place].into_iter().chain(ttls).chain(saved)
+}
+
+fn span(span: Option<Span>) -> String {
+    match span.map(|span| [span.min_ms, span.max_ms].map(units::rough_duration)) {
+        None => "no TTL".into(),
+        Some([min, max]) if min == max => min,
+        Some([min, max]) => format!("{min}–{max}"),
+    }
+}
+
 fn example(example: &Example) -> String {
     let shows_db = example.db != 0 || example.to_db.is_some_and(|db| db != 0);
     let place = |name: &str, db: u32| if shows_db { format!("{name} (db {db})") } else { name.into() };
@@ -119,9 +147,14 @@ fn reason(group: &Group<Reason>) -> String {
         Reason::GuardedRole => {
             let family = group.family.as_deref().unwrap_or("NAME");
             return format!(
-                "locks, queues and data are changed only when named. To include them, add --family {family}"
+                "locks, queues and data are changed only when named. To include them, add --allow {family}"
             );
         }
+        Reason::NearMiss => {
+            "not selected, though the name holds the value of --where. If they are meant, widen the family's pattern \
+             or kind, or select them with --match or --name"
+        }
+        Reason::SharedServer => "they may be the keys of another env on this server. Run it for that env",
         Reason::OnlyInJournal => {
             "both names were written during the move, so the earlier value is only in the journal. Undo brings it \
              back once the old name is free"

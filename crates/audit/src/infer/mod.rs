@@ -30,6 +30,7 @@ use crate::{Batch, Key, Masker, Scope, ValueType};
 pub use finder::ShapeFinder;
 use lex::Lexer;
 use prefixes::Prefixes;
+pub use schema_text::ROLE_WORDS;
 use shape::Shape;
 
 const FIRST_BUFFER_KEYS: usize = 8192;

@@ -12,7 +12,8 @@ use super::spellings::Spellings;
 use crate::tally::Tally;
 use crate::{ValueType, words};
 
-const ROLE_WORDS: [(&str, &[&str]); 3] = [
+/// The words in a name that suggest each role.
+pub const ROLE_WORDS: [(&str, &[&str]); 3] = [
     ("lock", &["lock", "mutex"]),
     ("queue", &["queue"]),
     ("counter", &["counter", "limit", "limiter", "ratelimit", "quota", "throttle"]),

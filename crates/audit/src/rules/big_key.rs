@@ -1,12 +1,13 @@
 use keyward_schema::{Classifier, Level, Limits, Verdict, units};
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Test};
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
 use crate::{Key, Scope, Standing, ValueType};
 
 pub const RULE: Rule = Rule {
+    needs: Facts::TYPE.and(Facts::MEMORY).and(Facts::LENGTH),
     shows_biggest: true,
     ..Rule::new(
         "big-key",

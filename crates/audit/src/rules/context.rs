@@ -4,7 +4,6 @@ use keyward_schema::{Classifier, Naming, Schema, Verdict};
 
 use crate::group::{Group, env_entry};
 use crate::report::{Health, Sample, Source};
-use crate::slots::TaggedSlots;
 use crate::{Scope, route_entry};
 
 /// The words that make a suggested command reach the same keys with the same schema.
@@ -44,7 +43,6 @@ pub struct Context<'a> {
     pub inferred: &'a Schema,
     pub groups: &'a [Group<'a>],
     pub sources: &'a [Source],
-    pub slots: &'a TaggedSlots,
     pub commands: &'a Commands,
 }
 

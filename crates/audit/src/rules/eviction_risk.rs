@@ -1,10 +1,11 @@
 use keyward_schema::{Level, units};
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Subset, Test};
 use crate::group::Group;
 use crate::report::Health;
 
 pub const RULE: Rule = Rule {
+    needs: Facts::DEADLINE,
     lacks: |context| context.lacks_health(|node| node.max_memory.is_some() && node.eviction_policy.is_some()),
     ..Rule::new(
         "eviction-risk",
@@ -31,12 +32,12 @@ fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
 
 fn at_risk<'a>(group: &'a Group<'a>, policy: &str) -> Option<Draft<'a>> {
     let role = group.family?.role.filter(|role| role.is_precious() && group.standing != crate::Standing::Retired)?;
-    let all = &group.tally.all;
-    let count = all.keys - if policy.starts_with("volatile") { group.tally.no_ttl } else { 0 };
     let message = format!("their role is {}, and {policy} may evict them", role.name());
-    let draft = Draft::new(group, all, message, "Keep them on a server with `maxmemory-policy noeviction`");
-    let examples = if count == all.keys { draft.examples.clone() } else { Vec::new() };
-    (count > 0).then(|| Draft { count, memory: all.memory_of(count), examples, ..draft })
+    let mut draft = Draft::of_all(group, message, "Keep them on a server with `maxmemory-policy noeviction`");
+    if policy.starts_with("volatile") {
+        draft = draft.narrowed(Subset::WithTtl, group.tally.keys() - group.tally.no_ttl);
+    }
+    (draft.count > 0).then_some(draft)
 }
 
 fn nothing_to_drop<'a>(node: &Health, policy: &str) -> Option<Draft<'a>> {

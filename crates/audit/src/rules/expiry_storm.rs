@@ -1,6 +1,6 @@
 use keyward_schema::{Family, Level, Role, TtlPolicy, units};
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Subset, Test};
 use crate::Standing;
 use crate::deadlines::WINDOW_SECONDS;
 use crate::group::Group;
@@ -13,9 +13,11 @@ pub const RULE: Rule = Rule::new(
     "At least 1,000 of a family's keys expire in ten seconds, at five times its median rate",
     "Keys written together with one TTL expire together, and every miss then goes to the database at once. Add a \
      random jitter to the TTL where they are written. A burst that is already about as wide as the family's jitter, \
-     or with none a fifth of its TTL, is not a storm. Locks, counters, queues and midnight TTLs are left out.",
-    Test::Family(check),
-);
+     or with none a fifth of its TTL, is not a storm. Locks, counters, queues and midnight TTLs are left out. Each \
+     burst is a finding of its own.",
+    Test::Keyspace(check),
+)
+.needing(Facts::DEADLINE);
 
 const MAX_STORMS: usize = 100;
 /// "About as wide": the edges of an evenly spread batch are hard to tell from the keys around it.
@@ -43,30 +45,30 @@ pub fn storms(family: Option<&Family>, tally: &Tally) -> Vec<Storm> {
     storms.take(MAX_STORMS).collect()
 }
 
-fn check<'a>(context: &Context<'a>, group: &'a Group<'a>) -> Option<Draft<'a>> {
-    let (worst, others) = group.storms.split_first()?;
-    let when = units::moment(worst.start_ms);
+fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
+    let of_group = |group: &'a Group<'a>| group.storms.iter().map(move |storm| describe(context, group, storm));
+    context.groups.iter().flat_map(of_group).collect()
+}
+
+fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, storm: &Storm) -> Draft<'a> {
     let mut message = format!(
-        "expire within {}, in {} ({when}): up to {} refills a second",
-        units::rough_duration(worst.end_ms.abs_diff(worst.start_ms)),
-        units::rough_duration((worst.start_ms - context.now_ms()).max(0) as u64),
-        units::count(context.estimate(worst.peak_per_second)),
+        "expire within {}, in {} ({}): up to {} refills a second",
+        units::rough_duration(storm.end_ms.abs_diff(storm.start_ms)),
+        units::rough_duration((storm.start_ms - context.now_ms()).max(0) as u64),
+        units::moment(storm.start_ms),
+        units::count(context.estimate(storm.peak_per_second)),
     );
-    if !others.is_empty() {
-        message += &format!("; {} besides", units::counted(others.len() as u64, "smaller burst"));
+    if group.storms.len() > 1 {
+        message += &format!("; one of the family's {} bursts", group.storms.len());
     }
-    let count: u64 = group.storms.iter().map(|storm| storm.keys).sum();
     let can_spread =
         group.standing == Standing::Declared && group.family.is_some_and(|family| !family.jitter.is_zero());
     let (remedy, command) = match can_spread {
         true => ("Add the jitter where they are written, and spread these", context.fix_ttl(group)),
         false => ("Add a random jitter where they are written, and declare it", context.list(group, RULE.name)),
     };
-    let all = &group.tally.all;
-    let draft = Draft::new(group, all, message, remedy).then_run(command);
-    // Which keys are in a storm is known only now, so names and sizes were not kept for it.
-    let examples = if count == all.keys { draft.examples.clone() } else { Vec::new() };
-    Some(Draft { count, memory: all.memory_of(count), examples, ..draft })
+    let draft = Draft::of_all(group, message, remedy).then_run(command);
+    draft.narrowed(Subset::Expiring(storm.start_ms..storm.end_ms), storm.keys)
 }
 
 #[cfg(test)]
@@ -92,6 +94,14 @@ mod tests {
         assert_eq!((storm.start_ms - NOW_MS, storm.end_ms - NOW_MS), (590_000, 594_000));
         assert!((20_000..22_000).contains(&storm.keys));
         assert!(findings(&RULE, SCHEMA, spread(200_000, 1..720).chain(spread(20_000, 590..710))).is_empty());
+    }
+
+    #[test]
+    fn each_burst_has_its_own_count() {
+        let bursts =
+            (1..=3).flat_map(|hour: u32| spread(1000 * (hour + 1), i64::from(hour) * 3600..i64::from(hour) * 3600 + 1));
+        let found = findings(&RULE, "keys.a = {pattern = 'a:{id:int}', ttl = '12h'}", bursts);
+        assert_eq!(found.iter().map(|finding| finding.count).collect::<Vec<_>>(), [4000, 3000, 2000]);
     }
 
     #[test]

@@ -1,13 +1,15 @@
 use keyward_schema::Level;
 
 use super::{Context, Draft, Rule, Test};
-use crate::Standing;
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
+use crate::{Scope, Standing};
 
 pub const RULE: Rule = Rule {
-    lacks,
+    selects_other_envs: true,
+    forbids_selection: lacks_env,
+    lacks: |context| lacks_env(context.scope),
     ..Rule::new(
         "foreign-key",
         Level::Error,
@@ -24,9 +26,9 @@ fn breaks(probe: &Probe<'_>) -> bool {
     (probe.policy.standing == Standing::Foreign) | probe.in_name.is_outside_only
 }
 
-fn lacks(context: &Context<'_>) -> Option<&'static str> {
-    let envs_differ = context.scope.schema.envs.iter().any(|env| !env.prefix.is_empty() || !env.only.is_empty());
-    (envs_differ && context.scope.env.is_none()).then_some("name the env with --env")
+fn lacks_env(scope: Scope<'_>) -> Option<&'static str> {
+    let envs_differ = scope.schema.envs.iter().any(|env| !env.prefix.is_empty() || !env.only.is_empty());
+    (envs_differ && scope.env.is_none()).then_some("name the env with --env")
 }
 
 fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {

@@ -1,12 +1,14 @@
 use keyward_schema::Level;
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Test};
 use crate::Encoding;
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
 
 pub const RULE: Rule = Rule {
+    needs: Facts::TYPE.and(Facts::DEADLINE).and(Facts::IDLE_TIME),
+    spares_families: |_| true,
     lacks,
     ..Rule::new(
         "idle-family",

@@ -6,15 +6,18 @@ use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
 
-pub const RULE: Rule = Rule::new(
-    "legacy-name",
-    Level::Warning,
-    "A key has a name listed under `was`",
-    "The same data lives under two names, so readers of the new name miss it and writers leave the old one stale. \
+pub const RULE: Rule = Rule {
+    selects_old_names: true,
+    ..Rule::new(
+        "legacy-name",
+        Level::Warning,
+        "A key has a name listed under `was`",
+        "The same data lives under two names, so readers of the new name miss it and writers leave the old one stale. \
      Once no code writes the old name, `keyward rename` moves the keys and keeps their deadlines. Such a key counts \
      neither in its family nor as unknown.",
-    Test::Key { breaks, describe },
-);
+        Test::Key { breaks, describe },
+    )
+};
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {

@@ -5,15 +5,19 @@ use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
 
-pub const RULE: Rule = Rule::new(
-    "long-name",
-    Level::Note,
-    "A name is longer than `max_length`, 128 bytes unless the schema says otherwise",
-    "Every key stores its whole name, and every command sends it. The often quoted limit of 44 bytes is about \
+pub const RULE: Rule = Rule {
+    // A library's names are not the user's to shorten, and only an audit recognises a library that the schema lacks.
+    spares_families: |_| true,
+    ..Rule::new(
+        "long-name",
+        Level::Note,
+        "A name is longer than `max_length`, 128 bytes unless the schema says otherwise",
+        "Every key stores its whole name, and every command sends it. The often quoted limit of 44 bytes is about \
      `embstr` values, not names: a longer name only crosses the allocator's size classes, for 8 or 16 bytes a step. \
      So shorten names where there are millions of keys, and never at the cost of clarity.",
-    Test::Key { breaks, describe },
-);
+        Test::Key { breaks, describe },
+    )
+};
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {

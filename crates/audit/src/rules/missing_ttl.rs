@@ -1,21 +1,26 @@
 use keyward_schema::{Level, TtlPolicy};
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Test};
 use crate::Standing;
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
 
-pub const RULE: Rule = Rule::new(
-    "missing-ttl",
-    Level::Error,
-    "A key has no TTL where its family wants one",
-    "It stays for ever: memory only grows, a cache goes stale, a login code keeps working, a lock is never \
+pub const RULE: Rule = Rule {
+    needs: Facts::DEADLINE,
+    // With no schema, whether a family wants a TTL depends on its other keys.
+    spares_families: |scope| !scope.is_declared,
+    ..Rule::new(
+        "missing-ttl",
+        Level::Error,
+        "A key has no TTL where its family wants one",
+        "It stays for ever: memory only grows, a cache goes stale, a login code keeps working, a lock is never \
      released. The usual causes are a SET without EX, which also clears an existing TTL, and a separate EXPIRE that \
      was never sent. With no schema, the rule fires on a family in which most keys expire, or whose name says \
      cache, captcha, limit, cooldown, session or lock.",
-    Test::Key { breaks, describe },
-);
+        Test::Key { breaks, describe },
+    )
+};
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {

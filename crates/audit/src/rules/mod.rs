@@ -9,6 +9,7 @@ mod dangerous_command;
 mod eviction_risk;
 mod expiry_backlog;
 mod expiry_storm;
+mod facts;
 mod foreign_key;
 mod hot_slot;
 mod idle_family;
@@ -22,6 +23,8 @@ mod retired_key;
 mod rule;
 mod secret_in_name;
 mod split_entity;
+mod staging_key;
+mod subset;
 mod ttl_too_long;
 mod unexpected_ttl;
 mod unknown_key;
@@ -32,9 +35,11 @@ pub use big_key::Borderline;
 pub use context::Commands;
 pub(crate) use context::{Context, entry_finder};
 pub(crate) use expiry_storm::storms;
+pub use facts::Facts;
 pub use idle_family::IDLE_SECONDS;
-pub(crate) use rule::{Draft, RuleSet, Test, apply};
+pub(crate) use rule::{Applied, Draft, RuleSet, Test, apply};
 pub use rule::{Rule, RuleId, check_schema};
+pub(crate) use subset::{FindingKeys, Subset};
 
 use crate::judge::Probe;
 
@@ -53,6 +58,7 @@ macro_rules! registry {
 }
 
 registry![
+    staging_key,
     secret_in_name,
     missing_ttl,
     unexpected_ttl,

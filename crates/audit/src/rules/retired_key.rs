@@ -6,14 +6,17 @@ use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
 
-pub const RULE: Rule = Rule::new(
-    "retired-key",
-    Level::Warning,
-    "A key has a name listed under `retired`",
-    "It holds data in a format that nothing reads any more, so it only takes memory. Purge it; renaming would hand \
+pub const RULE: Rule = Rule {
+    selects_old_names: true,
+    ..Rule::new(
+        "retired-key",
+        Level::Warning,
+        "A key has a name listed under `retired`",
+        "It holds data in a format that nothing reads any more, so it only takes memory. Purge it; renaming would hand \
      the old format to the new readers. Such a key counts neither in its family nor as unknown.",
-    Test::Key { breaks, describe },
-);
+        Test::Key { breaks, describe },
+    )
+};
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {

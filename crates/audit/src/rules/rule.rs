@@ -2,12 +2,12 @@
 
 use keyward_schema::{Diagnostic, Family, Level, Naming, Pattern, Schema};
 
-use super::{ALL, Context};
-use crate::Standing;
+use super::{ALL, Context, Facts, FindingKeys, Subset};
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::report::NotChecked;
 use crate::tally::Hits;
+use crate::{Scope, Standing};
 
 /// An index into [`ALL`].
 pub type RuleId = usize;
@@ -21,6 +21,16 @@ pub struct Rule {
     pub summary: &'static str,
     /// Why that matters and how to mend it.
     pub help: &'static str,
+    /// What must be known of a key to tell whether it is behind a finding.
+    pub needs: Facts,
+    /// Whether its keys have old names, so that `--family` stands for the family's old names.
+    pub selects_old_names: bool,
+    /// Whether asking for its keys is asking for those of other envs, which a change otherwise leaves alone.
+    pub selects_other_envs: bool,
+    /// For a [`Test::Key`]: whether its `describe` may let a whole family off, which only an audit shows.
+    pub(crate) spares_families: fn(Scope<'_>) -> bool,
+    /// Why it would be wrong to select keys by it, if so.
+    pub(crate) forbids_selection: fn(Scope<'_>) -> Option<&'static str>,
     pub(crate) test: Test,
     /// Why it could not be checked, if so.
     pub(crate) lacks: fn(&Context<'_>) -> Option<&'static str>,
@@ -56,7 +66,31 @@ impl Rule {
         help: &'static str,
         test: Test,
     ) -> Self {
-        Self { name, level, warns_on_cluster: false, summary, help, test, lacks: |_| None, shows_biggest: false }
+        Self {
+            name,
+            level,
+            warns_on_cluster: false,
+            summary,
+            help,
+            needs: Facts::NONE,
+            selects_old_names: false,
+            selects_other_envs: false,
+            spares_families: |_| false,
+            forbids_selection: |_| None,
+            test,
+            lacks: |_| None,
+            shows_biggest: false,
+        }
+    }
+
+    /// The same rule, with the facts that it needs.
+    pub(super) const fn needing(self, needs: Facts) -> Self {
+        Self { needs, ..self }
+    }
+
+    /// Whether its keys are known only once all keys have been audited.
+    pub(crate) fn needs_audit(&self, scope: Scope<'_>) -> bool {
+        !matches!(self.test, Test::Key { .. }) || (self.spares_families)(scope)
     }
 
     fn level_in(&self, schema: &Schema, is_cluster: bool) -> Level {
@@ -95,6 +129,8 @@ impl Iterator for RuleSet {
 #[derive(Default)]
 pub(crate) struct Draft<'a> {
     pub group: Option<&'a Group<'a>>,
+    /// Which of the group's keys it counts.
+    pub subset: Subset,
     pub count: u64,
     pub memory: Option<u64>,
     pub examples: Vec<&'a [u8]>,
@@ -118,6 +154,18 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// A finding about every key of a group.
+    pub fn of_all(group: &'a Group<'a>, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { subset: Subset::All, ..Self::new(group, &group.tally.all, message, remedy) }
+    }
+
+    /// The same finding for `count` of the keys. Which they are is known only now, so their names and sizes were not kept.
+    pub fn narrowed(self, subset: Subset, count: u64) -> Self {
+        let examples = if count == self.count { self.examples } else { Vec::new() };
+        let memory = self.group.and_then(|group| group.tally.all.memory_of(count));
+        Self { subset, count, memory, examples, ..self }
+    }
+
     /// A finding about a server, and not about keys.
     pub fn of_server(count: u64, message: String, remedy: &str) -> Self {
         Self { count, message, remedy: remedy.into(), ..Self::default() }
@@ -128,25 +176,34 @@ impl<'a> Draft<'a> {
     }
 }
 
-pub(crate) fn apply<'a>(context: &Context<'a>) -> (Vec<(RuleId, Level, Draft<'a>)>, Vec<NotChecked>) {
+/// What came of applying every rule.
+#[derive(Default)]
+pub(crate) struct Applied<'a> {
+    pub findings: Vec<(RuleId, Level, Draft<'a>)>,
+    pub not_checked: Vec<NotChecked>,
+    /// Also for the rules that are off, which `--rule` may still ask for.
+    pub keys: Vec<FindingKeys>,
+    /// The rules that could not be checked at all, with the reason.
+    pub lacking: Vec<(RuleId, &'static str)>,
+}
+
+pub(crate) fn apply<'a>(context: &Context<'a>) -> Applied<'a> {
     let schema = context.scope.schema;
-    let (mut findings, mut not_checked) = (Vec::new(), Vec::new());
+    let mut applied = Applied::default();
     for (id, rule) in ALL.iter().enumerate() {
         let level = rule.level_in(schema, context.sources.iter().any(|source| source.cluster));
-        if level == Level::Off {
-            continue;
-        }
+        let is_on = level != Level::Off;
         if let Some(reason) = (rule.lacks)(context) {
-            not_checked.push(NotChecked { rule: rule.name.into(), reason: reason.into() });
+            applied.lacking.push((id, reason));
+            applied.not_checked.extend(is_on.then(|| NotChecked { rule: rule.name.into(), reason: reason.into() }));
             continue;
         }
         for gap in context.sources.iter().flat_map(|source| &source.not_checked).filter(|gap| gap.rule == rule.name) {
-            if !not_checked.contains(gap) {
-                not_checked.push(gap.clone());
+            if is_on && !applied.not_checked.contains(gap) {
+                applied.not_checked.push(gap.clone());
             }
         }
         let groups = context.groups.iter();
-        let whole = |group: &'a Group<'a>, message, remedy| Draft::new(group, &group.tally.all, message, remedy);
         let drafts: Vec<Draft<'a>> = match rule.test {
             Test::Key { describe, .. } => {
                 groups.filter_map(|group| describe(context, group, group.tally.breaking(id)?)).collect()
@@ -154,18 +211,23 @@ pub(crate) fn apply<'a>(context: &Context<'a>) -> (Vec<(RuleId, Level, Draft<'a>
             Test::Name { check, remedy } => groups
                 .filter(|group| group.tally.keys() > 0 && !group.is_preset() && !group.is_old_name())
                 .filter(|group| group.standing != Standing::Foreign)
-                .filter_map(|group| Some(whole(group, check(&group.pattern, context.naming())?, remedy)))
+                .filter_map(|group| Some(Draft::of_all(group, check(&group.pattern, context.naming())?, remedy)))
                 .collect(),
             Test::Schema { check, remedy } => groups
                 .filter(|group| group.standing == Standing::Declared)
-                .filter_map(|group| Some(whole(group, check(schema, group.family?)?, remedy)))
+                .filter_map(|group| Some(Draft::of_all(group, check(schema, group.family?)?, remedy)))
                 .collect(),
             Test::Family(check) => groups.filter_map(|group| check(context, group)).collect(),
             Test::Keyspace(check) => check(context),
         };
-        findings.extend(drafts.into_iter().map(|draft| (id, level.min(draft.at_most.unwrap_or(level)), draft)));
+        for draft in drafts {
+            let keys =
+                |group: &Group<'_>| FindingKeys { rule: id, family: group.name.clone(), subset: draft.subset.clone() };
+            applied.keys.extend(draft.group.map(keys));
+            applied.findings.extend(is_on.then(|| (id, level.min(draft.at_most.unwrap_or(level)), draft)));
+        }
     }
-    (findings, not_checked)
+    applied
 }
 
 /// What the rules can say of a schema before any key is read.

@@ -1,6 +1,6 @@
 use keyward_schema::Level;
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Test};
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
@@ -13,7 +13,8 @@ pub const RULE: Rule = Rule::new(
      metrics. Change the credential, and put an id or a hash of it in the name. Where a phone or email is meant to \
      be there, give the parameter the kind `phone` or `email`, or list it under `sensitive`.",
     Test::Key { breaks, describe },
-);
+)
+.needing(Facts::NAME_SEARCH);
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {

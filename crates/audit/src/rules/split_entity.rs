@@ -1,9 +1,9 @@
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use keyward_schema::{Level, Part, units};
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Test};
 use crate::group::Group;
 use crate::{MemoryModel, ValueType};
 
@@ -15,7 +15,8 @@ pub const RULE: Rule = Rule::new(
      the hash `user:1` pays it once, packs its fields, and is read and expired in one command. The saving is an \
      estimate, from the families' average sizes.",
     Test::Keyspace(check),
-);
+)
+.needing(Facts::TYPE.and(Facts::MEMORY));
 
 /// The default `hash-max-listpack-value`: a longer value unpacks the hash.
 const MAX_VALUE: u64 = 64;
@@ -77,7 +78,10 @@ fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     }
     let mut sets: Vec<_> = siblings.into_iter().filter(|(_, set)| set.len() > 1).collect();
     sets.sort_by(|(a, _), (b, _)| a.cmp(b));
-    sets.into_iter().filter_map(|(_, set)| describe(context, set)).collect()
+    // A family may have siblings in two of its words, and its keys must not count twice.
+    let mut reported = HashSet::default();
+    let drafts = sets.into_iter().filter_map(|(_, set)| describe(context, set));
+    drafts.filter(|draft| reported.insert(draft.group.map(|group| &group.name))).collect()
 }
 
 fn holds_own_strings(group: &Group<'_>) -> bool {
@@ -111,11 +115,7 @@ fn describe<'a>(context: &Context<'a>, mut fields: Vec<Field<'a>>) -> Option<Dra
     let bound = if is_scanned(context) { " or more" } else { "" };
     let message =
         format!("share ids with {}; one hash for each id would save about {saving}{bound}", others.join(", "));
-    (!others.is_empty()).then(|| Draft {
-        count: fields.iter().map(|field| field.group.tally.keys()).sum(),
-        memory: Some(memory),
-        ..Draft::new(first, &first.tally.all, message, "Keep the fields of an id in one hash")
-    })
+    (!others.is_empty()).then(|| Draft::of_all(first, message, "Keep the fields of an id in one hash"))
 }
 
 #[cfg(test)]
@@ -128,6 +128,6 @@ mod tests {
         let keys = (0..50)
             .flat_map(|id| [format!("user:name:{id}"), format!("user:age:{id}"), format!("user:ban:{}", id + 99)]);
         let found = findings(&RULE, "", keys.map(key));
-        assert_eq!(found.iter().map(|finding| finding.count).collect::<Vec<_>>(), [100]);
+        assert_eq!(found.iter().map(|finding| finding.count).collect::<Vec<_>>(), [50]);
     }
 }

@@ -1,6 +1,6 @@
 use keyward_schema::{Level, units};
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Test};
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
@@ -12,7 +12,8 @@ pub const RULE: Rule = Rule::new(
     "The writer uses another duration than the schema, often milliseconds where seconds were meant. A few seconds \
      of slack are allowed. A TTL that is too short can't be seen, since a key's age is unknown.",
     Test::Key { breaks, describe },
-);
+)
+.needing(Facts::DEADLINE);
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {

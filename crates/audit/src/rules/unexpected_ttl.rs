@@ -1,6 +1,6 @@
 use keyward_schema::Level;
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Test};
 use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
@@ -11,7 +11,8 @@ pub const RULE: Rule = Rule::new(
     "A key has a TTL where its family says `none`",
     "Data that is meant to stay will vanish, and a `volatile-*` policy may evict it even sooner.",
     Test::Key { breaks, describe },
-);
+)
+.needing(Facts::DEADLINE);
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {

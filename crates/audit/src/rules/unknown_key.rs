@@ -6,15 +6,20 @@ use crate::group::Group;
 use crate::judge::Probe;
 use crate::tally::Hits;
 
-pub const RULE: Rule = Rule::new(
-    "unknown-key",
-    Level::Error,
-    "A key matches nothing in the schema",
-    "Nobody owns such a key, and nobody can tell whether it may be deleted. If it is wanted, declare it: `keyward \
+pub const RULE: Rule = Rule {
+    forbids_selection: |scope| {
+        scope.schema.families.is_empty().then_some("it takes a schema that declares at least one family")
+    },
+    ..Rule::new(
+        "unknown-key",
+        Level::Error,
+        "A key matches nothing in the schema",
+        "Nobody owns such a key, and nobody can tell whether it may be deleted. If it is wanted, declare it: `keyward \
      infer` with the schema prints the families that are missing. If it is an old spelling of a family, add it to \
      that family's `was`. Otherwise purge it. The rule is off when there is no schema.",
-    Test::Key { breaks, describe },
-);
+        Test::Key { breaks, describe },
+    )
+};
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {

@@ -22,7 +22,7 @@ fn lacks(context: &Context<'_>) -> Option<&'static str> {
 
 fn check<'a>(_: &Context<'a>, group: &'a Group<'a>) -> Option<Draft<'a>> {
     let remedy = "Check the pattern, or remove the family if its code is gone";
-    (group.tally.keys() == 0).then(|| Draft::new(group, &group.tally.all, "declared, but it has no keys", remedy))
+    (group.tally.keys() == 0).then(|| Draft::of_all(group, "declared, but it has no keys", remedy))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 use keyward_schema::Level;
 
-use super::{Context, Draft, Rule, Test};
+use super::{Context, Draft, Facts, Rule, Test};
 use crate::ValueType;
 use crate::group::Group;
 use crate::judge::Probe;
@@ -14,7 +14,8 @@ pub const RULE: Rule = Rule::new(
      the format changed while the name did not. Find the writer, then purge the keys; give a new format a new \
      version in its name.",
     Test::Key { breaks, describe },
-);
+)
+.needing(Facts::TYPE);
 
 #[inline(always)]
 fn breaks(probe: &Probe<'_>) -> bool {

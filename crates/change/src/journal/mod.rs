@@ -20,7 +20,8 @@ pub use index::{Chunk, Header, Index, MAGIC, Outcome, Request, Storm};
 
 impl Request {
     pub fn new(job: &Job, criteria: &Criteria, env: Option<&str>, db: Option<u32>) -> Self {
-        let Criteria { families, rules, values, patterns, globs } = criteria;
+        // Lifting a guard changes no selection, so a run may be finished with more families allowed.
+        let Criteria { families, rules, values, patterns, globs, allowed: _ } = criteria;
         let texts = [("family", families), ("rule", rules), ("pattern", patterns)];
         let mut selection: Vec<_> =
             texts.iter().flat_map(|(option, texts)| texts.iter().map(move |text| format!("{option} {text}"))).collect();

@@ -54,9 +54,21 @@ impl Job {
     /// schema does not mention, which a rule such as `unknown-key` would take along.
     pub fn needs_audit(&self, scope: Scope<'_>, criteria: &Criteria) -> bool {
         criteria.needs_audit(scope)
+            || criteria.allows_undeclared(scope.schema)
             || match self {
                 Self::FixTtl => ttl::spreads_storms(scope.schema, criteria),
                 _ => criteria.families.is_empty() && !criteria.rules.is_empty(),
             }
+    }
+
+    /// Whether the job has nothing to do with a key that the schema lacks.
+    pub(super) fn takes_only_declared(&self) -> bool {
+        matches!(self, Self::FixTtl | Self::Rename { patterns: None, to_db: None })
+    }
+
+    /// Whether, with no audit, it could change a key that the schema lacks.
+    pub(super) fn may_take_undeclared(&self, criteria: &Criteria) -> bool {
+        let has_patterns = !criteria.patterns.is_empty() || matches!(self, Self::Rename { patterns: Some(_), .. });
+        !self.takes_only_declared() && criteria.families.is_empty() && (criteria.values.is_empty() || has_patterns)
     }
 }

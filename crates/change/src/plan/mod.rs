@@ -1,5 +1,6 @@
 //! Everything that a command is to change, settled before it changes anything.
 
+mod guards;
 mod job;
 mod naming;
 mod planner;
@@ -23,7 +24,8 @@ use planner::Policy;
 use queue::Queue;
 
 pub struct Plan<'s> {
-    pub(crate) planner: Planner<'s>,
+    /// What decides on each key.
+    pub planner: Planner<'s>,
     pub(crate) tally: Tally<'s>,
     pub(crate) queue: Queue,
     /// Only a plan that is shown needs them: one that is applied looks at its keys again.
@@ -88,6 +90,7 @@ impl<'s> Plan<'s> {
     }
 
     pub fn add(&mut self, batch: &mut Batch, fleet: &Fleet) -> Result<()> {
+        self.tally.set_clock(batch.now_ms);
         let mut decided = Vec::new();
         self.planner.decide(batch, |key, (action, obstacle)| {
             let (deadline, memory) = (key.expire_at_ms, key.memory.unwrap_or(0));
@@ -146,6 +149,8 @@ impl<'s> Plan<'s> {
                         let is_too_large = must_save && task.record.memory() > room.largest_key;
                         task.fate = if is_too_large { Fate::Left(Reason::TooLarge) } else { Fate::Done };
                     }
+                    let is_saved = must_save || task.record.action == Action::Expire(None) && task.record.is_string();
+                    self.tally.values_to_save += u64::from(is_saved && task.fate == Fate::Done);
                     self.tally.count(task, Verb::of(&task.record));
                 }
             }

@@ -3,11 +3,13 @@
 use std::convert::Infallible;
 use std::ops::Range;
 
-use keyward_audit::{Batch, Criteria, Key, Outcome, Scope, Selected, Selector, ValueType, route_entry};
-use keyward_live::{Idle, Probes, Wanted};
-use keyward_schema::preset::{PRESETS, Preset};
-use keyward_schema::{Classifier, Form, Role, Route, STAGING_PREFIX, Schema, Verdict, without_prefix};
+use keyward_audit::{
+    Batch, Criteria, Facts, Key, LibraryClues, Match, Outcome, Scope, Selected, Selector, route_entry,
+};
+use keyward_live::{Probes, Wanted};
+use keyward_schema::{Classifier, Form, Route, STAGING_PREFIX, Schema, Verdict, without_prefix};
 
+use super::guards::Guards;
 use super::naming::{self, Rewrite};
 use super::ttl::Mender;
 use crate::report::Reason;
@@ -21,7 +23,10 @@ pub struct Planner<'s> {
     pub(crate) policy: Policy<'s>,
     /// Whether more than the name goes into a decision.
     pub(crate) needs_facts: bool,
-    pub(crate) needs_lengths: bool,
+    /// What goes into it.
+    pub(crate) needs: Facts,
+    /// Present if undeclared keys may be selected, and no audit has told which of them are precious.
+    clues: Option<LibraryClues>,
 }
 
 pub(crate) struct Policy<'s> {
@@ -31,41 +36,9 @@ pub(crate) struct Policy<'s> {
     pub rewrite: Option<Rewrite>,
     pub mender: Mender,
     pub prefix: &'s [u8],
-    /// For the schema, then for the inferred one.
-    guards: Vec<Guard<'s>>,
+    guards: Guards<'s>,
     in_env: Classifier,
-    /// Whether a preset is used whose queues have bare names, so that an undeclared list may be one more.
-    may_miss_queues: bool,
-    /// Whether a key with no prefix may be another env's.
-    shares_bare_names: bool,
     ranges: Vec<Range<usize>>,
-}
-
-/// Knows the keys of one schema that have a precious role, and whose family was not named.
-struct Guard<'s> {
-    schema: &'s Schema,
-    /// With no env, so that a queue is known for one whatever prefix it has or lacks.
-    classifier: Classifier,
-    is_route_guarded: Vec<bool>,
-}
-
-impl<'s> Guard<'s> {
-    fn new(schema: &'s Schema, criteria: &Criteria) -> Self {
-        let is_guarded = |route: &Route| {
-            let family = &schema.families[route.family];
-            family.role.is_some_and(Role::is_precious)
-                && !criteria.families.iter().any(|name| *name == family.name || *name == route_entry(schema, route))
-        };
-        let is_route_guarded = schema.routes.iter().map(is_guarded).collect();
-        Self { schema, classifier: Classifier::new(schema, None), is_route_guarded }
-    }
-
-    fn covers(&mut self, key: &Key<'_>) -> bool {
-        let Verdict::Claimed { route, .. } = self.classifier.classify(key.name) else { return false };
-        let family = &self.schema.families[self.schema.routes[route as usize].family];
-        self.is_route_guarded[route as usize]
-            && (key.value_type == ValueType::Unknown || family.claims_type(key.value_type.as_str()))
-    }
 }
 
 impl<'s> Planner<'s> {
@@ -73,35 +46,35 @@ impl<'s> Planner<'s> {
     pub fn new(job: Job, scope: Scope<'s>, criteria: &Criteria, audit: Option<&'s Outcome>) -> Result<Self> {
         let schema = scope.schema;
         let inferred = audit.map(|audit| &audit.inferred);
-        let guards: Vec<_> = [schema].into_iter().chain(inferred).map(|schema| Guard::new(schema, criteria)).collect();
-        let goes_by_type = guards.iter().flat_map(|guard| &guard.schema.families).any(|family| family.needs_type);
-
+        let guards = Guards::new(scope, criteria, inferred)?;
         let rewrite = match &job {
             Job::Rename { patterns: Some((from, to)), .. } => Some(Rewrite::new(from, to, schema)?),
             _ => None,
         };
         let selector =
             Selector::new(scope, narrowed(&job, schema, criteria), audit.filter(|_| criteria.needs_audit(scope)))?;
-        let shares_bare_names = scope.env.is_some_and(|env| {
-            let mut bare = schema.envs.iter().filter(|other| other.prefix.is_empty());
-            bare.any(|other| other.url.as_ref().zip(env.url.as_ref()).is_none_or(|(a, b)| a.is_same_place(b)))
-        });
+        let mut needs = selector.needs();
+        if guards.need_types() {
+            needs = needs | Facts::TYPE;
+        }
+        if job == Job::FixTtl {
+            needs = needs | Facts::TYPE | Facts::DEADLINE;
+        }
         Ok(Self {
-            needs_facts: job == Job::FixTtl || goes_by_type || !selector.needs_only_names(),
-            needs_lengths: criteria.rules.iter().any(|rule| rule == "big-key"),
+            needs_facts: needs.needs_server(),
+            needs,
+            clues: (audit.is_none() && job.may_take_undeclared(criteria)).then(|| LibraryClues::new(schema)),
             selector,
             policy: Policy {
                 mender: Mender::new(schema, criteria, audit),
                 prefix: scope.env.map_or(&[], |env| env.prefix.as_bytes()),
                 ranges: Vec::new(),
                 in_env: scope.classifier(),
-                may_miss_queues: criteria.families.is_empty() && lists_its_queues(schema),
                 job,
                 scope,
                 inferred,
                 rewrite,
                 guards,
-                shares_bare_names,
             },
         })
     }
@@ -113,28 +86,52 @@ impl<'s> Planner<'s> {
 
     /// A plan that is only shown needs sizes. One that is applied learns them as it saves the keys.
     pub fn probes(&self, is_applied: bool) -> Probes {
-        let memory = !is_applied || self.needs_lengths;
-        match is_applied && !self.needs_facts {
-            true => Probes::NAMES,
-            false => Probes { memory, idle: Idle::Never, ..Probes::AUDIT },
+        Probes::for_facts(if is_applied { self.needs } else { self.needs | Facts::TYPE | Facts::MEMORY })
+    }
+
+    /// Whether every name of the keyspace must pass [`has_clue`](Self::has_clue) before this planner can be trusted.
+    pub fn looks_for_clues(&self) -> bool {
+        self.clues.is_some()
+    }
+
+    /// Whether these names hint at locks, queues or data that the schema lacks. If so, plan again after an audit.
+    pub fn has_clue(&mut self, batch: &mut Batch) -> bool {
+        let Some(clues) = &self.clues else { return false };
+        let guards = &self.policy.guards;
+        let (mut shows_library, mut is_suspect) = (false, false);
+        for key in batch.keys() {
+            shows_library |= clues.shows_library(key.name);
+            is_suspect |= guards.may_be_precious(key.name, clues);
         }
+        let stop_at_suspect = |found: Match<'_>| match found {
+            Match::Selected(Selected { key, verdict: Verdict::Unknown | Verdict::OtherEnv { .. }, .. })
+                if guards.may_be_precious(key.name, clues) =>
+            {
+                Err(())
+            }
+            _ => Ok(()),
+        };
+        shows_library || (is_suspect && self.selector.select(batch, stop_at_suspect).is_err())
     }
 
     /// Visits the keys that the job concerns, in the order of the batch.
     pub(crate) fn decide(&mut self, batch: &mut Batch, mut visit: impl FnMut(&Key<'_>, Decision)) {
         let now_ms = batch.now_ms;
-        let Ok(()) = self.selector.select(batch, |selected| {
-            if let Some(decision) = self.policy.decide(&selected, now_ms) {
-                visit(&selected.key, decision);
+        let Ok(()) = self.selector.select(batch, |found| {
+            match found {
+                Match::Selected(selected) => {
+                    self.policy
+                        .decide(&selected, now_ms)
+                        .into_iter()
+                        .for_each(|decision| visit(&selected.key, decision));
+                }
+                // No TTL can be mended, and no old name changed, outside the schema.
+                Match::NearMiss(_) if self.policy.job.takes_only_declared() => {}
+                Match::NearMiss(key) => visit(&key, (Action::Delete, Some(Reason::NearMiss))),
             }
             Ok::<_, Infallible>(())
         });
     }
-}
-
-fn lists_its_queues(schema: &Schema) -> bool {
-    let is_used = |preset: &&Preset| schema.families.iter().any(|family| family.preset.as_deref() == Some(preset.name));
-    PRESETS.iter().filter(is_used).any(|preset| preset.list.is_some())
 }
 
 /// For a rename, a family stands for its `was` names, and what can't be renamed need not be scanned for.
@@ -172,24 +169,7 @@ impl Policy<'_> {
                 self.mender.decide(selected, &schema.families[route.family], now_ms)?
             }
         };
-        let is_foreign = matches!(selected.verdict, Verdict::OtherEnv { .. })
-            || self.shares_bare_names && !key.name.starts_with(self.prefix);
-        let guard = match is_foreign {
-            true => Some(Reason::OtherEnv),
-            false => self.is_guarded(selected).then_some(Reason::GuardedRole),
-        };
-        Some((action, guard.or(obstacle)))
-    }
-
-    fn is_guarded(&mut self, selected: &Selected<'_>) -> bool {
-        if let Verdict::Claimed { route, .. } = selected.verdict {
-            return self.guards[0].is_route_guarded[route as usize];
-        }
-        let (key, separator) = (&selected.key, self.scope.schema.naming.separator);
-        // A priority may follow the queue's name.
-        let is_bare = || key.name.split_last_chunk::<2>().is_none_or(|(name, _)| !name.contains(&separator));
-        (self.may_miss_queues && key.value_type == ValueType::List && is_bare())
-            || self.guards.iter_mut().any(|guard| guard.covers(key))
+        Some((action, self.guards.hold_back(selected).or(obstacle)))
     }
 
     fn rename(&mut self, key: &Key<'_>, route: Option<&Route>, to_db: Option<u32>) -> Option<Decision> {

@@ -1,6 +1,7 @@
 //! The primaries behind an address, as one thing to send commands to.
 
 mod batches;
+mod idle;
 mod lanes;
 mod marks;
 mod read;

@@ -9,7 +9,7 @@ mod walk;
 
 use std::ops::ControlFlow;
 
-use keyward_audit::Key;
+use keyward_audit::{Facts, Key};
 use keyward_schema::units;
 
 use crate::{Database, Error, Node, Pace, Pacer, Result};
@@ -41,6 +41,19 @@ impl Probes {
     pub const AUDIT: Self =
         Self { value_type: true, deadline: true, memory: true, encoding: false, idle: Idle::WithoutTtl };
     pub const ALL: Self = Self { encoding: true, idle: Idle::Always, ..Self::AUDIT };
+
+    /// The questions that give these facts. If there are any, the deadline is one: it shows keys that are gone or hidden.
+    pub fn for_facts(facts: Facts) -> Self {
+        let memory = facts.has(Facts::MEMORY);
+        let idle = if facts.has(Facts::IDLE_TIME) { Idle::WithoutTtl } else { Idle::Never };
+        Self {
+            value_type: memory || facts.has(Facts::TYPE),
+            deadline: facts.needs_server(),
+            memory,
+            encoding: false,
+            idle,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,76 +1,33 @@
 //! Picks keys by family, rule, parameter value, pattern or glob. Listing and changing keys share it.
 
+mod criteria;
+mod glob;
+mod near_miss;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
-use keyward_schema::{
-    Classifier, Family, Form, Pattern, PatternError, Route, Schema, Verdict, escape_glob, nearest, without_prefix,
-};
+use foldhash::HashMap;
+use keyward_schema::{Classifier, Family, Form, Pattern, Route, Schema, Verdict, escape_glob, without_prefix};
 
 use crate::batch::has_expired;
-use crate::glob::Glob;
-use crate::group::env_entry;
 use crate::judge::{Faults, Judge};
-use crate::rules::{self, RuleId, Test};
+use crate::rules::{self, Facts, RuleId, Subset};
 use crate::{Batch, Key, Outcome, Scope, route_entry};
+use criteria::entry_names;
+pub use criteria::{Criteria, SelectError};
+use glob::Glob;
 
-/// A key must meet every sort of criterion that is given, and any one of each sort.
-#[derive(Clone, Debug, Default)]
-pub struct Criteria {
-    pub families: Vec<String>,
-    pub rules: Vec<String>,
-    /// Parameter names with a value. Different names must all hold.
-    pub values: Vec<(String, Vec<u8>)>,
-    /// The env's prefix stands before each.
-    pub patterns: Vec<String>,
-    /// As for SCAN MATCH, on the whole name.
-    pub globs: Vec<Vec<u8>>,
+/// A key that a [`Selector`] has something to say of.
+pub enum Match<'a> {
+    Selected(Selected<'a>),
+    /// Not selected, though its name holds the values of `--where`.
+    NearMiss(Key<'a>),
 }
 
-impl Criteria {
-    pub fn is_empty(&self) -> bool {
-        self.families.len() + self.rules.len() + self.values.len() + self.patterns.len() + self.globs.len() == 0
-    }
-
-    /// Whether the keys have to be audited first: some families and findings are known only then.
-    pub fn needs_audit(&self, scope: Scope<'_>) -> bool {
-        let is_per_key = |name: &String| match rules::find(name).map(|rule| &rules::ALL[rule]) {
-            Some(rule) if rule.name == "idle-family" || (rule.name == "missing-ttl" && !scope.is_declared) => false,
-            rule => rule.is_none_or(|rule| matches!(rule.test, Test::Key { .. })),
-        };
-        let entries = entry_names(scope.schema);
-        !self.rules.iter().all(is_per_key)
-            || !self.families.iter().all(|name| entries.contains(name))
-            || (!scope.is_declared && self.patterns.is_empty() && !self.values.is_empty())
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum SelectError {
-    #[error("unknown {what} `{name}`: {help}")]
-    Unknown { what: &'static str, name: String, help: String },
-    #[error("invalid pattern: {0}")]
-    Pattern(#[from] PatternError),
-}
-
-fn require<'n>(
-    what: &'static str,
-    name: &str,
-    known: impl IntoIterator<Item = &'n str> + Clone,
-) -> Result<(), SelectError> {
-    match known.clone().into_iter().any(|known| known == name) {
-        true => Ok(()),
-        false => Err(SelectError::Unknown { what, name: name.into(), help: nearest(name, known) }),
-    }
-}
-
-/// The names of the judge's entries.
-fn entry_names(schema: &Schema) -> Vec<String> {
-    let routes = schema.routes.iter().map(|route| route_entry(schema, route));
-    routes.chain((0..schema.envs.len()).map(|env| env_entry(schema, env))).collect()
-}
-
+/// A key that meets the criteria.
 pub struct Selected<'a> {
     pub key: Key<'a>,
     /// Its entry in a report. `None` if the schema lacks it, unless an audit came first.
@@ -95,14 +52,14 @@ struct Entry<'s> {
     pattern: Option<&'s Pattern>,
     /// The values that an old name gives to the parameters that it lacks.
     fixed: Option<&'s BTreeMap<String, String>>,
-    /// The selected rules that can fire here.
-    rules: Vec<RuleId>,
-    storms: Vec<Range<i64>>,
+    /// Its keys that are behind a finding of one of the selected rules.
+    subsets: Vec<(RuleId, Subset)>,
 }
 
 pub struct Selector<'s> {
     scope: Scope<'s>,
     criteria: Criteria,
+    needs: Facts,
     classifier: Classifier,
     judge: Judge<'s>,
     /// The judge's entries, then the inferred routes, then one for the rest.
@@ -120,14 +77,21 @@ impl<'s> Selector<'s> {
         let schema = scope.schema;
         let patterns: Vec<_> =
             criteria.patterns.iter().map(|text| Pattern::parse(text, &schema.kinds)).collect::<Result<_, _>>()?;
-        criteria.rules.iter().try_for_each(|name| require("rule", name, rules::names()))?;
-        let rules: Vec<RuleId> = criteria.rules.iter().filter_map(|name| rules::find(name)).collect();
-        let wants_old_names = criteria.rules.iter().any(|name| name == "legacy-name" || name == "retired-key");
-        let findings = audit.iter().flat_map(|audit| &audit.report.findings);
-        let fired: HashSet<_> = findings.map(|finding| (&*finding.rule, finding.family.as_deref())).collect();
-
-        let reported = audit.iter().flat_map(|audit| &audit.report.families);
-        let reported: HashMap<&str, _> = reported.map(|family| (&*family.name, family)).collect();
+        criteria.rules.iter().try_for_each(|name| SelectError::require("rule", name, rules::names()))?;
+        let (mut anywhere, mut by_family) = (Vec::new(), HashMap::<&str, Vec<_>>::default());
+        for id in criteria.rules.iter().filter_map(|name| rules::find(name)) {
+            let rule = &rules::ALL[id];
+            let audit = audit.filter(|_| rule.needs_audit(scope));
+            let lacks = audit.and_then(|audit| Some(audit.lacking.iter().find(|(other, _)| *other == id)?.1));
+            if let Some(reason) = (rule.forbids_selection)(scope).or(lacks) {
+                return Err(SelectError::Unchecked { rule: rule.name, reason });
+            }
+            anywhere.extend(audit.is_none().then_some((id, Subset::Breaking)));
+            for keys in audit.iter().flat_map(|audit| &audit.finding_keys).filter(|keys| keys.rule == id) {
+                by_family.entry(&keys.family).or_default().push((id, keys.subset.clone()));
+            }
+        }
+        let wants_old_names = criteria.known_rules().any(|rule| rule.selects_old_names);
 
         let entry = |name: Option<String>, route: Option<(&'s Schema, &Route)>| {
             let family: Option<(&Family, Form)> =
@@ -136,19 +100,12 @@ impl<'s> Selector<'s> {
                 Some(wanted) == name.as_ref()
                     || (wants_old_names && family.is_some_and(|(family, _)| family.name == *wanted))
             };
-            let can_fire =
-                |rule: &RuleId| audit.is_none() || fired.contains(&(rules::ALL[*rule].name, name.as_deref()));
-            let reported = name.as_deref().and_then(|name| reported.get(name));
+            let found = name.as_deref().and_then(|name| by_family.get(name));
             Entry {
                 is_named: criteria.families.is_empty() || criteria.families.iter().any(is_named),
                 pattern: route.map(|(schema, route)| schema.pattern_of(route)),
                 fixed: family.and_then(|(family, form)| Some(&family.old_name(form)?.fixed)),
-                rules: rules.iter().copied().filter(can_fire).collect(),
-                storms: reported
-                    .iter()
-                    .flat_map(|family| &family.storms)
-                    .map(|storm| storm.start_ms..storm.end_ms)
-                    .collect(),
+                subsets: anywhere.iter().chain(found.into_iter().flatten()).cloned().collect(),
                 name,
             }
         };
@@ -164,12 +121,17 @@ impl<'s> Selector<'s> {
         entries.push(entry(None, None));
 
         let names = entries.iter().filter_map(|entry| entry.name.as_deref());
-        criteria.families.iter().try_for_each(|name| require("family", name, names.clone()))?;
-        let all_patterns = entries.iter().filter_map(|entry| entry.pattern).chain(&patterns);
-        let params: Vec<&str> = all_patterns.flat_map(Pattern::params).map(|param| &*param.name).collect();
-        criteria.values.iter().try_for_each(|(name, _)| require("parameter", name, params.iter().copied()))?;
+        criteria.families.iter().try_for_each(|name| SelectError::require("family", name, names.clone()))?;
+        check_params(&criteria, &entries, &patterns)?;
+        // A preset's plain names, such as `retry`, are its own only if the type is right.
+        let goes_by_family = !(criteria.families.is_empty() && criteria.values.is_empty() && criteria.rules.is_empty());
+        let schemas = [schema].into_iter().chain(audit.map(|audit| &audit.inferred));
+        let goes_by_type =
+            goes_by_family && schemas.flat_map(|schema| &schema.families).any(|family| family.needs_type);
+        let for_families = if goes_by_type { Facts::TYPE } else { Facts::NONE };
         Ok(Self {
             scope,
+            needs: criteria.known_rules().fold(for_families, |needs, rule| needs | rule.needs),
             classifier: scope.classifier(),
             judge: Judge::new(scope),
             entries,
@@ -182,11 +144,9 @@ impl<'s> Selector<'s> {
         })
     }
 
-    /// Whether a key's name is enough to decide on it.
-    pub fn needs_only_names(&self) -> bool {
-        let goes_by_family = !(self.criteria.families.is_empty() && self.criteria.values.is_empty());
-        let goes_by_type = goes_by_family && self.scope.schema.families.iter().any(|family| family.needs_type);
-        self.criteria.rules.is_empty() && !goes_by_type
+    /// What must be known of a key to decide on it.
+    pub fn needs(&self) -> Facts {
+        self.needs
     }
 
     /// A glob for SCAN MATCH that every selected key matches, and others may. `None` if there is no useful one.
@@ -209,15 +169,11 @@ impl<'s> Selector<'s> {
         }
     }
 
-    /// Calls `visit` for each selected key of the batch. Keys that have expired are never selected.
-    pub fn select<E>(
-        &mut self,
-        batch: &mut Batch,
-        mut visit: impl FnMut(Selected<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
+    /// Calls `visit` for each selected key of the batch, and each near miss. Keys that have expired are never selected.
+    pub fn select<E>(&mut self, batch: &mut Batch, mut visit: impl FnMut(Match<'_>) -> Result<(), E>) -> Result<(), E> {
         let now_ms = batch.now_ms;
         self.judge.set_now(now_ms);
-        let wants_secrets = self.criteria.rules.iter().any(|rule| rule == "secret-in-name");
+        let wants_secrets = self.needs.has(Facts::NAME_SEARCH);
         batch.classify(&mut self.classifier);
         for (key, verdict) in batch.classified().filter(|(key, _)| !has_expired(key, now_ms)) {
             let (entry, verdict, matched, faults) = match self.judge.declared(&key, verdict, wants_secrets) {
@@ -233,32 +189,60 @@ impl<'s> Selector<'s> {
                 }
             };
             if self.admits(&key, entry, matched, faults) {
-                visit(Selected { key, entry: self.entries[entry].name.as_deref(), verdict, faults })?;
+                visit(Match::Selected(Selected { key, entry: self.entries[entry].name.as_deref(), verdict, faults }))?;
+            } else if !self.criteria.values.is_empty() && self.is_near_miss(&key, entry, verdict, matched) {
+                visit(Match::NearMiss(key))?;
             }
         }
         Ok(())
     }
 
-    #[inline]
-    fn admits(&mut self, key: &Key<'_>, entry: usize, verdict: Verdict, faults: Faults) -> bool {
-        let Self { criteria, ranges, .. } = self;
-        let entry = &self.entries[entry];
-        let breaks = |&rule: &RuleId| match &rules::ALL[rule] {
-            rules::Rule { test: Test::Key { .. }, .. } => faults.rules.contains(rule),
-            rules::Rule { name: "expiry-storm", .. } => {
-                key.expire_at_ms.is_some_and(|deadline| entry.storms.iter().any(|storm| storm.contains(&deadline)))
-            }
-            _ => true,
+    /// For a key that is not selected: whether it would be, but for a spelling or a kind that is too narrow.
+    fn is_near_miss(&mut self, key: &Key<'_>, entry: usize, verdict: Verdict, matched: Verdict) -> bool {
+        let Self { criteria, .. } = &self;
+        let is_there = |param: &String| {
+            criteria.values.iter().any(|(other, value)| other == param && near_miss::holds_value(key.name, value))
         };
-        if !entry.is_named
-            || !(criteria.rules.is_empty() || entry.rules.iter().any(breaks))
-            || !(self.globs.is_empty() || self.globs.iter().any(|glob| glob.matches(key.name)))
+        if !criteria.rules.is_empty()
+            || !criteria.values.iter().all(|(param, _)| is_there(param))
+            || !self.fits_globs(key)
         {
             return false;
         }
-        if self.patterns.is_empty() && criteria.values.is_empty() {
-            return true;
+        if verdict != Verdict::Unknown {
+            return self.entries[entry].is_named && self.has_values(key, entry, matched, <[u8]>::eq_ignore_ascii_case);
         }
+        let mut named = self.entries.iter().filter(|entry| entry.is_named).filter_map(|entry| entry.pattern);
+        (criteria.families.is_empty() || named.any(|pattern| near_miss::resembles(key.name, pattern)))
+            && (self.patterns.is_empty() || self.patterns.iter().any(|pattern| near_miss::resembles(key.name, pattern)))
+    }
+
+    fn fits_globs(&self, key: &Key<'_>) -> bool {
+        self.globs.is_empty() || self.globs.iter().any(|glob| glob.matches(key.name))
+    }
+
+    #[inline]
+    fn admits(&mut self, key: &Key<'_>, entry: usize, verdict: Verdict, faults: Faults) -> bool {
+        let Entry { is_named, subsets, .. } = &self.entries[entry];
+        let is_behind = |(rule, subset): &(RuleId, Subset)| subset.contains(key, faults.rules.contains(*rule));
+        *is_named
+            && (self.criteria.rules.is_empty() || subsets.iter().any(is_behind))
+            && self.fits_globs(key)
+            && ((self.patterns.is_empty() && self.criteria.values.is_empty())
+                || self.has_values(key, entry, verdict, <[u8]>::eq))
+    }
+
+    /// Whether the key matches one of the given patterns, and its parameters have the given values.
+    #[inline]
+    fn has_values(
+        &mut self,
+        key: &Key<'_>,
+        entry: usize,
+        verdict: Verdict,
+        is_same: impl Fn(&[u8], &[u8]) -> bool,
+    ) -> bool {
+        let Self { criteria, ranges, .. } = self;
+        let entry = &self.entries[entry];
         let given = without_prefix(key.name, self.prefix)
             .and_then(|name| Some((self.patterns.iter().find(|pattern| pattern.capture(name, ranges))?, name)));
         let own = entry.pattern.map(|pattern| match verdict {
@@ -273,9 +257,30 @@ impl<'s> Selector<'s> {
                     pattern.capture(name, ranges).then(|| &name[ranges[index].clone()])
                 });
                 let actual = in_name.or_else(|| Some(entry.fixed?.get(param)?.as_bytes()));
-                criteria.values.iter().any(|(other, value)| other == param && Some(&value[..]) == actual)
+                criteria
+                    .values
+                    .iter()
+                    .any(|(other, value)| other == param && actual.is_some_and(|it| is_same(it, value)))
             })
     }
+}
+
+/// Each parameter of `--where` must exist, and some key must be able to have them all.
+fn check_params(criteria: &Criteria, entries: &[Entry<'_>], patterns: &[Pattern]) -> Result<(), SelectError> {
+    let all_patterns = entries.iter().filter_map(|entry| entry.pattern).chain(patterns);
+    let known: Vec<&str> = all_patterns.flat_map(Pattern::params).map(|param| &*param.name).collect();
+    let mut wanted: Vec<&str> = criteria.values.iter().map(|(name, _)| &**name).collect();
+    wanted.iter().try_for_each(|name| SelectError::require("parameter", name, known.iter().copied()))?;
+    let has = |entry: &Entry<'_>, name: &str| {
+        entry.pattern.into_iter().chain(patterns).any(|pattern| pattern.param(name).is_some())
+            || entry.fixed.is_some_and(|fixed| fixed.contains_key(name))
+    };
+    if entries.iter().any(|entry| wanted.iter().all(|name| has(entry, name))) {
+        return Ok(());
+    }
+    wanted.sort_unstable();
+    wanted.dedup();
+    Err(SelectError::Apart(wanted.join(" and ")))
 }
 
 /// For patterns that each stand behind a glob: the whole of one, or the start that several share.

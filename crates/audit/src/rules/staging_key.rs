@@ -1,0 +1,40 @@
+use keyward_schema::{Level, STAGING_PREFIX};
+
+use super::{Context, Draft, Rule, Test};
+use crate::group::Group;
+use crate::judge::Probe;
+use crate::tally::Hits;
+
+pub const RULE: Rule = Rule::new(
+    "staging-key",
+    Level::Error,
+    "A key was left half moved by a `rename` or `undo` that stopped",
+    "A rename across slots or databases keeps each value under `keyward:staging:` for a moment. If such a key stays, \
+     the run was stopped, and the application finds the value under neither name. Run the same command with its \
+     `--journal` to finish, or `keyward undo` to go back. Don't delete these keys: one may be the only copy.",
+    Test::Key { breaks, describe },
+);
+
+#[inline(always)]
+fn breaks(probe: &Probe<'_>) -> bool {
+    probe.key.name.starts_with(STAGING_PREFIX.as_bytes())
+}
+
+fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
+    let remedy = "Unless a rename is running now, finish it with its journal, or undo it";
+    Some(Draft::new(group, hits, "half moved by a rename", remedy).then_run(context.list(group, RULE.name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn fires_with_any_schema_or_none() {
+        for schema in ["", "keys.all.pattern = '{rest:any}'"] {
+            let keys = ["keyward:staging:{7}:0000abcd:99:0:held", "keyward:other"].map(key);
+            assert_eq!(findings(&RULE, schema, keys).iter().map(|finding| finding.count).sum::<u64>(), 1);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What the user asks to select, before it is held against a schema.
+
+use keyward_schema::{PatternError, Schema, nearest};
+
+use crate::group::env_entry;
+use crate::rules::{self, Rule};
+use crate::{Scope, route_entry};
+
+/// A key must meet every sort of criterion that is given, and any one of each sort.
+#[derive(Clone, Debug, Default)]
+pub struct Criteria {
+    /// Names of families, as in the report.
+    pub families: Vec<String>,
+    /// Names of rules, for the keys behind their findings.
+    pub rules: Vec<String>,
+    /// Parameter names with a value. Different names must all hold.
+    pub values: Vec<(String, Vec<u8>)>,
+    /// The env's prefix stands before each.
+    pub patterns: Vec<String>,
+    /// As for SCAN MATCH, on the whole name.
+    pub globs: Vec<Vec<u8>>,
+    /// Families of locks, queues or data that a change may touch. Unlike `families`, they don't narrow the selection.
+    pub allowed: Vec<String>,
+}
+
+impl Criteria {
+    /// Whether every key is selected.
+    pub fn is_empty(&self) -> bool {
+        self.families.len() + self.rules.len() + self.values.len() + self.patterns.len() + self.globs.len() == 0
+    }
+
+    /// Whether the keys have to be audited first: some families and findings are known only then.
+    pub fn needs_audit(&self, scope: Scope<'_>) -> bool {
+        self.known_rules().any(|rule| rule.needs_audit(scope))
+            || names_undeclared(&self.families, scope.schema)
+            || (!scope.is_declared && self.patterns.is_empty() && !self.values.is_empty())
+    }
+
+    /// Whether `allowed` names a family that only an audit can know.
+    pub fn allows_undeclared(&self, schema: &Schema) -> bool {
+        names_undeclared(&self.allowed, schema)
+    }
+
+    /// The selected rules, without any misspelt one.
+    pub fn known_rules(&self) -> impl Iterator<Item = &'static Rule> {
+        self.rules.iter().filter_map(|name| rules::find(name)).map(|rule| &rules::ALL[rule])
+    }
+}
+
+fn names_undeclared(families: &[String], schema: &Schema) -> bool {
+    !families.is_empty() && {
+        let entries = entry_names(schema);
+        !families.iter().all(|name| entries.contains(name))
+    }
+}
+
+/// The names that a schema's routes and envs have in a report, in the order of the judge's entries.
+pub fn entry_names(schema: &Schema) -> Vec<String> {
+    let routes = schema.routes.iter().map(|route| route_entry(schema, route));
+    routes.chain((0..schema.envs.len()).map(|env| env_entry(schema, env))).collect()
+}
+
+/// Why some criteria can't be used.
+#[derive(Debug, thiserror::Error)]
+pub enum SelectError {
+    /// A name that is no family, rule or parameter.
+    #[error("unknown {what} `{name}`: {help}")]
+    Unknown { what: &'static str, name: String, help: String },
+    #[error("invalid pattern: {0}")]
+    Pattern(#[from] PatternError),
+    /// A rule that lacks what it takes to pick keys.
+    #[error("--rule {rule} can't select keys here: {reason}")]
+    Unchecked { rule: &'static str, reason: &'static str },
+    /// Parameters that no pattern has together.
+    #[error("every parameter of --where must hold, and no key has {0} together; run it once for each")]
+    Apart(String),
+}
+
+impl SelectError {
+    /// Fails unless `name` is one of `known`, and then suggests the nearest.
+    pub fn require<'n>(
+        what: &'static str,
+        name: &str,
+        known: impl IntoIterator<Item = &'n str> + Clone,
+    ) -> Result<(), Self> {
+        match known.clone().into_iter().any(|known| known == name) {
+            true => Ok(()),
+            false => Err(Self::Unknown { what, name: name.into(), help: nearest(name, known) }),
+        }
+    }
+}

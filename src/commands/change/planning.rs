@@ -1,0 +1,70 @@
+//! Reads the keys that a change selects into a plan, after an audit where the selection or the guards need one.
+
+use std::cell::OnceCell;
+
+use anyhow::Result;
+use keyward_audit::{Criteria, Outcome};
+use keyward_change::{Fleet, Job, Journal, Plan, Planner};
+use keyward_live::{Probes, Wanted};
+
+use crate::source::{Lengths, Request, Sources, require_whole, warn_of_gaps};
+
+const UNREAD: &str = "the keys could not all be read, so this run changed none";
+
+/// Ends a scan of names that has met a sign of locks, queues or data that the schema lacks.
+#[derive(Debug, thiserror::Error)]
+#[error("the guards need an audit")]
+struct NeedsAudit;
+
+/// `audit` starts empty, and keeps the audit that the plan refers to. With no journal, the plan can only be shown.
+pub fn plan<'s>(
+    job: &Job,
+    criteria: &Criteria,
+    sources: &'s Sources,
+    audit: &'s OnceCell<Outcome>,
+    fleet: &Fleet,
+    mut journal: Option<&mut Journal>,
+) -> Result<Plan<'s>> {
+    let scope = sources.scope();
+    if !job.needs_audit(scope, criteria) {
+        match read(Planner::new(job.clone(), scope, criteria, None)?, criteria, sources, fleet, journal.as_deref_mut())
+        {
+            Err(error) if error.is::<NeedsAudit>() => {}
+            outcome => return outcome,
+        }
+    }
+    let outcome = sources.audit(Default::default())?;
+    require_whole(&outcome.report.sources, UNREAD)?;
+    let planner = Planner::new(job.clone(), scope, criteria, Some(audit.get_or_init(|| outcome)))?;
+    read(planner, criteria, sources, fleet, journal)
+}
+
+fn read<'s>(
+    mut planner: Planner<'s>,
+    criteria: &Criteria,
+    sources: &Sources,
+    fleet: &Fleet,
+    journal: Option<&mut Journal>,
+) -> Result<Plan<'s>> {
+    let request = |wanted, probes| Request { wanted, probes, lengths: Lengths::NearLimits };
+    let (mut wanted, probes) = (planner.wanted(), planner.probes(journal.is_some()));
+    let stop_at = |has_clue: bool| if has_clue { Err(anyhow::Error::new(NeedsAudit)) } else { Ok(()) };
+    // Clues are looked for among all names. If the plan needs only names too, one scan serves both.
+    let shares_scan = planner.looks_for_clues() && probes == Probes::NAMES;
+    if shares_scan {
+        wanted = Wanted::All;
+    } else if planner.looks_for_clues() {
+        require_whole(
+            &sources.read(&request(Wanted::All, Probes::NAMES), |batch| stop_at(planner.has_clue(batch)))?,
+            UNREAD,
+        )?;
+    }
+    let mut plan = Plan::new(planner, fleet, journal)?;
+    let read = sources.read(&request(wanted, probes), |batch| {
+        stop_at(shares_scan && plan.planner.has_clue(batch))?;
+        Ok(plan.add(batch, fleet)?)
+    })?;
+    require_whole(&read, UNREAD)?;
+    warn_of_gaps(&read, &criteria.rules);
+    Ok(plan)
+}
