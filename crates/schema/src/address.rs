@@ -1,7 +1,8 @@
 //! Server addresses, as envs and the command line give them.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::net::Ipv6Addr;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
@@ -37,9 +38,10 @@ fn invalid<T>(cause: &str) -> Result<T, AddressError> {
 }
 
 impl Address {
-    /// Whether the text is meant as an address, valid or not, rather than as a path.
+    /// Whether the text is meant as an address, valid or not, rather than as a path. That includes
+    /// `user:password@host` with no scheme, since the error about a missing file would quote it.
     pub fn is_meant(text: &str) -> bool {
-        text.contains("://")
+        text.contains("://") || (text.contains('@') && text.contains(':') && !Path::new(text).exists())
     }
 
     /// Whether both reach the same keys. An address that names no db covers every db.
@@ -73,24 +75,23 @@ impl FromStr for Address {
             "unix" | "redis+unix" => (false, false, true),
             _ => return invalid(&format!("it must start with {SCHEMES}")),
         };
-        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let non_empty = |text: &str| (!text.is_empty()).then(|| decode(text));
-        // The last `@` ends the credentials, so a password pasted in with `@`, `/` or `?` unescaped still works.
-        let credentials = rest.rsplit_once('@').filter(|_| !(is_unix && rest.starts_with('/')));
-        let (credentials, rest) = credentials.unwrap_or(("", rest));
+        let (credentials, rest) = split_credentials(rest, is_unix)?;
         // Like redis-cli, take a lone word before the `@` for a password.
         let (username, password) = credentials.split_once(':').unwrap_or(("", credentials));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        if holds_option(rest) {
+            return invalid("options go after a `?`");
+        }
         let mut address = Self {
             endpoints: Vec::new(),
             sentinel_service: None,
             tls,
             db: None,
-            username: non_empty(username),
-            password: non_empty(password),
+            username: decode(username)?,
+            password: decode(password)?,
         };
         if is_unix {
-            let Some(path) = non_empty(rest) else { return invalid("the socket's path is missing") };
+            let Some(path) = decode(rest)? else { return invalid("the socket's path is missing") };
             address.endpoints.push(Endpoint::Unix(path.into()));
         } else {
             let mut pieces = rest.trim_end_matches('/').split('/');
@@ -98,7 +99,7 @@ impl FromStr for Address {
                 address.endpoints.push(parse_endpoint(host, if is_sentinel { 26379 } else { 6379 })?);
             }
             if is_sentinel {
-                let Some(service) = pieces.next().and_then(non_empty) else {
+                let Some(service) = decode(pieces.next().unwrap_or_default())? else {
                     return invalid("name the primary, as in redis+sentinel://host:26379/mymaster");
                 };
                 address.sentinel_service = Some(service);
@@ -113,12 +114,50 @@ impl FromStr for Address {
         for option in query.split('&').filter(|option| !option.is_empty()) {
             match option.split_once('=') {
                 Some(("db", db)) => address.db = Some(parse_db(db)?),
-                Some(("user" | "username", name)) => address.username = non_empty(name),
-                Some(("pass" | "password", password)) => address.password = non_empty(password),
-                _ => return invalid("the options after `?` are db, user and password"),
+                Some(("user" | "username", name)) => address.username = decode(name)?,
+                Some(("pass" | "password", password)) => address.password = decode(password)?,
+                _ => return invalid("the options after `?` are db, user and password; in a value, write `&` as %26"),
             }
         }
         Ok(address)
+    }
+}
+
+/// Splits what follows the scheme into the credentials and the rest.
+///
+/// The last `@` ends the credentials, so a password pasted in with `@`, `/`, `#` or `?` unescaped still works. Where
+/// that `@` could also be inside a password, the text is refused: the wrong guess would take the password's end for a
+/// host, print it, and log in there.
+fn split_credentials(text: &str, is_unix: bool) -> Result<(&str, &str), AddressError> {
+    const AMBIGUOUS: &str = "it is unclear which `@` ends the password; write `@` as %40 in an option or a path, and \
+                             `=` as %3D and `/` as %2F in a password, or give the password in REDISCLI_AUTH";
+    if is_unix && text.starts_with('/') {
+        let path = text.split('?').next().unwrap_or_default();
+        return if path.contains("@/") { invalid(AMBIGUOUS) } else { Ok(("", text)) };
+    }
+    let (credentials, rest) = text.rsplit_once('@').unwrap_or(("", text));
+    if holds_option(credentials) || credentials.contains("://") || (is_unix && credentials.contains("@/")) {
+        return invalid(AMBIGUOUS);
+    }
+    Ok((credentials, rest))
+}
+
+/// Whether the text holds something like `?name=`, with any of the separators that Redis clients put before options.
+fn holds_option(text: &str) -> bool {
+    text.match_indices('=').any(|(at, _)| {
+        let before = text[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        let name = text[before.len()..at].to_ascii_lowercase();
+        // A password in base64 can end in `/name=`, so a slash counts only before the names of passwords.
+        let names_password = ["pass", "password", "pwd", "auth"].contains(&&*name);
+        !name.is_empty() && (before.ends_with(['?', '&', ';', ',', '#']) || (names_password && !before.is_empty()))
+    })
+}
+
+/// Undoes percent-encoding. `None` for empty text.
+fn decode(text: &str) -> Result<Option<String>, AddressError> {
+    match percent_decode_str(text).decode_utf8() {
+        Ok(text) => Ok((!text.is_empty()).then(|| text.into_owned())),
+        Err(_) => invalid("a `%` and its two digits give bytes that are not UTF-8; write a `%` itself as %25"),
     }
 }
 
@@ -132,8 +171,14 @@ fn parse_endpoint(text: &str, default_port: u16) -> Result<Endpoint, AddressErro
         None => (text, default_port),
     };
     let host = host.trim_start_matches('[').trim_end_matches(']').to_ascii_lowercase();
-    if host.is_empty() || host.contains(|c: char| c.is_whitespace() || c.is_control()) {
-        return invalid("the host is missing or holds white space");
+    // A host is printed and looked up, so it must not be a password whose `@` was left out or escaped.
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-._".contains(c));
+    let is_ipv6 = |ip: &str| ip.parse::<Ipv6Addr>().is_ok();
+    if !(is_name(&host)
+        || is_ipv6(&host)
+        || host.split_once('%').is_some_and(|(ip, zone)| is_ipv6(ip) && is_name(zone)))
+    {
+        return invalid("the host is missing, or is neither a name nor an IP address");
     }
     Ok(Endpoint::Tcp { host, port })
 }
@@ -176,6 +221,7 @@ mod tests {
         for (text, shown, password) in [
             ("valkeys://Cache.example.com", "rediss://cache.example.com:6379", None),
             ("redis://app:p@ss/w?d@[::1]:7000/3", "redis://[::1]:7000/3", Some("p@ss/w?d")),
+            ("redis://:ab/c+d=@[fe80::1%eth0]", "redis://[fe80::1%eth0]:6379", Some("ab/c+d=")),
             ("redis://s%40cret@host/", "redis://host:6379", Some("s@cret")),
             ("redis+sentinel://a,b:5000/main/2", "redis+sentinel://a:26379,b:5000/main/2", None),
             ("unix:///run/a@b.sock?db=1&password=x", "unix:///run/a@b.sock?db=1", Some("x")),
@@ -186,8 +232,46 @@ mod tests {
     }
 
     #[test]
+    fn any_password_is_read_right_or_refused() {
+        let pieces = ["@", "#", "/", "?", ":", "&", "=", ",", ";", "+", " ", "[", "7", "other", "://", "?password="];
+        // Each password is three pieces between two letters.
+        for number in 0..pieces.len().pow(3) {
+            let middle = [0, 1, 2].map(|place| pieces[number / pieces.len().pow(place) % pieces.len()]).concat();
+            let password = format!("x{middle}y");
+            let encoded = percent_encoding::utf8_percent_encode(&password, percent_encoding::NON_ALPHANUMERIC);
+            for (form, shown) in [
+                ("redis://app:PW@host", "redis://host:6379"),
+                ("redis://:PW@host:1/2", "redis://host:1/2"),
+                ("redis://host:1?password=PW", "redis://host:1"),
+                ("redis://app:@host?db=2&pass=PW", "redis://host:6379/2"),
+                ("redis+sentinel://a,b/main?password=PW", "redis+sentinel://a:26379,b:26379/main"),
+                ("unix://:PW@/run/s", "unix:///run/s"),
+                ("unix:///run/s?password=PW", "unix:///run/s"),
+            ] {
+                let read = |password: &str| form.replace("PW", password).parse::<Address>();
+                let must_work = read(&encoded.to_string()).unwrap();
+                for address in read(&password).into_iter().chain([must_work]) {
+                    assert_eq!((&*address.to_string(), address.password.as_ref()), (shown, Some(&password)), "{form}");
+                }
+            }
+        }
+    }
+
+    #[test]
     fn errors_never_quote_the_address() {
-        for text in ["http://:hunter2@a", "redis://app:hunter2", "redis://:hunter2@a/x", "redis+sentinel://hunter2@a"] {
+        for text in [
+            "http://:hunter2@a",
+            "redis://app:hunter2",
+            "redis://:hunter2@a/x",
+            "redis+sentinel://hunter2@a",
+            "redis://app:hunter2%40host:6379",
+            "redis://host:6379,password=x@hunter2",
+            "redis://host/password=x@hunter2",
+            "redis://host?auth=x@hunter2",
+            "redis://:hunter2@a,redis://:x@b",
+            "redis+sentinel://a/main&password=hunter2",
+            "redis://:hunter2%ff@a",
+        ] {
             assert!(!text.parse::<Address>().unwrap_err().to_string().contains("hunter2"));
         }
     }

@@ -3,15 +3,12 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex_automata::meta::Regex;
-use regex_automata::util::syntax;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Loader, Node};
-use crate::{Level, SourceFile, Span};
+use crate::{Level, SourceFile, Span, without_passwords};
 
 const MAX_BYTES: usize = 8 << 20;
 const MAX_FILES: usize = 2000;
@@ -119,23 +116,4 @@ impl Loader {
 
 fn char_start(text: &str, at: usize) -> usize {
     (0..=at.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0)
-}
-
-/// The text with passwords starred out, byte for byte so that spans still fit.
-pub fn without_passwords(text: &str) -> String {
-    static PASSWORDS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::builder()
-            .syntax(syntax::Config::new().unicode(false).utf8(false))
-            .configure(Regex::config().utf8_empty(false))
-            .build(r#"(?im)://([^\n]*)@|(?:^|[\s?&{,])pass(?:word)?\s*=[ \t]*([^\r\n]*)"#)
-            .expect("the expression is valid")
-    });
-    let mut bytes = text.as_bytes().to_vec();
-    // Compiling the expression would be a good part of a small audit's time.
-    if text.contains('@') || text.to_ascii_lowercase().contains("pass") {
-        for found in PASSWORDS.captures_iter(text) {
-            found.iter().skip(1).flatten().for_each(|group| bytes[group.range()].fill(b'*'));
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

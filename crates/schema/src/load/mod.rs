@@ -11,7 +11,6 @@ mod uses;
 use std::path::{Path, PathBuf};
 
 use crate::{Diagnostic, Level, Schema, Span};
-pub use files::without_passwords;
 use node::Node;
 
 pub const FILE_NAME: &str = "keyward.toml";
