@@ -63,6 +63,8 @@ fn findings_name_the_builder_in_every_format() {
         sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"],
         json!({ "uri": "a%2C%20b.py" })
     );
+    let text = sarif["runs"][0]["results"][0]["message"]["text"].as_str().unwrap();
+    assert!(text.starts_with("`mall:cache:product:{{…}}` is a key"), "{text}");
 }
 
 #[test]

@@ -33,6 +33,11 @@ pub fn github(outcome: &Outcome) -> String {
     outcome.findings.iter().map(line).collect()
 }
 
+/// Escapes a message. SARIF reads braces as a placeholder, square brackets as a link, and a backslash as an escape.
+fn sarif_text(text: &str) -> String {
+    text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]").replace('{', "{{").replace('}', "}}")
+}
+
 pub fn sarif(outcome: &Outcome) -> Value {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     let rules = Rule::ALL.map(Rule::about).map(|(id, text)| {
@@ -42,8 +47,7 @@ pub fn sarif(outcome: &Outcome) -> Value {
         let Finding { path, start, end, rule, level, message, help } = finding;
         let uri =
             utf8_percent_encode(&path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"), RESERVED).to_string();
-        // Square brackets would make a link.
-        let text = format!("{message}: {help}").replace('[', r"\[").replace(']', r"\]");
+        let text = sarif_text(&format!("{message}: {help}"));
         json!({
             "ruleId": rule.name(),
             "level": level,
