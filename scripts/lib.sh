@@ -32,6 +32,9 @@ conda_install() {
   install_once "$1" micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 
+# install_server redis-7.4: puts that release in $cache/servers/redis-7.4/bin.
+install_server() { conda_install "$cache/servers/$1" "${1%-*}-server=${1#*-}"; }
+
 # system_install PACKAGE...: the packages go by their Debian names.
 system_install() {
   say "Installing $* with the system's package manager"
@@ -73,10 +76,16 @@ release_binary() {
   cargo build --release --package keyward >&2 && echo "${CARGO_TARGET_DIR:-$PWD/target}/release/keyward"
 }
 
+# skipped WHAT: says that a check, or a part of one, was not run. .ci/run repeats these lines when it ends.
+skipped() {
+  say "Not checked: $*"
+  [[ ! ${KEYWARD_CI_SKIPPED:-} ]] || printf '%s: %s\n' "$0" "$*" >>"$KEYWARD_CI_SKIPPED"
+}
+
 # Ends a check that needs the material kept beside the checkout, and says so, when that is absent.
 need_shared() {
   [[ -d ../shared ]] && return
-  say "Not checked: $1, because ../shared is absent."
+  skipped "$1, because ../shared is absent."
   exit 0
 }
 

@@ -83,6 +83,7 @@ for product in redis valkey; do
   done
 done
 if ((${#servers[@]} == 0)); then
+  skipped "every release but the redis-server on PATH, because scripts/test --matrix has installed none."
   need redis-server redis-server redis-server
   servers=("$(command -v redis-server)")
 fi

@@ -8,7 +8,7 @@ need luacheck - lua-check
 project_files '*.lua' | xargs -0 luacheck --std lua51 --read-globals redis KEYS ARGV --
 
 if ! have lua-language-server && ! have micromamba; then
-  say "Not checked: the types of the Lua scripts, which takes lua-language-server or micromamba."
+  skipped "the types of the Lua scripts, which takes lua-language-server or micromamba."
   exit
 fi
 need lua-language-server lua-language-server -

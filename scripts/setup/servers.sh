@@ -4,9 +4,6 @@
 # The newest release whose dumps the benchmark's peers can read.
 default_server=redis-8.6
 
-# install_server redis-7.4
-install_server() { conda_install "$cache/servers/$1" "${1%-*}-server=${1#*-}"; }
-
 # Debian's redis-server package would also start a service. The program itself is in redis-tools, and its name
 # decides what it does.
 link_debian_server() {
@@ -21,7 +18,7 @@ if [[ ${matrix:-} ]]; then
     install_server "$server"
   done
   # Not every copy of conda-forge has this one.
-  install_server valkey-8 || say "Not tested: Valkey 8, which could not be installed."
+  install_server valkey-8 || skipped "Valkey 8, which could not be installed."
   unset KEYWARD_TEST_SERVERS
 elif [[ ! ${KEYWARD_TEST_SERVERS:-} ]] && ! compgen -G "$cache/servers/*/.installed" >/dev/null &&
   ! have redis-server && ! have valkey-server; then
