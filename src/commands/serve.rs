@@ -1,11 +1,11 @@
 use std::io::{self, Write};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use keyward_audit::{Options, Report};
-use keyward_schema::{Level, units};
+use keyward_schema::{Level, units, without_passwords};
 use keyward_watch::serve::{Board, Site};
 
 use super::options::Masking;
@@ -57,14 +57,10 @@ pub fn run(args: Args) -> Result<Status> {
     _ = writeln!(io::stdout(), "Serving http://{}/", site.address());
 
     let board = Arc::new(Board::new(args.interval));
-    let (broken, breakage) = mpsc::channel();
     let shared = Arc::clone(&board);
-    thread::spawn(move || {
-        _ = broken.send(site.serve(&shared));
-        interrupt::flag().raise();
-    });
+    thread::spawn(move || site.serve(shared));
     keep_auditing(&args, &mut sources, &board);
-    breakage.try_recv().map_or(Ok(Status::Clean), |error| Err(error).context("can't accept connections"))
+    Ok(Status::Clean)
 }
 
 /// Until it is interrupted.
@@ -83,7 +79,7 @@ fn keep_auditing(args: &Args, sources: &mut Sources, board: &Board) {
             }
             Err(error) => {
                 tell(Level::Warning, &format!("the audit failed: {error:#}"));
-                board.fail(format!("{error:#}"), start.elapsed());
+                board.fail(without_passwords(&format!("{error:#}")), start.elapsed());
                 retry = Some(retry.map_or(FIRST_RETRY, |last| last * 2).min(args.interval));
             }
         }

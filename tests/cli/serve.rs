@@ -21,7 +21,12 @@ fn get(address: &str, path: &str) -> (u16, String) {
 }
 
 fn serve(arguments: &[&str]) -> (Process, String) {
-    let mut command = process(["serve", "--listen", "0", "--interval", "50ms"]);
+    serve_by(program(KEYWARD), arguments)
+}
+
+/// `command` runs keyward with the arguments that are added to it.
+fn serve_by(mut command: Command, arguments: &[&str]) -> (Process, String) {
+    command.args(["serve", "--listen", "0", "--interval", "50ms"]);
     command.args(arguments).stderr(Stdio::null());
     let (mut process, mut line) = (Process(command.spawn().unwrap()), String::new());
     BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
@@ -119,4 +124,23 @@ fn refuses_other_host_names_and_what_it_cannot_serve() {
     assert_eq!(get(&address, "/nothing").0, 404);
     keyward(["serve", MALL_DUMP, "--listen", &address]).assert_failed_with("can't listen");
     keyward(["serve", "-", "--listen", "0"]).assert_failed_with("only once");
+}
+
+#[test]
+fn more_idle_and_slow_clients_than_file_descriptors_stop_neither_scrapes_nor_audits() {
+    let (server, mut shell) = (Server::start(), program("sh"));
+    shell.args(["-c", r#"ulimit -n 100 && exec "$@""#, "sh", KEYWARD]);
+    let (_serve, address) = serve_by(shell, &[&server.url(), "--no-schema"]);
+    metrics_with(&address, "keyward_keyspace_keys 0");
+    // They say nothing, stop halfway, or ask and never read.
+    let requests = ["", "GET /metrics HTTP/1.1\r\nHo", "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"];
+    let connect = |request: &&str| {
+        let mut client = TcpStream::connect(&address).unwrap();
+        client.write_all(request.as_bytes()).unwrap();
+        client
+    };
+    let _clients: Vec<_> = requests.iter().cycle().take(210).map(connect).collect();
+    server.run(&["SET", "a", "v"]);
+    let metrics = metrics_with(&address, "keyward_keyspace_keys 1");
+    assert!(metrics.contains("keyward_audits_total{result=\"failure\"} 0"), "{metrics}");
 }

@@ -7,6 +7,7 @@ mod common;
 mod faults;
 mod harm;
 mod mock;
+mod tls;
 mod topologies;
 
 use std::collections::BTreeMap;

@@ -37,6 +37,6 @@ pub use resharding::Resharding;
 pub use sampling::{MEMORY_SAMPLES, sampling_work};
 pub use scan::{Idle, Plan, Probes, Scanned, Visitor, Wanted, scan};
 pub use snapshot::{Snapshot, check_headroom};
-pub use tls::{Tls, TlsFiles, cryptography};
+pub use tls::{Tls, TlsFiles, cryptography, tls_failure};
 pub use topology::{Shard, Slots, Topology};
 pub use wire::{Token, Value, Wire};

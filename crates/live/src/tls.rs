@@ -1,5 +1,8 @@
 //! TLS: whom to trust, the client's certificate, and the handshake.
 
+mod errors;
+mod verifier;
+
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,10 +11,14 @@ use std::time::Duration;
 use keyward_schema::Endpoint;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
 
 use crate::socket::{Socket, Stream};
 use crate::{Error, Interrupt, Result};
+pub(crate) use errors::explain;
+pub use errors::tls_failure;
+use verifier::{Certificate, Verifier};
 
 /// A plain server waits in silence for the rest of what it takes for a command.
 const SUSPICIOUS_SILENCE: Duration = Duration::from_secs(1);
@@ -19,7 +26,7 @@ const SUSPICIOUS_SILENCE: Duration = Duration::from_secs(1);
 /// PEM files.
 #[derive(Clone, Debug, Default)]
 pub struct TlsFiles {
-    /// Trusted instead of the system's authorities.
+    /// Authorities, or the servers' own certificates. They are trusted instead of the system's authorities.
     pub ca: Option<PathBuf>,
     pub cert: Option<PathBuf>,
     /// Left out, the key is in the certificate's file.
@@ -41,21 +48,18 @@ pub fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
 
 impl Tls {
     pub fn load(files: &TlsFiles) -> Result<Self> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &files.ca {
-            Some(path) => certificates(path)?,
-            None => rustls_native_certs::load_native_certs().certs,
-        });
+        let verifier = match &files.ca {
+            Some(path) => Verifier::of_file(certificates(path)?, files.server_name.is_some()),
+            None => Verifier::of_system(),
+        };
         let builder = ClientConfig::builder_with_provider(cryptography());
         let builder = builder.with_safe_default_protocol_versions().map_err(|error| explain(&error))?;
-        let builder = builder.with_root_certificates(roots);
+        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         let config = match &files.cert {
             None => builder.with_no_client_auth(),
             Some(cert) => {
-                let path = files.key.as_ref().unwrap_or(cert);
-                let key =
-                    PrivateKeyDer::from_pem_file(path).map_err(|error| unreadable("private key", path, &error))?;
-                builder.with_client_auth_cert(certificates(cert)?, key).map_err(|error| explain(&error))?
+                let identity = client_identity(cert, files.key.as_ref().unwrap_or(cert))?;
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
             }
         };
         Ok(Self { config: config.into(), server_name: files.server_name.clone() })
@@ -81,6 +85,23 @@ impl Tls {
     }
 }
 
+/// Loads the client's certificate and key. rustls's own check that they match would refuse a version 1 certificate.
+fn client_identity(cert_path: &Path, key_path: &Path) -> Result<CertifiedKey> {
+    let key = PrivateKeyDer::from_pem_file(key_path).map_err(|error| unreadable("private key", key_path, &error))?;
+    let key = cryptography().key_provider.load_private_key(key).map_err(|_| {
+        Error::Tls(format!(
+            "the key in {} is not RSA of 2,048 to 4,096 bits, P-256, P-384 or Ed25519",
+            key_path.display()
+        ))
+    })?;
+    let chain = certificates(cert_path)?;
+    if key.public_key().zip(Certificate::parse(&chain[0])).is_some_and(|(ours, cert)| ours != cert.public_key) {
+        let (key, cert) = (key_path.display(), cert_path.display());
+        return Err(Error::Tls(format!("the key in {key} does not belong to the certificate in {cert}")));
+    }
+    Ok(CertifiedKey::new(chain, key))
+}
+
 /// Sends no credentials.
 fn speaks_plainly(endpoint: &Endpoint, timeout: Duration, interrupt: &Interrupt) -> bool {
     let mut first = [0];
@@ -99,26 +120,6 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 fn unreadable(what: &str, path: &Path, error: &pem::Error) -> Error {
     Error::Tls(match error {
         pem::Error::Io(error) => format!("can't read {}: {error}", path.display()),
-        _ => format!("{} holds no {what} in PEM form", path.display()),
-    })
-}
-
-pub(crate) fn explain(error: &rustls::Error) -> Error {
-    use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
-    Error::Tls(match error {
-        InvalidMessage(_) => "the port does not speak TLS; use redis:// instead of rediss://".into(),
-        InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
-            "the server's certificate is from an unknown authority; name that with --cacert".into()
-        }
-        InvalidCertificate(cause @ CertificateError::NotValidForNameContext { .. }) => {
-            format!("{cause}; --sni sets the name to expect")
-        }
-        AlertReceived(AlertDescription::CertificateRequired) => {
-            "the server needs a client certificate; give --cert and --key".into()
-        }
-        AlertReceived(AlertDescription::UnknownCA | AlertDescription::BadCertificate) => {
-            "the server does not accept the client certificate".into()
-        }
-        other => other.to_string(),
+        _ => format!("{} holds no {what} in plain PEM form", path.display()),
     })
 }

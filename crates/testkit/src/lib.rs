@@ -35,5 +35,5 @@ pub use proxy::Proxy;
 pub use sentinel::Sentinel;
 pub use server::{Server, ServerBuilder};
 pub use shop::{Shop, Truth};
-pub use tls::Tls;
+pub use tls::{SelfSigned, Tls};
 pub use wait::wait_until;

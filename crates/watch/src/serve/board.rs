@@ -38,7 +38,7 @@ impl State {
 
 pub(super) struct Rendered {
     pub page: String,
-    pub json: Vec<u8>,
+    pub json: String,
     metrics: String,
     pub unix_seconds: f64,
 }
@@ -65,6 +65,7 @@ impl Board {
         assert!(report.complete, "an incomplete audit is a failed one");
         let mut json = Vec::new();
         keyward_view::json(report, &mut json).expect("a report is valid JSON");
+        let json = String::from_utf8(json).expect("JSON is UTF-8");
         let metrics = metrics::of_report(report, &mut lock(&self.labels));
         let page = keyward_view::html::page(report);
         let latest = Arc::new(Rendered { page, json, metrics, unix_seconds: unix_seconds() });

@@ -1,25 +1,25 @@
-//! The HTTP server.
+//! The site: its paths, and who may ask for them.
 
-use std::io::{self, Cursor};
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::thread;
-use std::time::Duration;
 
+use hyper::body::Incoming;
+use hyper::header::{HOST, HeaderValue};
+use hyper::{Method, Request, Response, StatusCode};
 use keyward_view::text::safe;
-use socket2::SockRef;
-use tiny_http::{Header, Method, Request, Response, Server};
+use tokio::net::TcpListener;
+use tokio::runtime::{self, Runtime};
 
-use super::Board;
+use super::{Board, connections};
 
-/// For a client that has stopped reading.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const TEXT: &str = "text/plain; charset=utf-8";
 
-type Reply = Response<Cursor<Vec<u8>>>;
+type Reply = Response<String>;
 
 pub struct Site {
-    server: Server,
+    listener: TcpListener,
+    runtime: Runtime,
     address: SocketAddr,
     /// The names that a request may be addressed to, besides localhost and any IP address. `None` for all.
     hosts: Option<Vec<String>>,
@@ -27,47 +27,38 @@ pub struct Site {
 
 impl Site {
     pub fn bind(address: &str, hosts: Vec<String>) -> io::Result<Self> {
-        let listener = TcpListener::bind(address)?;
-        // Connections inherit these. With Nagle's algorithm, the end of a reply would wait 40 ms for an ACK.
-        let socket = SockRef::from(&listener);
-        socket.set_tcp_nodelay(true)?;
-        socket.set_keepalive(true)?;
-        socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
+        let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = runtime.block_on(TcpListener::bind(address))?;
         let address = listener.local_addr()?;
         let hosts = (address.ip().to_canonical().is_loopback() || !hosts.is_empty()).then_some(hosts);
-        Ok(Self { server: Server::from_listener(listener, None).map_err(io::Error::other)?, address, hosts })
+        Ok(Self { listener, runtime, address, hosts })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// Returns only if connections can no longer be accepted.
-    pub fn serve(&self, board: &Arc<Board>) -> io::Error {
-        loop {
-            let request = match self.server.recv() {
-                Ok(request) => request,
-                Err(error) => return error,
-            };
-            let (is_welcome, board) = (self.welcomes(&request), Arc::clone(board));
-            // A thread each, so that a slow reader of the page holds up no scrape.
-            _ = thread::Builder::new().spawn(move || {
-                let refusal = || reply(403, TEXT, "This host name is not allowed; see --allow-host.\n");
-                let reply = if is_welcome { route(&request, &board) } else { refusal() };
-                request.respond(reply)
-            });
-        }
+    /// Answers all requests on the calling thread.
+    pub fn serve(self, board: Arc<Board>) -> ! {
+        let Self { listener, runtime, hosts, .. } = self;
+        let handler = move |request: &Request<Incoming>| match &hosts {
+            Some(allowed) if !is_addressed_to(allowed, request) => {
+                reply(StatusCode::FORBIDDEN, TEXT, "This host name is not allowed; see --allow-host.\n")
+            }
+            _ => route(request, &board),
+        };
+        match runtime.block_on(connections::accept(listener, Arc::new(handler))) {}
     }
+}
 
-    /// A web page can point its own name at 127.0.0.1 and then read what answers there, but the name gives it away.
-    fn welcomes(&self, request: &Request) -> bool {
-        let Some(allowed) = &self.hosts else { return true };
-        request.headers().iter().filter(|header| header.field.equiv("Host")).all(|header| {
-            let host = without_port(header.value.as_str());
+/// A web page can point its own name at 127.0.0.1 and then read what answers there, but the name gives it away.
+fn is_addressed_to(allowed: &[String], request: &Request<Incoming>) -> bool {
+    request.headers().get_all(HOST).iter().all(|header| {
+        header.to_str().map(without_port).is_ok_and(|host| {
             let mut names = allowed.iter().map(|name| without_port(name)).chain(["localhost"]);
             host.parse::<IpAddr>().is_ok() || names.any(|name| name.eq_ignore_ascii_case(host))
         })
-    }
+    })
 }
 
 fn without_port(host: &str) -> &str {
@@ -75,26 +66,28 @@ fn without_port(host: &str) -> &str {
     host.trim_matches(['[', ']'])
 }
 
-fn route(request: &Request, board: &Board) -> Reply {
-    if !matches!(request.method(), Method::Get | Method::Head) {
-        return reply(405, TEXT, "Only GET and HEAD are allowed.\n").with_header(header("Allow", "GET, HEAD"));
+fn route(request: &Request<Incoming>, board: &Board) -> Reply {
+    if !matches!(*request.method(), Method::GET | Method::HEAD) {
+        let refusal = reply(StatusCode::METHOD_NOT_ALLOWED, TEXT, "Only GET and HEAD are allowed.\n");
+        return with_headers(refusal, &[("allow", "GET, HEAD")]);
     }
     let state = board.state();
-    let report = match (request.url().split('?').next().unwrap_or_default(), &state.latest) {
-        ("/metrics", _) => return reply(200, "text/plain; version=0.0.4; charset=utf-8", board.metrics()),
-        ("/report.json", Some(latest)) => reply(200, "application/json", &*latest.json),
+    let report = match (request.uri().path(), &state.latest) {
+        ("/metrics", _) => return reply(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", board.metrics()),
+        ("/report.json", Some(latest)) => reply(StatusCode::OK, "application/json", &latest.json),
         ("/", Some(latest)) => {
             let page = state.failure.as_ref().map(|cause| with_warning(&latest.page, cause, latest.unix_seconds));
-            reply(200, "text/html; charset=utf-8", page.unwrap_or_else(|| latest.page.clone()))
+            reply(StatusCode::OK, "text/html; charset=utf-8", page.unwrap_or_else(|| latest.page.clone()))
         }
         ("/" | "/report.json", None) => {
             let failure = state.failure.map(|cause| format!("No audit has been completed yet: {}\n", safe(&cause)));
             let text = failure.unwrap_or("The first audit is under way.\n".into());
-            return reply(503, TEXT, text).with_header(header("Retry-After", "5")).with_header(header("Refresh", "5"));
+            let wait = [("retry-after", "5"), ("refresh", "5")];
+            return with_headers(reply(StatusCode::SERVICE_UNAVAILABLE, TEXT, text), &wait);
         }
-        _ => return reply(404, TEXT, "There are /, /report.json and /metrics.\n"),
+        _ => return reply(StatusCode::NOT_FOUND, TEXT, "There are /, /report.json and /metrics.\n"),
     };
-    report.with_header(header("Keyward-Last-Audit", if state.failure.is_some() { "failure" } else { "success" }))
+    with_headers(report, &[("keyward-last-audit", if state.failure.is_some() { "failure" } else { "success" })])
 }
 
 /// An old page must not pass for the present.
@@ -108,13 +101,18 @@ fn with_warning(page: &str, cause: &str, unix_seconds: f64) -> String {
     [&page[..body], &warning, &page[body..]].concat()
 }
 
-fn reply(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Reply {
+fn reply(status: StatusCode, content_type: &'static str, body: impl Into<String>) -> Reply {
+    let mut reply = Response::new(body.into());
+    *reply.status_mut() = status;
     let headers =
-        [("Content-Type", content_type), ("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")];
-    let reply = Response::from_data(body).with_status_code(status).with_chunked_threshold(usize::MAX);
-    headers.into_iter().fold(reply, |reply, (name, value)| reply.with_header(header(name, value)))
+        [("content-type", content_type), ("cache-control", "no-store"), ("x-content-type-options", "nosniff")];
+    with_headers(reply, &headers)
 }
 
-fn header(name: &str, value: &str) -> Header {
-    Header::from_bytes(name, value).expect("the header is ASCII")
+/// Adds headers, whose names must be in lower case.
+fn with_headers(mut reply: Reply, headers: &[(&'static str, &'static str)]) -> Reply {
+    for &(name, value) in headers {
+        reply.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    reply
 }

@@ -1,6 +1,7 @@
 //! Publishes the latest of a series of audits.
 
 mod board;
+mod connections;
 mod exposition;
 mod http;
 mod labels;
