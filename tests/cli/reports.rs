@@ -127,6 +127,11 @@ fn no_output_replaces_an_input() {
 
 /// Runs an audit that notifies a server of our own, which gives `reply`. Returns what was posted.
 fn notified(path: &str, status: u16, reply: &'static str) -> (Run, Value) {
+    notified_of(&[MALL_DUMP, "-s", MALL_SCHEMA], path, status, reply)
+}
+
+/// The same, for an audit with these arguments.
+fn notified_of(arguments: &[&str], path: &str, status: u16, reply: &'static str) -> (Run, Value) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}{path}", listener.local_addr().unwrap());
     let server = thread::spawn(move || {
@@ -139,7 +144,7 @@ fn notified(path: &str, status: u16, reply: &'static str) -> (Run, Value) {
         write!(socket.get_mut(), "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{reply}", reply.len()).unwrap();
         serde_json::from_slice(&body).unwrap()
     });
-    let run = run(command(["audit", MALL_DUMP, "-s", MALL_SCHEMA, "--notify", &url]).env("NO_PROXY", "*"));
+    let run = run(command(["audit", "--notify", &url]).args(arguments).env("NO_PROXY", "*"));
     (run, server.join().unwrap())
 }
 
@@ -150,6 +155,8 @@ fn each_service_gets_its_own_form() {
         ("/services/T1/B2/x", "/text"),
         ("/robot/send?access_token=x", "/text/content"),
         ("/open-apis/bot/v2/hook/x", "/content/text"),
+        ("/cgi-bin/webhook/send?key=x", "/text/content"),
+        ("/webhookb2/a@b/x", "/text"),
     ] {
         let (run, posted) = notified(path, 200, "ok");
         assert!(run.code == 1 && posted.pointer(pointer).unwrap().as_str().unwrap().contains("login_code"), "{posted}");
@@ -181,4 +188,63 @@ fn an_address_in_the_wrong_place_shows_no_password() {
         let run = keyward(arguments);
         assert!(run.code == 2 && run.stderr.contains("127.0.0.1") && !run.stderr.contains("hunter2"), "{}", run.stderr);
     }
+}
+
+#[test]
+fn a_refusal_with_status_200_is_a_failure_and_an_acceptance_is_none() {
+    for (path, reply, code) in [
+        ("/cgi-bin/webhook/send?key=hunter2", r#"{"errcode":93000,"errmsg":"no bot hunter2"}"#, 2),
+        ("/cgi-bin/webhook/send?key=hunter2", r#"{"errcode":0,"errmsg":"ok"}"#, 1),
+        ("/cgi-bin/webhook/send?key=hunter2", "<html>Log in to go on</html>", 2),
+        ("/open-apis/bot/v2/hook/hunter2", r#"{"code":19001,"msg":"token hunter2 is invalid"}"#, 2),
+        ("/open-apis/bot/v2/hook/hunter2", r#"{"StatusCode":0,"code":0,"msg":"success"}"#, 1),
+        ("/relay", r#"{"errcode":"40008"}"#, 2),
+        ("/relay", r#"{"ok":false,"error":"channel_not_found"}"#, 2),
+        ("/relay", r#"{"code":200,"msg":"queued"}"#, 1),
+    ] {
+        assert!(!notified(path, 200, reply).0.expect(code).stderr.contains("hunter2"), "{reply}");
+    }
+}
+
+#[test]
+fn a_long_summary_is_cut_to_what_wecom_takes() {
+    let (server, name) = (Server::start(), "订单".repeat(30));
+    let family = |n| format!("keys.'{name}{n}' = {{pattern = 'app:f{n}:{{id}}', ttl = '5m'}}\n");
+    let schema = server.dir().join("keyward.toml");
+    fs::write(&schema, (0..12).map(family).collect::<String>()).unwrap();
+    (0..12).for_each(|n| server.run(&["SET", &format!("app:f{n}:1"), "x"]));
+    let dump = server.save();
+    let arguments = [dump.to_str().unwrap(), "-s", schema.to_str().unwrap()];
+    let (run, posted) = notified_of(&[&arguments[..], &["--notify-format", "wecom"]].concat(), "/", 200, "{}");
+    let text = posted["text"]["content"].as_str().unwrap();
+    let listed = text.matches('•').count();
+    assert!(run.code == 1 && text.len() <= 2048 && (1..10).contains(&listed), "{text}");
+    let findings = list(&keyward([&["audit", "-f", "json"], &arguments[..]].concat()).json()["findings"]).count();
+    assert!(text.ends_with(&format!("and {} more", findings - listed)), "{text}");
+}
+
+#[test]
+fn the_end_of_a_password_is_never_taken_for_a_host() {
+    let (server, other) = (Server::start(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let tail = other.local_addr().unwrap().to_string();
+    let address = format!("{}?password=p@{tail}", server.url());
+    let folder = folder_with(&[("env.toml", &format!("envs.prod.url = '{address}'"))]);
+    for (arguments, cause) in [
+        (&["audit", &address][..], "%40"),
+        (&["watch", &address], "%40"),
+        (&["audit", "-s", "env.toml", "--env", "prod"], "%40"),
+        (&["audit", MALL_DUMP, "--baseline", &address], "can't read"),
+        (&["audit", &format!("app:{tail}@{}", server.address())], "must start with"),
+        (&["audit", MALL_DUMP, "--notify", &format!("http://app:p@{tail}/x@{}/", server.address())], "%2F"),
+        (
+            &["audit", MALL_DUMP, "--notify-format", &format!("http://{}/hook/{tail}", server.address())],
+            "invalid value",
+        ),
+    ] {
+        let run = keyward_in(&folder, arguments);
+        run.assert_failed_with(cause);
+        assert!(!run.stderr.contains(&tail), "{}", run.stderr);
+    }
+    other.set_nonblocking(true).unwrap();
+    assert!(other.accept().is_err());
 }
