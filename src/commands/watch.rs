@@ -18,7 +18,8 @@ use crate::{Status, interrupt, tell};
 /// Show the traffic by family, the hot keys, and which clients break the schema
 #[derive(clap::Args)]
 #[command(mut_arg("rate", |rate| rate.hide(true)), after_help = "\
-It runs MONITOR on every shard, which slows a busy server down while it lasts. Ctrl-C ends it early, with a report.
+It runs MONITOR on every shard, which slows a busy server down while it lasts. It leaves a shard that it
+slows by much. Ctrl-C ends it early, with a report.
 
 Examples:
   keyward watch redis://localhost
@@ -43,6 +44,9 @@ pub struct Args {
     /// Watch even if a stall could cost the server much of its data
     #[arg(long)]
     ignore_headroom: bool,
+    /// Stay even when MONITOR slows the server down by much
+    #[arg(long)]
+    ignore_cost: bool,
     /// How many hot keys and clients to list
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
@@ -62,7 +66,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let Args { duration, max_lag, ignore_headroom, top, masking: Masking { reveal }, .. } = args;
+    let Args { duration, max_lag, ignore_headroom, ignore_cost, top, masking: Masking { reveal }, .. } = args;
     let limit = units::exact_duration(MAX_DURATION);
     ensure!(!duration.is_zero() && duration <= MAX_DURATION, "--duration must be more than 0, and at most {limit}");
     ensure!(!max_lag.is_zero(), "--max-lag must be more than 0");
@@ -78,8 +82,16 @@ pub fn run(args: Args) -> Result<Status> {
     if io::stderr().is_terminal() {
         tell(Level::Note, &format!("watching {address} for {}; Ctrl-C ends it early", units::exact_duration(duration)));
     }
-    let options =
-        Options { duration, max_lag, ignore_headroom, db: address.db, top, reveal, stop: interrupt::flag().clone() };
+    let options = Options {
+        duration,
+        max_lag,
+        ignore_headroom,
+        ignore_cost,
+        db: address.db,
+        top,
+        reveal,
+        stop: interrupt::flag().clone(),
+    };
     let traffic = traffic::watch(setting.scope(), &dialer, &topology, &options).with_context(|| address.to_string())?;
     match args.layout.format {
         TextOrJson::Text => {

@@ -154,6 +154,30 @@ fn the_server_hangs_up_on_a_frozen_watch_before_it_evicts() {
 }
 
 #[test]
+fn leaves_when_large_values_cost_the_server_much_unless_told_to_stay() {
+    for server in Server::every() {
+        let write = || server.run(&[&b"SET"[..], b"page:1", &vec![b'v'; 17 << 20]]);
+        let watch = Watch::start(&server.url(), [&server], JSON);
+        write();
+        wait_until("the watch has left", || !is_watched(&server));
+        let report = watch.end().expect(2).json();
+        assert_eq!((&report["complete"], &report["totals"]["writes"]), (&json!(false), &json!(1)));
+        assert!(report["nodes"][0]["failure"].as_str().unwrap().contains("large values"), "{report}");
+
+        let watch = Watch::start(&server.url(), [&server], &format!("{JSON} --ignore-cost"));
+        write();
+        assert_eq!(watch.report()["totals"]["writes"], 1);
+    }
+}
+
+#[test]
+fn its_own_questions_about_the_load_are_not_traffic() {
+    let server = Server::start();
+    let report = keyward(["watch", &server.url(), "-d", "600ms", "--max-lag", "2m", "-f", "json"]).expect(0).json();
+    assert_eq!(report["totals"]["commands"], 0);
+}
+
+#[test]
 fn a_lost_link_is_not_reported_as_quiet() {
     let server = Server::start();
     let proxy = Proxy::to(&server);

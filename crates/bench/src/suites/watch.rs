@@ -54,7 +54,7 @@ fn traffic(bench: &Bench) -> Result<Vec<[String; 3]>> {
     for label in ["redis-cli monitor", "watch", "watch --no-schema"] {
         let server = bench.inputs.settings().start();
         let mut command = Command::new(&bench.keyward);
-        command.args(["watch", &server.url(), "-d", "10m", "-f", "json"]).stdout(Stdio::piped());
+        command.args(["watch", &server.url(), "-d", "10m", "--ignore-cost", "-f", "json"]).stdout(Stdio::piped());
         match label {
             "watch" => _ = command.arg("-s").arg(&schema),
             "watch --no-schema" => _ = command.arg("--no-schema"),

@@ -12,18 +12,24 @@ use super::tally::Tally;
 
 const BUFFER: usize = 256 << 10;
 const MAX_LINE: usize = 64 << 20;
+/// A line's time, origin, command and key fit in this many bytes. What is beyond counts as a large value.
+const USUAL_LINE: usize = 256;
+/// INFO as the watch itself sends it. It takes no argument that could mark it, so its spelling keeps it out of the tally.
+pub const OWN_INFO: &str = "iNfO";
 
 /// The watch sends commands of its own through the feed: they show how far behind it is, and where it ends.
 pub struct Marks {
     pub beat: String,
     pub end: String,
     pub beats_seen: AtomicU64,
+    /// The bytes of large values that the reader has met.
+    pub value_bytes: AtomicU64,
 }
 
 impl Marks {
     pub fn new(id: u64) -> Self {
         let beat = format!("keyward:watch:{id:016x}");
-        Self { end: format!("{beat}:end"), beat, beats_seen: AtomicU64::new(0) }
+        Self { end: format!("{beat}:end"), beat, beats_seen: AtomicU64::new(0), value_bytes: AtomicU64::new(0) }
     }
 }
 
@@ -59,10 +65,15 @@ pub fn follow(
         for end in memchr::memchr_iter(b'\n', &buffer[kept..filled]).map(|at| kept + at) {
             let text = buffer[start..end].strip_suffix(b"\r");
             let line = text.and_then(|text| Line::parse(text, &mut words)).ok_or(Error::Protocol)?;
+            if end - start > USUAL_LINE {
+                marks.value_bytes.fetch_add((end - start - USUAL_LINE) as u64, Ordering::Relaxed);
+            }
             start = end + 1;
             span.0.get_or_insert((line.micros, 0)).1 = line.micros;
             if line.word(1) == marks.end.as_bytes() {
                 return Ok(());
+            } else if line.word(0) == OWN_INFO.as_bytes() {
+                continue;
             } else if line.word(1) != marks.beat.as_bytes() {
                 tally.add(&line, table);
             } else if line.has(0, "ping") {

@@ -1,10 +1,11 @@
 //! Traffic by family, key and client, from MONITOR.
 //!
-//! Each shard has a thread that reads its feed and a thread that hangs up if the first falls behind. The calling
-//! thread infers families for the keys that the schema lacks.
+//! Each shard has a thread that reads its feed and a thread that hangs up if the first falls behind, or the
+//! feed slows the server. The calling thread infers families for the keys that the schema lacks.
 
 mod clients;
 mod commands;
+mod cost;
 mod entries;
 mod faults;
 mod feed;
@@ -43,6 +44,8 @@ pub struct Options {
     /// Hang up on a shard whose feed is further behind than this.
     pub max_lag: Duration,
     pub ignore_headroom: bool,
+    /// Stay even when MONITOR takes much of the server's time.
+    pub ignore_cost: bool,
     /// Count only this database.
     pub db: Option<u32>,
     /// How many hot keys and clients to list.

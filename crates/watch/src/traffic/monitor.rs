@@ -13,6 +13,7 @@ use keyward_schema::{Endpoint, units};
 use super::Options;
 use super::clients::{self, Clients};
 use super::commands::CommandTable;
+use super::cost::CostMeter;
 use super::entries::Entries;
 use super::faults::Faults;
 use super::feed::{self, Marks, Span};
@@ -94,8 +95,10 @@ impl Monitor {
         let Self { mut node, limits, mut feed, feed_id, hang_up, mut control, table, clients, marks } = self;
         let mut tally = Tally::new(entries, scope.classifier(), options.db, clients, inference);
         let mut span = Span::default();
-        let outcome = start(&mut feed, &marks, limits.cap.is_some()).and_then(|()| {
-            let guard = Guard { control: &mut control, marks: &marks, feed_id, budget: limits.budget(), options };
+        let cost = (!options.ignore_cost).then(|| CostMeter::start(&mut control)).transpose();
+        let outcome = cost.and_then(|cost| {
+            start(&mut feed, &marks, limits.cap.is_some())?;
+            let guard = Guard { control: &mut control, marks: &marks, feed_id, budget: limits.budget(), cost, options };
             let (reading, has_ended) = mpsc::channel::<()>();
             thread::scope(|threads| {
                 let guard = threads.spawn(move || guard.run(&has_ended).inspect_err(|_| hang_up.raise()));
@@ -138,6 +141,8 @@ struct Guard<'g> {
     marks: &'g Marks,
     feed_id: Option<u64>,
     budget: u64,
+    /// `None` with `--ignore-cost`.
+    cost: Option<CostMeter>,
     options: &'g Options,
 }
 
@@ -163,6 +168,9 @@ impl Guard<'_> {
             }
             if let Some(backlog) = self.backlog()?.filter(|&backlog| backlog > self.budget) {
                 return Err(fell_behind(&units::size(backlog)));
+            }
+            if let Some(cost) = &mut self.cost {
+                cost.check(self.control, self.marks.value_bytes.load(Ordering::Relaxed))?;
             }
             // Taken before the wait, so that a pause of this whole process gives the reader time to catch up.
             let now = Instant::now();
@@ -242,8 +250,9 @@ mod tests {
         let (_reading, reader) = mpsc::channel();
         for (budget, max_lag, cause) in [(1 << 20, long, "MiB behind"), (u64::MAX, BEAT, "over 25ms behind")] {
             let options = &Options { duration: long, max_lag, ..Options::default() };
-            let error =
-                Guard { control: &mut control, marks: &marks, feed_id, budget, options }.run(&reader).unwrap_err();
+            let error = Guard { control: &mut control, marks: &marks, feed_id, budget, cost: None, options }
+                .run(&reader)
+                .unwrap_err();
             assert!(error.to_string().contains(cause), "{error}");
         }
     }
