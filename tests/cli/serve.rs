@@ -144,3 +144,16 @@ fn more_idle_and_slow_clients_than_file_descriptors_stop_neither_scrapes_nor_aud
     let metrics = metrics_with(&address, "keyward_keyspace_keys 1");
     assert!(metrics.contains("keyward_audits_total{result=\"failure\"} 0"), "{metrics}");
 }
+
+#[test]
+fn a_secret_that_a_whole_family_shares_is_in_no_label_or_page() {
+    let server = Server::start();
+    for prefix in ["login:password:hunter2", "mail:ann@example.com"] {
+        server.load(|loader| (0..200).for_each(|id| loader.send("SET", format!("{prefix}:{id}"), &["v"])));
+    }
+    let (_serve, address) = serve(&[&server.url(), "--no-schema"]);
+    metrics_with(&address, "keyward_keyspace_keys 400");
+    for (_, body) in ["/metrics", "/", "/report.json"].map(|path| get(&address, path)) {
+        assert!(body.contains("login") && !body.contains("hunter2") && !body.contains("ann@"), "{body}");
+    }
+}

@@ -201,3 +201,18 @@ fn ends_by_itself_and_refuses_what_is_unsafe() {
     watch(&["--user", "plain"]).assert_failed_with("nothing limits");
     keyward(["watch", MALL_DUMP]).assert_failed_with("name a running server");
 }
+
+#[test]
+fn no_key_family_or_client_shows_a_secret() {
+    for options in ["-f json", "--no-schema -f json", "--no-schema --all"] {
+        let server = Server::start();
+        let watch = Watch::start(&server.url(), [&server], &format!("--max-lag 2m {options}"));
+        let writes = (0..200).map(|id| format!("SET login:password:hunter2:{id} v;SET mail:ann@example.com:{id} v;"));
+        let commands = writes.collect::<String>() + "SET user:password:hunter2 v;KEYS mail:ann@example.com:*";
+        send(&server, "worker:ann@example.com", &commands);
+        send(&server, &format!("{}:ann@example.com", "w".repeat(95)), "FLUSHDB");
+        watch.signal(Signal::SIGTSTP);
+        let text = watch.end().stdout;
+        assert!(text.contains("worker:***") && !text.contains("hunter2") && !text.contains("ann@"), "{text}");
+    }
+}

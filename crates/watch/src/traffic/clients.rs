@@ -5,12 +5,14 @@ use keyward_audit::name_text;
 
 const MAX_CLIENTS: usize = 2000;
 const MAX_CONNECTIONS: usize = 20_000;
-const MAX_NAME_BYTES: usize = 100;
+/// A name can be masked only whole, so a longer one is left out rather than cut.
+const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Client {
     pub host: String,
-    pub name: Option<String>,
+    /// As it was sent. It may hold a user's id or a token, so it is masked like a key before it is shown.
+    pub name: Option<Box<[u8]>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -53,7 +55,7 @@ impl Clients {
         let address = name_text(origin);
         let host = address.rsplit_once(':').filter(|_| !address.starts_with("unix:")).map(|(host, _)| host);
         // The feed does not tell one connection to a unix socket from another.
-        let name = (host.is_some() && !name.is_empty()).then(|| name_text(&name[..name.len().min(MAX_NAME_BYTES)]));
+        let name = (host.is_some() && (1..=MAX_NAME_BYTES).contains(&name.len())).then(|| name.into());
         let client = Client { host: host.unwrap_or(&address).into(), name };
         if self.all.len() < MAX_CLIENTS && !self.ids.contains_key(&client) {
             self.ids.insert(client.clone(), self.all.len() as u32);

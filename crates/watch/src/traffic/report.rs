@@ -98,7 +98,7 @@ pub struct HotKey {
 pub struct Client {
     /// A host, or a unix socket.
     pub client: String,
-    /// As set with CLIENT SETNAME.
+    /// As set with CLIENT SETNAME, and masked like a key.
     pub client_name: Option<String>,
     pub commands: u64,
 }

@@ -128,7 +128,7 @@ impl Summary<'_> {
         hot_keys.collect()
     }
 
-    fn clients(&self, top: usize) -> Vec<report::Client> {
+    fn clients(&mut self, top: usize) -> Vec<report::Client> {
         let mut commands: BTreeMap<&Client, u64> = BTreeMap::new();
         for counted in self.shards.iter().map(|shard| &shard.counted) {
             let senders = counted.clients.all.iter().zip(&counted.commands).filter(|(_, sent)| **sent > 0);
@@ -138,7 +138,7 @@ impl Summary<'_> {
         commands.sort_by_key(|&(_, commands)| Reverse(commands));
         let row = |(client, commands): (&Client, _)| report::Client {
             client: client.host.clone(),
-            client_name: client.name.clone(),
+            client_name: client.name.as_deref().map(|name| self.masker.show(name)),
             commands,
         };
         commands.into_iter().take(top).map(row).collect()
@@ -193,7 +193,7 @@ impl Summary<'_> {
             rule,
             severity: self.scope.schema.rule_levels.get(rule).copied().unwrap_or(default),
             client: client.host.clone(),
-            client_name: client.name.clone(),
+            client_name: client.name.as_deref().map(|name| self.masker.show(name)),
             connections: case.connections,
             family,
             owner: entry.owner.clone(),
