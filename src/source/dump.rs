@@ -2,56 +2,84 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
-use std::path::PathBuf;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
-use keyward_rdb::Reader;
+use keyward_rdb::{DumpInfo, Reader};
+use keyward_schema::units;
 
-use super::folder;
+use super::name_sample::NameSample;
 use super::pipeline::Sink;
 use super::progress::Progress;
 use super::unpack::unpacked;
+use super::{folder, slots};
 
-pub enum Dump {
-    File(PathBuf),
-    StandardInput,
+/// A dump that is yet to be read.
+#[derive(Default)]
+pub struct Dump {
+    /// `None` for standard input.
+    pub path: Option<PathBuf>,
+    /// The folder that was named, if the dump was found by searching one.
+    pub folder: Option<PathBuf>,
+    /// What the report should say about how it was chosen.
+    pub notes: Vec<String>,
 }
 
-/// A source, and its replication id if it has one.
-pub type Origin = (Source, Option<String>);
+/// What reading a dump showed.
+pub struct ReadDump {
+    pub source: Source,
+    pub info: DumpInfo,
+    /// Empty unless the dump is to be compared with others.
+    pub names: NameSample,
+}
 
 impl Dump {
-    /// `None` for a pipe.
-    pub fn size(&self) -> Option<u64> {
-        let Self::File(path) = self else { return None };
-        path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+    /// The file itself, or every dump in a folder.
+    pub fn all_at(path: &Path) -> Result<Vec<Self>> {
+        let folder = path.is_dir().then(|| path.to_owned());
+        let dump = |file| Self { path: Some(file), folder: folder.clone(), notes: Vec::new() };
+        Ok(folder::dumps_at(path)?.into_iter().map(dump).collect())
     }
 
-    pub fn read(&self, sink: &mut Sink<Origin>, progress: &Progress) -> Result<Origin> {
-        let name = match self {
-            Self::File(path) => path.display().to_string(),
-            Self::StandardInput => "standard input".into(),
-        };
+    /// What reports and errors call it.
+    pub fn name(&self) -> String {
+        self.path.as_ref().map_or("standard input".into(), |path| path.display().to_string())
+    }
+
+    /// `None` for a pipe.
+    pub fn size(&self) -> Option<u64> {
+        self.path.as_ref()?.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+    }
+
+    /// What a file says before its first key. `None` for a pipe, and for damage, which [`Self::read`] will name.
+    pub fn header(&self) -> Option<DumpInfo> {
+        self.size()?;
+        thread::scope(|scope| Some(Reader::new(unpacked(self.open().ok()?, scope).ok()?).ok()?.info().clone()))
+    }
+
+    /// Pushes every key to `sink`. Names are sampled only if the dump `has_peers` to be compared with.
+    pub fn read(&self, has_peers: bool, sink: &mut Sink<ReadDump>, progress: &Progress) -> Result<ReadDump> {
         let read =
-            thread::scope(|scope| self.read_from(unpacked(progress.counting(self.open()?), scope)?, &name, sink));
-        read.context(name)
+            thread::scope(|scope| self.read_from(unpacked(progress.counting(self.open()?), scope)?, has_peers, sink));
+        read.with_context(|| self.name())
     }
 
     fn open(&self) -> Result<Box<dyn Read + Send>> {
-        Ok(match self {
-            Self::File(path) => Box::new(File::open(path)?),
-            Self::StandardInput if io::stdin().is_terminal() => bail!("it is a terminal; pipe a dump into it"),
-            Self::StandardInput => Box::new(io::stdin()),
+        Ok(match &self.path {
+            Some(path) => Box::new(File::open(path)?),
+            None if io::stdin().is_terminal() => bail!("it is a terminal; pipe a dump into it"),
+            None => Box::new(io::stdin()),
         })
     }
 
-    fn read_from(&self, input: impl Read, name: &str, sink: &mut Sink<Origin>) -> Result<Origin> {
+    fn read_from(&self, input: impl Read, has_peers: bool, sink: &mut Sink<ReadDump>) -> Result<ReadDump> {
         let mut reader = Reader::new(input)?;
-        let mut notes = Vec::new();
+        let mut notes = self.notes.clone();
         if reader.info().aof_base {
-            if let Self::File(path) = self {
+            if let Some(path) = &self.path {
                 folder::refuse_stale_base(path)?;
             }
             notes.push("this is the base of an AOF; any commands logged after it are not included".into());
@@ -61,12 +89,28 @@ impl Dump {
             jiff::Timestamp::now().as_millisecond()
         });
         sink.set_now(now_ms);
-        let is_whole = reader.read_keys(|key| sink.push(key))?;
+        let importing = reader.info().importing_slots.clone();
+        let (mut names, mut left_out) = (NameSample::default(), 0);
+        let is_whole = reader.read_keys(|key| {
+            if slots::is_within(key.name, &importing) {
+                left_out += 1;
+                return ControlFlow::Continue(());
+            }
+            if has_peers {
+                names.add(key.db, key.name);
+            }
+            sink.push(key)
+        })?;
+        if left_out > 0 {
+            let keys = units::counted(left_out, "key");
+            notes.push(format!("left out {keys} in slots that the node was still importing from another shard"));
+        }
         let info = reader.info().clone();
         let source = Source {
-            name: name.into(),
-            server: info.server,
+            name: self.name(),
+            server: info.server.clone(),
             cluster: info.cluster,
+            slots: (info.cluster && is_whole).then(|| slots::owned(&info).count()),
             now_ms,
             used_memory: info.used_memory,
             failure: (!is_whole).then(|| "interrupted".into()),
@@ -74,18 +118,6 @@ impl Dump {
             model: info.model,
             ..Source::default()
         };
-        Ok((source, info.repl_id))
+        Ok(ReadDump { source, info, names })
     }
-}
-
-/// A folder of backups easily holds a primary's dump and its replica's.
-pub fn with_notes_on_copies(origins: Vec<Origin>) -> Vec<Source> {
-    let mut first_by_id = std::collections::HashMap::new();
-    let sources = origins.into_iter().map(|(mut source, id)| {
-        if let Some(earlier) = id.and_then(|id| first_by_id.insert(id, source.name.clone())) {
-            source.notes.push(format!("it has the replication id of {earlier}, so the same keys may be counted twice"));
-        }
-        source
-    });
-    sources.collect()
 }

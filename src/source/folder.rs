@@ -1,11 +1,9 @@
 //! Finds the dumps in a folder, and knows an AOF folder when it sees one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
-
-use super::dump::Dump;
 
 const ENDINGS: [&str; 4] = [".rdb", ".rdb.gz", ".rdb.zst", ".rdb.zstd"];
 
@@ -14,7 +12,7 @@ fn file_name(path: &Path) -> String {
 }
 
 /// The file itself, or the dumps in a folder and below it, in order of name.
-pub fn dumps_at(path: &Path) -> Result<Vec<Dump>> {
+pub fn dumps_at(path: &Path) -> Result<Vec<PathBuf>> {
     let looks_like_a_server =
         |text: &str| text == "localhost" || text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     if !path.exists() && path.to_str().is_some_and(looks_like_a_server) {
@@ -22,7 +20,7 @@ pub fn dumps_at(path: &Path) -> Result<Vec<Dump>> {
     }
     let metadata = path.metadata().with_context(|| format!("can't read {}", path.display()))?;
     if !metadata.is_dir() {
-        return Ok(vec![Dump::File(path.into())]);
+        return Ok(vec![path.into()]);
     }
     let mut files = Vec::new();
     let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
@@ -42,9 +40,10 @@ pub fn dumps_at(path: &Path) -> Result<Vec<Dump>> {
     if files.is_empty() {
         bail!("{} holds no dump: no file ends in {}", path.display(), ENDINGS.join(", "));
     }
-    Ok(files.into_iter().map(Dump::File).collect())
+    Ok(files)
 }
 
+/// Fails if commands were logged after this base of an AOF.
 pub fn refuse_stale_base(base: &Path) -> Result<()> {
     let base = std::path::absolute(base)?;
     for sibling in base.parent().unwrap_or(&base).read_dir()? {

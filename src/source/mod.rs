@@ -1,12 +1,15 @@
 //! Where keys come from. Every command that reads keys takes every kind of source.
 
 mod connect;
+mod copies;
 mod dump;
 mod folder;
+mod name_sample;
 mod pipeline;
 mod progress;
 mod server;
 mod shard;
+mod slots;
 mod unpack;
 pub mod watching;
 
@@ -88,14 +91,15 @@ impl SourceArgs {
                 continue;
             }
             commands.sources.push(text.into());
-            dumps.extend(if source == "-" { vec![Dump::StandardInput] } else { folder::dumps_at(Path::new(source))? });
-        }
-        for dump in &dumps {
-            if let Dump::File(path) = dump {
-                crate::output::protect(path);
+            if source == "-" {
+                dumps.push(Dump::default());
+                continue;
             }
+            let found = Dump::all_at(Path::new(source))?;
+            found.iter().filter_map(|dump| dump.path.as_deref()).for_each(crate::output::protect);
+            dumps.extend(copies::newest_of_each_server(found));
         }
-        if dumps.iter().filter(|dump| matches!(dump, Dump::StandardInput)).count() > 1 {
+        if dumps.iter().filter(|dump| dump.path.is_none()).count() > 1 {
             bail!("standard input can be read only once");
         }
         if self.sources.is_empty() {
@@ -175,14 +179,29 @@ impl Sources {
         }
         let mut sources = Vec::new();
         if !self.dumps.is_empty() {
-            let progress = Progress::new(self.dumps.iter().map(Dump::size).sum());
-            let read = |dump: &Dump, sink: &mut Sink<'_, _>| dump.read(sink, &progress);
-            sources = dump::with_notes_on_copies(pipeline::run(&self.dumps, read, prepare.clone(), &mut consume)?);
+            sources = self.read_dumps(prepare.clone(), &mut consume)?;
         }
         if !self.servers.is_empty() {
             sources.extend(self.servers.read(self.scope(), request, prepare, consume)?);
         }
         Ok(sources)
+    }
+
+    fn read_dumps(
+        &self,
+        prepare: impl Prepare,
+        consume: impl FnMut(&mut Batch) -> Result<()>,
+    ) -> Result<Vec<report::Source>> {
+        let progress = Progress::new(self.dumps.iter().map(Dump::size).sum());
+        let read = |dump: &Dump, sink: &mut Sink<'_, _>| dump.read(self.dumps.len() > 1, sink, &progress);
+        let mut dumps = pipeline::run(&self.dumps, read, prepare, consume)?;
+        copies::check(&self.dumps, &mut dumps)?;
+        if let Some(first) = dumps.iter().position(|dump| dump.source.slots.is_some()) {
+            let of_clusters = dumps.iter().filter(|dump| dump.source.slots.is_some()).map(|dump| &dump.info);
+            let note = slots::coverage_note(&Vec::from_iter(of_clusters));
+            dumps[first].source.notes.push(note);
+        }
+        Ok(dumps.into_iter().map(|dump| dump.source).collect())
     }
 
     pub fn audit(&self, options: Options) -> Result<Outcome> {

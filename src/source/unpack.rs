@@ -1,35 +1,61 @@
 //! Decompresses a dump if it is compressed. That takes longer than all the rest, so it gets a thread to itself.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::Scope;
 
 const CHUNK_BYTES: usize = 256 << 10;
 const QUEUED_CHUNKS: usize = 4;
 
+#[derive(Clone, Copy)]
+enum Codec {
+    Gzip,
+    Zstd,
+}
+
 pub fn unpacked<'s>(mut input: impl Read + Send + 's, scope: &'s Scope<'s, '_>) -> io::Result<Box<dyn Read + 's>> {
     let mut magic = Vec::new();
     input.by_ref().take(4).read_to_end(&mut magic)?;
     let input = Cursor::new(magic.clone()).chain(input);
-    let decoder: Box<dyn Read + Send> = match magic[..] {
-        [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(input)),
+    let codec = match magic[..] {
+        [0x1f, 0x8b, ..] => Codec::Gzip,
         // The second is a skippable frame, which pzstd starts with.
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(input)?),
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Codec::Zstd,
         _ => return Ok(Box::new(input)),
     };
     let (sender, chunks) = mpsc::sync_channel(QUEUED_CHUNKS);
-    scope.spawn(move || send_chunks(decoder, &sender));
+    scope.spawn(move || {
+        if let Err(error) = send_frames(BufReader::with_capacity(CHUNK_BYTES, input), codec, &sender) {
+            _ = sender.send(Err(error));
+        }
+    });
     Ok(Box::new(Received { chunks, current: Cursor::default() }))
 }
 
-/// Ends with the input, at its first error, or when nobody receives any more.
-fn send_chunks(mut input: impl Read, sender: &SyncSender<io::Result<Vec<u8>>>) {
+/// Decompresses frame after frame, and passes over the zeros that a file may be padded with.
+fn send_frames(mut input: impl BufRead, codec: Codec, sender: &SyncSender<io::Result<Vec<u8>>>) -> io::Result<()> {
+    loop {
+        match (input.fill_buf()?, codec) {
+            ([], _) => return Ok(()),
+            (padding @ [0, ..], _) => {
+                let zeros = padding.iter().take_while(|&&byte| byte == 0).count();
+                input.consume(zeros);
+            }
+            (_, Codec::Gzip) => send_chunks(flate2::bufread::GzDecoder::new(&mut input), sender)?,
+            (_, Codec::Zstd) => send_chunks(zstd::Decoder::with_buffer(&mut input)?.single_frame(), sender)?,
+        }
+    }
+}
+
+/// Ends with the frame, at its first error, or when nobody receives any more.
+fn send_chunks(mut frame: impl Read, sender: &SyncSender<io::Result<Vec<u8>>>) -> io::Result<()> {
     loop {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-        let outcome = input.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk);
+        let outcome = frame.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk);
         // What came before an error is sent too, so that the error is reported at its true offset.
-        if sender.send(Ok(chunk)).is_err() || !matches!(outcome, Ok(CHUNK_BYTES)) {
-            return outcome.err().into_iter().for_each(|error| _ = sender.send(Err(error)));
+        sender.send(Ok(chunk)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        if outcome? < CHUNK_BYTES {
+            return Ok(());
         }
     }
 }

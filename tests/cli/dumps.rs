@@ -2,9 +2,12 @@
 
 use std::fs;
 use std::io::Write;
+use std::ops::Range;
+use std::path::PathBuf;
 
-use keyward_testkit::{Server, Shop};
+use keyward_testkit::{Server, Shop, Target};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use crate::common::*;
 
@@ -48,7 +51,7 @@ fn a_shop_matches_its_truth_with_a_schema_and_without() {
 }
 
 #[test]
-fn compressed_piped_and_foldered_dumps_give_the_same_report() {
+fn compressed_padded_piped_and_foldered_dumps_give_the_same_report() {
     let dump = fs::read(MALL_DUMP).unwrap();
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(&dump).unwrap();
@@ -58,19 +61,86 @@ fn compressed_piped_and_foldered_dumps_give_the_same_report() {
         ("c.rdb.zst", zstd::encode_all(&dump[..], 1).unwrap()),
     ];
     let expected = mall(&["-f", "json"]).json();
-    let folder = tempfile::tempdir().unwrap();
     for (name, bytes) in forms {
         let piped = run(command(["audit", "-", "-s", MALL_SCHEMA, "-f", "json"]).write_stdin(bytes.clone()));
         assert_eq!(piped.json()["families"], expected["families"], "{name}");
-        for shard in ["one", "two"] {
-            fs::create_dir_all(folder.path().join(shard)).unwrap();
-            fs::write(folder.path().join(shard).join(name), &bytes).unwrap();
-        }
+        let mut padded = bytes.clone();
+        padded.resize(bytes.len() + 300_000, 0);
+        let folder = folder_with(&[("nodes.conf", "not a dump")]);
+        fs::create_dir(folder.path().join("below")).unwrap();
+        fs::write(folder.path().join("below").join(name), &padded).unwrap();
+        let report = keyward_in(&folder, ["audit", ".", "-s", MALL_SCHEMA, "-f", "json"]).json();
+        assert_eq!(report["families"], expected["families"], "{name}");
+        padded.extend(b"more than padding");
+        assert_eq!(run(command(["audit", "-"]).write_stdin(padded)).code, 2, "{name}");
     }
-    fs::write(folder.path().join("nodes.conf"), "not a dump").unwrap();
-    let audit = || keyward(["audit", folder.path().to_str().unwrap(), "-f", "json"]);
-    assert_eq!(audit().json()["totals"]["keys"], expected["totals"]["keys"].as_u64().unwrap() * 6);
-    assert_eq!(audit().stdout, audit().stdout);
+}
+
+/// Sets `app:ID` for each id, and saves a dump under this name.
+fn save_with(server: &Server, ids: Range<u32>, path: PathBuf) {
+    server.load(|loader| ids.for_each(|id| loader.send("SET", format!("app:{id}"), &["x"])));
+    fs::copy(server.save(), path).unwrap();
+}
+
+fn audit_in(folder: &TempDir, sources: &[&str]) -> Run {
+    keyward_in(folder, [&["audit", "-f", "json", "--fail-on", "never"], sources].concat())
+}
+
+#[test]
+fn dumps_that_share_keys_are_copies_and_those_that_do_not_are_shards() {
+    let (server, folder) = (Server::start(), folder_with(&[]));
+    for shard in 0..6 {
+        server.run(&["FLUSHALL"]);
+        server.run(&["SET", "heartbeat", "1"]);
+        save_with(&server, shard * 1000..(shard + 1) * 1000, folder.path().join(format!("{shard}.rdb")));
+    }
+    let shards = audit_in(&folder, &["."]);
+    assert_eq!(shards.json()["totals"]["keys"], 6006);
+    assert_eq!(shards.stdout, audit_in(&folder, &["."]).stdout);
+
+    // A night later, nine in ten of the last shard's keys have been replaced.
+    server.run(&["FLUSHALL"]);
+    save_with(&server, 5900..6900, folder.path().join("later.rdb"));
+    audit_in(&folder, &["."]).assert_failed_with("5.rdb and ./later.rdb hold the same keys");
+    let named = audit_in(&folder, &["5.rdb", "later.rdb"]).json();
+    assert_eq!(named["totals"]["keys"], 2001);
+    assert!(named["sources"][1]["notes"].to_string().contains("counted twice"));
+}
+
+#[test]
+fn of_one_servers_dumps_the_newest_is_read() {
+    let (primary, folder) = (Server::start(), folder_with(&[]));
+    let replica = primary.start_replica();
+    save_with(&primary, 0..10, folder.path().join("c.rdb"));
+    replica.catch_up_with(&primary);
+    fs::copy(replica.save(), folder.path().join("a.rdb")).unwrap();
+    save_with(&primary, 10..30, folder.path().join("b.rdb"));
+    let report = audit_in(&folder, &["."]).json();
+    assert_eq!(report["totals"]["keys"], 30);
+    assert!(report["sources"][0]["notes"].to_string().contains("newest"));
+}
+
+#[test]
+fn cluster_dumps_say_what_they_cover_and_leave_out_slots_being_imported() {
+    // The slots of `b`, `c` and `a` are 3300, 7365 and 15495. These are the records of a node that imports the first.
+    let task = b"id:source:target:import:accumulate-buffer:0-9 3000-4000";
+    let redis = [b"REDIS0013\xfa\x10cluster-asm-task", &[task.len() as u8][..], task].concat();
+    let redis_slots = b"\xf4\x4c\xe4\x01\0\xf4\x5c\xc5\x01\0";
+    let valkey = b"VALKEY080\xf3\x03job\x01\x4b\xb8\x4f\xa0";
+    let valkey_slots = b"\xfa\x09slot-info\x083300,1,0\xfa\x09slot-info\x087365,1,0";
+    let dump = |start: &[&[u8]], names: [u8; 2]| {
+        [start.concat(), names.map(|name| [0, 1, name, 1, b'x']).concat(), vec![0xff], vec![0; 8]].concat()
+    };
+    for start in [[&redis[..], redis_slots], [valkey, valkey_slots]] {
+        let folder = folder_with(&[]);
+        fs::write(folder.path().join("1.rdb"), dump(&start, *b"bc")).unwrap();
+        fs::write(folder.path().join("2.rdb"), dump(&[b"REDIS0012\xf4\x4c\xe4\x01\0\xf4\x7c\x87\x01\0"], *b"ba"))
+            .unwrap();
+        let report = audit_in(&folder, &["."]).json();
+        assert_eq!([&report["totals"]["keys"], &report["sources"][0]["slots"]].map(number), [3, 1]);
+        let notes = report["sources"][0]["notes"].to_string();
+        assert!(notes.contains("left out 1 key") && notes.contains("3 of the 16,384 slots"), "{notes}");
+    }
 }
 
 #[test]

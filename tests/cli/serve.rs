@@ -111,7 +111,8 @@ fn a_folder_is_read_anew_and_a_damaged_dump_is_a_failure() {
     metrics_with(&address, "keyward_keyspace_keys 1");
     fs::write(folder.path().join("2.rdb"), &dump[..dump.len() - 12]).unwrap();
     assert!(metrics_with(&address, "keyward_audit_success 0").contains("keyward_keyspace_keys 1\n"));
-    fs::write(folder.path().join("2.rdb"), &dump).unwrap();
+    server.run(&["RENAME", "a", "b"]);
+    fs::copy(server.save(), folder.path().join("2.rdb")).unwrap();
     metrics_with(&address, "keyward_keyspace_keys 2");
 }
 

@@ -49,6 +49,9 @@ pub struct Source {
     /// Such as `Redis 7.4.7`.
     pub server: Option<String>,
     pub cluster: bool,
+    /// How many of a Cluster's 16,384 slots hold keys in this dump, if it says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slots: Option<usize>,
     pub now_ms: i64,
     pub used_memory: Option<u64>,
     /// Why only some of its keys were read.

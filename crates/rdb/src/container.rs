@@ -86,10 +86,17 @@ impl Container {
 }
 
 fn expect_end(input: &mut Input<impl Read>) -> Result<()> {
-    let fault = match input.peek_up_to(MARK_LEN + 1)? {
+    // `redis-cli --rdb -` cannot take back the closing mark of a diskless transfer.
+    let mark = input.peek_up_to(MARK_LEN)?;
+    if mark.len() == MARK_LEN && mark.iter().all(u8::is_ascii_hexdigit) {
+        input.skip(MARK_LEN as u64)?;
+    }
+    // Exports and block devices pad a file with zeros.
+    while input.peek_up_to(1)? == [0] {
+        input.skip(input.buffered().iter().take_while(|&&byte| byte == 0).count() as u64)?;
+    }
+    let fault = match input.peek_up_to(HEADER_LEN)? {
         [] => return Ok(()),
-        // `redis-cli --rdb -` cannot take back the closing mark of a diskless transfer.
-        mark if mark.len() == MARK_LEN && mark.iter().all(u8::is_ascii_hexdigit) => return input.skip(MARK_LEN as u64),
         rest if is_aof(rest) => ErrorKind::AofTail,
         rest if rest.starts_with(b"REDIS") || rest.starts_with(b"VALKEY") => ErrorKind::TrailingData("a second dump"),
         _ => ErrorKind::TrailingData("other data"),

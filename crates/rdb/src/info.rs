@@ -1,7 +1,11 @@
 //! What a dump says about itself.
 
+use std::collections::BTreeSet;
+
 use crate::MemoryModel;
 use crate::container::{Container, Dialect};
+
+const LAST_SLOT: u16 = 16383;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DumpInfo {
@@ -18,6 +22,12 @@ pub struct DumpInfo {
     /// Whether this is the base of an AOF, whose later commands are kept elsewhere.
     pub aof_base: bool,
     pub repl_id: Option<String>,
+    /// How far the history that `repl_id` names had got.
+    pub repl_offset: Option<u64>,
+    /// The Cluster slots that hold keys. It is whole only once all keys have been read.
+    pub slots: BTreeSet<u16>,
+    /// The slots that the node was still importing. Their keys are in the dump, but belong to another shard.
+    pub importing_slots: BTreeSet<u16>,
     pub model: MemoryModel,
 }
 
@@ -37,8 +47,36 @@ impl DumpInfo {
             b"used-mem" => self.used_memory = value.parse().ok(),
             b"aof-base" | b"aof-preamble" => self.aof_base = value == "1",
             b"repl-id" => self.repl_id = Some(value.to_owned()),
-            b"slot-info" => self.cluster = true,
+            b"repl-offset" => self.repl_offset = value.parse().ok(),
+            b"slot-info" => self.note_slot(value.split(',').next().and_then(|slot| slot.parse().ok())),
             _ => {}
+        }
+    }
+
+    pub(crate) fn note_slot(&mut self, slot: Option<u16>) {
+        self.cluster = true;
+        self.slots.extend(slot.filter(|&slot| slot <= LAST_SLOT));
+    }
+
+    /// Takes in Redis's atomic slot migration: `ID:SOURCE:TARGET:import:STATE:0-99 200-299`, or nothing.
+    pub(crate) fn note_migration(&mut self, task: &[u8]) {
+        self.cluster = true;
+        let task = String::from_utf8_lossy(task);
+        let [_, _, _, "import", state, ranges] = Vec::from_iter(task.splitn(7, ':'))[..] else { return };
+        for range in ranges.split(' ').filter(|_| state != "completed") {
+            if let Some((Ok(first), Ok(last))) = range.split_once('-').map(|ends| (ends.0.parse(), ends.1.parse())) {
+                self.note_import(first, last);
+            }
+        }
+    }
+
+    pub(crate) fn note_import(&mut self, first: u64, last: u64) {
+        self.cluster = true;
+        // Real ranges never overlap. Stopping where one does keeps a damaged list of them quick to read.
+        for slot in first..=last.min(LAST_SLOT.into()) {
+            if !self.importing_slots.insert(slot as u16) {
+                break;
+            }
         }
     }
 

@@ -12,8 +12,10 @@ use crate::{DumpInfo, Entry};
 
 /// The longest key name that is read. Names are the only thing held whole, so this bounds memory.
 pub const MAX_NAME_LEN: u64 = 4 << 20;
-/// Longer than any aux field that is used.
+/// Longer than any aux field that is used, but for a slot migration.
 const MAX_AUX_LEN: u64 = 64;
+/// Enough for a slot migration that lists every slot by itself.
+const MAX_MIGRATION_LEN: u64 = 256 << 10;
 
 const END: u8 = 255;
 const SELECT_DB: u8 = 254;
@@ -192,7 +194,11 @@ impl<R: Read> Reader<R> {
             SIZE_HINT => input.skip_lengths(2)?,
             AUX => {
                 let name = string::read_short(input, MAX_AUX_LEN, &mut self.scratch)?.to_vec();
-                self.info.note_aux_field(&name, string::read_short(input, MAX_AUX_LEN, &mut self.scratch)?);
+                if name == b"cluster-asm-task" {
+                    self.info.note_migration(string::read_short(input, MAX_MIGRATION_LEN, &mut self.scratch)?);
+                } else {
+                    self.info.note_aux_field(&name, string::read_short(input, MAX_AUX_LEN, &mut self.scratch)?);
+                }
             }
             MODULE_AUX => {
                 input.skip_lengths(3)?;
@@ -200,14 +206,14 @@ impl<R: Read> Reader<R> {
             }
             FUNCTION => drop(string::skip(input)?),
             SLOT_INFO => {
-                input.skip_lengths(3)?;
-                self.info.cluster = true;
+                self.info.note_slot(input.length()?.try_into().ok());
+                input.skip_lengths(2)?;
             }
             METADATA_OR_IMPORT => {
                 string::skip(input)?;
-                let slot_ranges = input.length()?;
-                input.skip_lengths(slot_ranges.saturating_mul(2))?;
-                self.info.cluster = true;
+                for _ in 0..input.length()? {
+                    self.info.note_import(input.length()?, input.length()?);
+                }
             }
             ENTERPRISE_RAM_LRU | ENTERPRISE_SLOT => input.skip_lengths(1)?,
             _ => return Err(self.refuse(opcode)),
