@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
-use keyward_live::{Dialer, Login, Pace, Tls, TlsFiles};
+use keyward_live::{AddressMap, Dialer, Login, Mapping, Pace, Tls, TlsFiles};
 use keyward_schema::{Address, units};
 
 const HEADING: &str = "Connecting (a password may also be in REDISCLI_AUTH)";
@@ -35,6 +35,10 @@ pub struct ConnectArgs {
     /// The name that the servers' certificates must bear [default: each one's host]
     #[arg(help_heading = HEADING, long, value_name = "HOST")]
     sni: Option<String>,
+    /// Connect to REACHABLE where a Cluster, Sentinel or primary gives ANNOUNCED, each as HOST:PORT or each as HOST.
+    /// For a tunnel or NAT; it may be repeated
+    #[arg(help_heading = HEADING, long, value_name = "ANNOUNCED=REACHABLE", value_delimiter = ',')]
+    address_map: Vec<Mapping>,
     /// How long to wait for an answer, or for a server to come back
     #[arg(help_heading = HEADING, long, value_name = "DURATION", default_value = "10s", value_parser = units::parse_duration)]
     timeout: Duration,
@@ -77,6 +81,7 @@ impl ConnectArgs {
             sentinel_login: variable("KEYWARD_SENTINEL_AUTH")
                 .map(|password| Login { username: None, password: Some(password) }),
             tls: tls.clone().filter(|_| address.tls),
+            address_map: AddressMap(self.address_map.clone()),
             timeout: self.timeout,
             interrupt: crate::interrupt::flag().clone(),
         });
@@ -108,7 +113,9 @@ impl ConnectArgs {
             ("--sni", self.sni.clone()),
             ("--rate", self.rate.map(|rate| rate.to_string())),
         ];
-        let options = options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten();
+        let mappings = self.address_map.iter().map(|mapping| ("--address-map", Some(mapping.to_string())));
+        let options =
+            options.into_iter().chain(mappings).filter_map(|(name, value)| Some([name.into(), value?])).flatten();
         options.chain(self.askpass.then(|| "--askpass".into())).filter(|_| !addresses.is_empty()).collect()
     }
 }

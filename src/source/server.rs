@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
 use keyward_audit::{Batch, Scope, at_once};
-use keyward_live::{Dialer, Error, Node, Plan, Resharding, Shard, Topology, Wanted};
+use keyward_live::{Dialer, Error, Node, Plan, Probes, Resharding, Shard, Topology, Wanted};
 use keyward_schema::Address;
 
 use super::connect::ConnectArgs;
@@ -98,7 +98,7 @@ impl Servers {
         prepare: impl pipeline::Prepare,
         consume: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<Vec<Source>> {
-        let jobs = self.open(&request.wanted)?;
+        let jobs = self.open(request)?;
         let databases = jobs.iter().flat_map(|job| &job.opened).flat_map(|opened| &opened.databases);
         let keys: u64 = databases.map(|database| database.keys).sum();
         let share = self.args.sample.map_or(1.0, |size| size.get() as f64 / keys as f64);
@@ -129,7 +129,7 @@ impl Servers {
         sources.collect()
     }
 
-    fn open(&self, wanted: &Wanted) -> Result<Vec<Job<'_>>> {
+    fn open(&self, request: &Request) -> Result<Vec<Job<'_>>> {
         let mut shards: Vec<(usize, Shard)> = Vec::new();
         let mut gaps = Vec::new();
         for (place, (address, dialer)) in self.places.iter().enumerate() {
@@ -138,13 +138,13 @@ impl Servers {
             gaps.extend(lost.map(|opened| Job { place, label: String::new(), opened, address }));
             shards.extend(topology.shards.into_iter().map(|shard| (place, shard)));
         }
-        if let Wanted::Named(name) = wanted {
+        if let Wanted::Named(name) = &request.wanted {
             shards.retain(|(_, shard)| shard.holds(name));
         }
         let mut jobs = at_once(&shards, |(place, shard)| {
             let (address, dialer) = &self.places[*place];
             let label = if shard.slots.is_some() { format!("shard {}: ", shard.primary) } else { String::new() };
-            Job { place: *place, label, opened: self.open_shard(address, dialer, shard), address }
+            Job { place: *place, label, opened: self.open_shard(address, dialer, shard, request.probes), address }
         });
         for (index, job) in jobs.iter().enumerate() {
             if let Some(earlier) = jobs[..index].iter().find(|earlier| earlier.overlaps(job)) {
@@ -161,9 +161,9 @@ impl Servers {
         Ok(jobs)
     }
 
-    fn open_shard(&self, address: &Address, dialer: &Dialer, shard: &Shard) -> Result<Opened, Error> {
+    fn open_shard(&self, address: &Address, dialer: &Dialer, shard: &Shard, probes: Probes) -> Result<Opened, Error> {
         let resharding = Resharding::watch(dialer, shard)?;
-        let mut node = Node::open(dialer, shard, self.args.replica)?;
+        let mut node = Node::open_to_scan(dialer, shard, self.args.replica, probes)?;
         let databases = node.databases(address.db)?;
         Ok(Opened { node, databases, resharding })
     }

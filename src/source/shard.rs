@@ -4,13 +4,14 @@ use std::ops::ControlFlow;
 
 use anyhow::{Result, bail};
 use keyward_audit::report::{NotChecked, Sample, Source};
-use keyward_audit::{Borderline, Key, Scope, ValueType};
+use keyward_audit::{Borderline, Facts, Key, Scope, ValueType, rules};
 use keyward_live::{Abilities, Database, Error, Node, Plan, Resharding, Snapshot, Visitor, Wanted};
 use keyward_rdb::Reader;
 use keyward_schema::{Address, units};
 
 use super::pipeline::Sink;
 use super::progress::Progress;
+use super::slots;
 
 const PROGRESS_STEP: u64 = 4096;
 
@@ -90,7 +91,7 @@ impl Opened {
             Forwarder { sink, progress, borderline: Borderline::new(scope), wants_all_lengths, reading };
         let scanned = keyward_live::scan(&mut self.node, &self.databases, plan, &mut forwarder);
         let mut reading = forwarder.reading;
-        reading.failure = scanned.failure.or_else(|| self.resharding.check(&self.node.dialer).err());
+        reading.failure = scanned.failure.or_else(|| self.check_slots().err());
         reading.source.sample = matches!(plan.wanted, Wanted::Sample(_)).then(|| Sample {
             keys: scanned.drawn,
             of_keys: self.databases.iter().map(|database| database.keys).sum(),
@@ -98,6 +99,14 @@ impl Opened {
         });
         note_gaps(self.node.abilities, &mut reading.source);
         reading
+    }
+
+    /// Fails if keys have left the shard. It opens no second connection to a primary, which may be full.
+    fn check_slots(&mut self) -> Result<(), Error> {
+        match self.node.endpoint == self.node.shard.primary {
+            true => self.resharding.check_on(&mut self.node),
+            false => self.resharding.check(&self.node.dialer),
+        }
     }
 
     pub fn snapshot(self, only_db: Option<u32>, sink: &mut Sink<Reading>, progress: &Progress) -> Reading {
@@ -108,12 +117,14 @@ impl Opened {
             let mut reader = Reader::new(Snapshot::request(self.node)?).map_err(broken_transfer)?;
             reading.source.now_ms = reader.info().ctime.map_or(reading.source.now_ms, |seconds| seconds * 1000);
             sink.set_now(reading.source.now_ms);
+            let importing = reader.info().importing_slots.clone();
             let is_whole = reader.read_keys(|key| {
                 reading.keys += 1;
                 if reading.keys.is_multiple_of(PROGRESS_STEP) {
                     progress.advance(PROGRESS_STEP);
                 }
-                if only_db.is_none_or(|db| db == key.db) { sink.push(key) } else { ControlFlow::Continue(()) }
+                let is_wanted = only_db.is_none_or(|db| db == key.db) && !slots::is_within(key.name, &importing);
+                if is_wanted { sink.push(key) } else { ControlFlow::Continue(()) }
             });
             if is_whole.map_err(broken_transfer)? { Ok(()) } else { Err(Error::Interrupted) }
         };
@@ -124,10 +135,10 @@ impl Opened {
 
 fn note_gaps(able: Abilities, source: &mut Source) {
     if !able.memory {
-        source.not_checked.extend(["big-key", "split-entity"].map(|rule| gap(rule, "MEMORY USAGE is not allowed")));
+        source.not_checked.extend(rules_needing(Facts::MEMORY, "MEMORY USAGE is not allowed"));
     }
     if !able.value_type {
-        source.not_checked.push(gap("wrong-type", "TYPE is not allowed"));
+        source.not_checked.extend(rules_needing(Facts::TYPE, "TYPE is not allowed"));
     }
     if !able.clock {
         source.notes.push("TIME is not allowed, so times are by this machine's clock".into());
@@ -138,8 +149,10 @@ fn broken_transfer(error: keyward_rdb::Error) -> Error {
     Error::Changed(format!("the snapshot broke off: {error}"))
 }
 
-fn gap(rule: &str, reason: &str) -> NotChecked {
-    NotChecked { rule: rule.into(), reason: reason.into() }
+/// The rules that can't be checked in full without this fact.
+fn rules_needing(fact: Facts, reason: &str) -> impl Iterator<Item = NotChecked> {
+    let rules = rules::ALL.iter().filter(move |rule| rule.needs.has(fact));
+    rules.map(move |rule| NotChecked { rule: rule.name.into(), reason: reason.into() })
 }
 
 /// One source from the shards of an address, each with the words that introduce its failure.
@@ -174,12 +187,10 @@ pub fn merge(address: &Address, shards: Vec<(String, Reading)>) -> Result<Source
     if undecided > 0 {
         let keys = units::counted(undecided, "borderline key");
         let reason = format!("{keys}, since lengths take CLIENT NO-TOUCH and the right to STRLEN, HLEN and the like");
-        source.not_checked.push(gap("big-key", &reason));
+        source.not_checked.extend(rules_needing(Facts::LENGTH, &reason));
     }
     if source.sample.is_some() {
-        source
-            .not_checked
-            .extend(["expiry-storm", "hot-slot"].map(|rule| gap(rule, "a sample shows only the largest")));
+        source.not_checked.extend(rules_needing(Facts::EVERY_KEY, "a sample shows only the largest"));
     }
     Ok(Source { name: address.to_string(), failure: (!failures.is_empty()).then(|| failures.join("; ")), ..source })
 }

@@ -94,3 +94,30 @@ fn a_snapshot_is_refused_without_headroom() {
     assert_eq!(server.info("total_forks").as_deref(), Some("0"));
     desk.audit(&[&server.url(), "--snapshot", "--ignore-headroom"]).matches(&truth);
 }
+
+#[test]
+fn an_audit_evicts_nothing_with_room_for_a_connection_and_100_kib() {
+    for server in Server::every() {
+        server.run(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"]);
+        fill(&server, "a:", 20_000);
+        let figure = |field| server.info(field).unwrap().parse::<u64>().unwrap();
+        // The figure includes the test's own connection. The rest is for the histograms of three new commands.
+        wait_until("the loader has gone", || figure("connected_clients") == 1);
+        server.run(&["CONFIG", "SET", "maxmemory", &(figure("used_memory") + (100 << 10)).to_string()]);
+        let report = Desk::shop().audit(&[&server.url()]).complete();
+        assert_eq!((figure("evicted_keys"), number(&report["totals"]["keys"])), (0, 20_000));
+        assert!(report["totals"]["memory"].is_u64() && report["families"].to_string().contains("\"string\""));
+    }
+}
+
+#[test]
+fn a_glob_with_many_stars_is_not_left_to_the_server() {
+    for server in Server::every() {
+        // Older servers backtrack at every star.
+        let names = ["a".repeat(200), "a".repeat(200) + "b"];
+        names.iter().for_each(|name| server.run(&["SET", name, "x"]));
+        fill(&server, "c:", 6000);
+        let listed = Desk::shop().run(&["keys", &server.url(), "--match", &("*a".repeat(12) + "*b")]);
+        assert_eq!(listed.ok().trim(), names[1]);
+    }
+}

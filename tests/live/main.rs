@@ -1,6 +1,7 @@
 //! The binary against running servers.
 
 mod access;
+mod addresses;
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;

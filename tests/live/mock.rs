@@ -88,3 +88,21 @@ fn a_proxy_that_takes_any_select_is_not_counted_over_and_over() {
     Desk::shop().audit(&[&url]).fails_in_one_line("name one in the address");
     assert_eq!(Desk::shop().audit(&[&format!("{url}/0")]).complete()["totals"]["keys"], 1);
 }
+
+#[test]
+fn a_proxy_that_scans_one_shard_and_counts_all_is_incomplete() {
+    for (in_info, by_dbsize) in [(300, 2), (2, 300)] {
+        let url = serve(move |words| {
+            let info = format!("db0:keys={in_info},expires=0\r\n");
+            Some(match words {
+                ["INFO", ..] => format!("${}\r\n{info}\r\n", info.len()),
+                ["DBSIZE"] => format!(":{by_dbsize}\r\n"),
+                ["SCAN", ..] => page("0", &["a:1", "a:2"]),
+                ["PTTL", _] => ":-1\r\n".into(),
+                _ => return None,
+            })
+        });
+        Desk::shop().audit(&[&url]).incomplete("SCAN listed 2 keys, but the server counts 300");
+        assert_eq!(Desk::shop().run(&["keys", &url, "--match", "a:*"]).code, 2);
+    }
+}

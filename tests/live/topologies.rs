@@ -181,3 +181,49 @@ fn without_info_no_database_is_missed() {
     server.run(&["ACL", "SETUSER", "default", "-info"]);
     assert_eq!(Desk::shop().audit(&[&server.url()]).complete()["totals"]["keys"], keys);
 }
+
+#[test]
+fn a_scan_does_not_know_how_many_keys_have_expired_and_a_dump_does() {
+    let (desk, server) = (Desk::shop(), Server::start());
+    server.run(&["DEBUG", "SET-ACTIVE-EXPIRE", "0"]);
+    fill(&server, "a:", 10);
+    server.load(|loader| (0..900).for_each(|id| loader.send("SET", format!("old:{id}"), &["x", "PX", "1"])));
+    // A dump's time is in whole seconds.
+    let seconds = || server.query::<(u64, u64)>(&["TIME"]).0;
+    let loaded = seconds();
+    wait_until("the keys have expired", || seconds() > loaded + 1);
+    assert_eq!(desk.audit(&[server.save().to_str().unwrap()]).complete()["totals"]["expired"], 900);
+    let totals = &desk.audit(&[&server.url()]).complete()["totals"];
+    assert!(totals["keys"] == 10 && totals["expired"].is_null(), "{totals}");
+}
+
+#[test]
+fn a_snapshot_holds_hashes_with_field_ttls() {
+    for server in Server::every() {
+        server.run(&["HSET", "a:1", "f", "1"]);
+        let has_field_ttls = server.binary().has_redis(7, 4) || server.binary().has_valkey(9, 0);
+        assert_eq!(server.try_query::<Vec<u8>>(&["HEXPIRE", "a:1", "900", "FIELDS", "1", "f"]).is_ok(), has_field_ttls);
+        assert_eq!(Desk::shop().audit(&[&server.url(), "--snapshot"]).complete()["totals"]["keys"], 1);
+    }
+}
+
+#[test]
+fn a_snapshot_leaves_no_replica_in_a_sentinel() {
+    for binary in [Binary::all().first().unwrap(), Binary::newest()] {
+        let sentinel = Server::builder().binary(binary).start_sentinel(0);
+        let primary = &sentinel.nodes[0];
+        wait_until("the Sentinel has subscribed", || primary.info("pubsub_channels").as_deref() == Some("1"));
+        // The transfer waits, so that the Sentinel looks at the primary meanwhile.
+        primary.run(&["CONFIG", "SET", "repl-diskless-sync", "yes"]);
+        primary.run(&["CONFIG", "SET", "repl-diskless-sync-delay", "100"]);
+        let desk = Desk::shop();
+        let audit = desk.start_audit(&[&sentinel.url(), "--snapshot"]);
+        wait_until("the snapshot is asked for", || primary.info("connected_slaves").as_deref() == Some("1"));
+        sentinel.watcher.run(&["SENTINEL", "RESET", Sentinel::SERVICE]);
+        let state = || sentinel.watcher.query::<BTreeMap<String, String>>(&["SENTINEL", "MASTER", Sentinel::SERVICE]);
+        wait_until("the Sentinel has read INFO", || !state()["runid"].is_empty());
+        primary.run(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]);
+        finish(audit).complete();
+        assert_eq!(state()["num-slaves"], "0");
+    }
+}

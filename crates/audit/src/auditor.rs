@@ -146,7 +146,7 @@ impl<'s> Auditor<'s> {
         let mut masker = Masker::new(scope.schema, options.reveal).with_inferred(&inferred.schema);
         let Applied { findings, not_checked, keys: finding_keys, lacking } = rules::apply(&context);
         let mut report = summary::report(&context, findings, not_checked, &self.biggest, &mut masker);
-        report.totals.expired = self.expired;
+        report.totals.expired = sources.iter().all(|source| !source.live).then_some(self.expired);
         report.breakdown = match options.by {
             Some(By::Owner) => Some(report.by_owner()),
             _ => self.by_param.map(|by_param| by_param.finish(options.reveal)),

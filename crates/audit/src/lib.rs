@@ -48,6 +48,6 @@ pub use parallel::at_once;
 pub use report::Report;
 pub use rules::{Borderline, Commands, Facts};
 pub use sample::Estimator;
-pub use select::{Criteria, Match, SelectError, Selected, Selector};
+pub use select::{Criteria, Glob, Match, SelectError, Selected, Selector};
 pub use slots::{hash_tag, slot};
 pub use sorter::Sorter;

@@ -144,8 +144,8 @@ pub struct Totals {
     pub keys: u64,
     pub memory: Option<u64>,
     pub no_ttl: u64,
-    /// Keys whose time had passed. They count nowhere else.
-    pub expired: u64,
+    /// Keys whose time had passed. They count nowhere else. SCAN hides them, so a scan does not know.
+    pub expired: Option<u64>,
     /// For a sample.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub intervals: Option<Intervals>,

@@ -75,7 +75,6 @@ impl Estimator {
         let report = &mut outcome.report;
         let totals = &mut report.totals;
         totals.intervals = estimate(&mut totals.keys, &mut totals.memory, &mut totals.no_ttl, of_all);
-        up(&mut totals.expired);
         for family in &mut report.families {
             let sizes = by_family.get(&family.name).copied().unwrap_or_default();
             family.intervals = estimate(&mut family.keys, &mut family.memory, &mut family.no_ttl, sizes);

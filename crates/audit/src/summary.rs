@@ -66,7 +66,7 @@ pub fn report(
             keys: families.iter().map(|family| family.keys).sum(),
             memory: families.iter().map(|family| family.memory).sum(),
             no_ttl: families.iter().map(|family| family.no_ttl).sum(),
-            expired: 0,
+            expired: None,
             intervals: None,
         },
         families,

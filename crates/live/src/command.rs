@@ -17,15 +17,16 @@ macro_rules! commands {
 }
 
 commands! {
-    Ping = "PING",
     Info = "INFO",
     Time = "TIME",
     Select = "SELECT",
     DbSize = "DBSIZE",
     NoTouch = "CLIENT" "NO-TOUCH" "ON",
     ClusterSlots = "CLUSTER" "SLOTS",
+    ClusterMyId = "CLUSTER" "MYID",
     ReadOnly = "READONLY",
     SentinelPrimary = "SENTINEL" "GET-MASTER-ADDR-BY-NAME",
+    SentinelPrimaryState = "SENTINEL" "MASTER",
     SentinelReplicas = "SENTINEL" "REPLICAS",
     Scan = "SCAN",
     RandomKey = "RANDOMKEY",
@@ -45,6 +46,8 @@ commands! {
     StreamLength = "XLEN",
     WantDiskless = "REPLCONF" "capa" "eof",
     WantDumpOnly = "REPLCONF" "rdb-only" "1",
+    AnnounceVersion = "REPLCONF" "version",
+    AnnouncePort = "REPLCONF" "listening-port",
     Sync = "SYNC",
 }
 

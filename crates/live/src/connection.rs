@@ -4,6 +4,10 @@ use std::time::{Duration, Instant};
 
 use crate::{Command, Info, Result, Token, Value, Wire};
 
+/// A command that does next to nothing. Unlike PING, it costs a full server no further histogram: see
+/// [`Headroom`](crate::headroom::Headroom).
+pub(crate) const NO_OP: &[&str] = &["INFO", "cluster"];
+
 pub(crate) struct Connection {
     pub wire: Wire,
     sent: u64,
@@ -71,7 +75,8 @@ impl Connection {
 
     pub fn round_trip(&mut self) -> Result<Duration> {
         let start = Instant::now();
-        self.send(Command::Ping, &[]);
+        self.wire.push(NO_OP, &[]);
+        self.sent += 1;
         self.value().map(|_| start.elapsed())
     }
 }

@@ -77,7 +77,8 @@ impl Node {
     }
 
     pub(crate) fn select(&mut self, db: u32) -> Result<()> {
-        if self.queue_select(db) { self.confirm_select(db) } else { Ok(()) }
+        let last = self.db;
+        if self.queue_select(db) { self.confirm_select(db).inspect_err(|_| self.db = last) } else { Ok(()) }
     }
 
     /// Says whether it took a SELECT. If so, later replies mean nothing until [`Self::confirm_select`] has passed.

@@ -4,8 +4,11 @@ use std::time::{Duration, Instant};
 
 use keyward_schema::Endpoint;
 
+use crate::connection::NO_OP;
 use crate::socket::Socket;
-use crate::{Connection, Error, Interrupt, Result, Tls, Value, Wire};
+use crate::{AddressMap, Connection, Error, Interrupt, Result, Tls, Value, Wire};
+
+const PING: &[&str] = &["PING"];
 
 /// It has no `Debug`, so that it can't end up in a message.
 #[derive(Clone, Default)]
@@ -20,6 +23,7 @@ pub struct Dialer {
     /// For Sentinels that want a password. Left out, they get `login`.
     pub sentinel_login: Option<Login>,
     pub tls: Option<Tls>,
+    pub address_map: AddressMap,
     /// For each wait on a server, and for a passing fault to pass.
     pub timeout: Duration,
     pub interrupt: Interrupt,
@@ -27,23 +31,24 @@ pub struct Dialer {
 
 impl Dialer {
     pub(crate) fn connect(&self, endpoint: &Endpoint) -> Result<Connection> {
-        self.dial(endpoint).map(Connection::new)
+        self.dial_as(endpoint, &self.login, NO_OP).map(Connection::new)
     }
 
     pub fn dial(&self, endpoint: &Endpoint) -> Result<Wire> {
-        self.dial_as(endpoint, &self.login)
+        self.dial_as(endpoint, &self.login, PING)
     }
 
     /// A Sentinel is shown a password only if it asks for one.
     pub(crate) fn connect_to_sentinel(&self, endpoint: &Endpoint) -> Result<Connection> {
-        match self.dial_as(endpoint, &Login::default()) {
-            Err(Error::Login(_)) => self.dial_as(endpoint, self.sentinel_login.as_ref().unwrap_or(&self.login)),
+        match self.dial_as(endpoint, &Login::default(), PING) {
+            Err(Error::Login(_)) => self.dial_as(endpoint, self.sentinel_login.as_ref().unwrap_or(&self.login), PING),
             other => other,
         }
         .map(Connection::new)
     }
 
-    fn dial_as(&self, endpoint: &Endpoint, login: &Login) -> Result<Wire> {
+    /// With no password to send, the `greeting` shows whether the server wants one.
+    fn dial_as(&self, endpoint: &Endpoint, login: &Login, greeting: &[&str]) -> Result<Wire> {
         let socket = Socket::connect(endpoint, self.timeout, &self.interrupt)?;
         let mut wire = Wire::new(match &self.tls {
             Some(tls) => tls.wrap(socket, endpoint, &self.interrupt)?,
@@ -51,7 +56,7 @@ impl Dialer {
         });
         let password = login.password.as_deref();
         match (&login.username, password) {
-            (None, None) => wire.push(&["PING"], &[]),
+            (None, None) => wire.push(greeting, &[]),
             (None, Some(password)) => wire.push(&["AUTH"], &[password]),
             (Some(user), _) => wire.push(&["AUTH"], &[user.as_bytes(), password.unwrap_or_default()]),
         }

@@ -70,6 +70,14 @@ pub(crate) fn code(reply: &[u8]) -> &[u8] {
     reply.split(|&byte| byte == b' ').next().unwrap_or_default()
 }
 
+/// Whether an error reply is about this key alone: it is in another slot, or outside the user's key patterns.
+pub(crate) fn is_about_the_key(reply: &[u8]) -> bool {
+    match code(reply) {
+        b"NOPERM" => memchr::memmem::find(reply, b"permissions to access").is_some(),
+        code => matches!(code, b"MOVED" | b"ASK" | b"TRYAGAIN" | b"WRONGTYPE"),
+    }
+}
+
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         let inner = error.get_ref();

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use keyward_audit::MemoryModel;
 use keyward_audit::report::Health;
+use keyward_audit::rules::IDLE_SECONDS;
 use keyward_schema::Endpoint;
 
 #[derive(Clone, Debug, Default)]
@@ -33,6 +34,11 @@ impl Info {
     pub fn add(&mut self, text: &str) {
         let fields = text.lines().filter_map(|line| line.split_once(':'));
         self.0.extend(fields.map(|(name, value)| (name.into(), value.into())));
+    }
+
+    /// Takes in the fields of other sections.
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
     }
 
     pub fn get(&self, field: &str) -> Option<&str> {
@@ -111,6 +117,16 @@ impl Info {
         let has_statistics = self.0.keys().any(|name| name.starts_with("cmdstat_"));
         let calls = self.get(&format!("cmdstat_{command}")).and_then(|line| part(line, "calls"));
         has_statistics.then(|| calls.unwrap_or(0))
+    }
+
+    /// Whether no key can have lain idle for long. Idle times start afresh with the process, unless they come from
+    /// RESTORE or from a dump that was saved under an LRU policy.
+    pub(crate) fn is_young(&self) -> bool {
+        let may_have_loaded_idle_times = self.get("maxmemory_policy").is_none_or(|policy| policy.ends_with("lru"))
+            && self.number::<u64>("rdb_last_load_keys_loaded") != Some(0);
+        self.number::<u32>("uptime_in_seconds").is_some_and(|uptime| uptime < IDLE_SECONDS)
+            && !may_have_loaded_idle_times
+            && ["restore", "restore-asking"].iter().all(|command| self.calls(command) == Some(0))
     }
 
     /// The CPU time of the thread that runs commands, or else of the process.

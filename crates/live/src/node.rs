@@ -4,25 +4,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use keyward_schema::Endpoint;
 
+use crate::abilities::{self, Abilities};
 use crate::connection::time_ms;
-use crate::error::code;
-use crate::{Command, Connection, Dialer, Error, Info, Result, Shard, Value};
-
-/// Asked about to see which commands work. It need not exist.
-const TRIAL_KEY: &[u8] = b"keyward";
-
-/// What the server and the user's ACL allow, found by trying.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Abilities {
-    pub clock: bool,
-    pub value_type: bool,
-    /// PEXPIRETIME. Without it, deadlines are worked out from PTTL.
-    pub deadline: bool,
-    pub memory: bool,
-    pub object: bool,
-    /// Whether reading a value leaves its idle time and frequency alone.
-    pub no_touch: bool,
-}
+use crate::headroom::Headroom;
+use crate::shard::Role;
+use crate::{Command, Connection, Dialer, Error, Info, Probes, Result, Shard};
 
 pub struct Node {
     pub endpoint: Endpoint,
@@ -32,64 +18,85 @@ pub struct Node {
     pub abilities: Abilities,
     /// The server's clock when the node was opened, or ours if it won't tell.
     pub now_ms: i64,
+    /// How far the server's clock is ahead of ours.
+    pub(crate) clock_lead_ms: i64,
     pub(crate) round_trip: Duration,
     pub(crate) connection: Connection,
     pub dialer: Dialer,
     /// The one that the next command queued will run in.
     pub(crate) db: u32,
+    pub(crate) headroom: Headroom,
+    /// What a scan will ask, if the node was opened for nothing else.
+    probes: Option<Probes>,
 }
 
 impl Node {
     /// The shard's primary or, `from_replica`, the first of its replicas that works. It never falls back on the
     /// primary, which the user wants spared.
     pub fn open(dialer: &Dialer, shard: &Shard, from_replica: bool) -> Result<Self> {
-        let candidates = if from_replica { &shard.replicas[..] } else { std::slice::from_ref(&shard.primary) };
-        let mut outcome = Err(Error::Refused("it has no replica to read from".into()));
-        for endpoint in candidates {
-            outcome = outcome.or_else(|_| dialer.when_ready(|| Self::open_at(dialer, shard, endpoint)));
-        }
-        outcome
+        Self::open_any(dialer, shard, from_replica, None)
     }
 
-    fn open_at(dialer: &Dialer, shard: &Shard, endpoint: &Endpoint) -> Result<Self> {
-        let mut connection = dialer.connect(endpoint)?;
-        let ping = connection.round_trip()?;
-        let (start, sections) = (Instant::now(), ["default", "commandstats"]);
-        connection.ask_info(&sections);
-        connection.send(Command::NoTouch, &[]);
-        connection.send(Command::Time, &[]);
-        for command in [Command::Type, Command::Deadline, Command::Memory, Command::Idle] {
-            connection.send(command, &[TRIAL_KEY]);
+    /// The same for a scan with these probes. On a full server it tries no command that the scan can do without.
+    pub fn open_to_scan(dialer: &Dialer, shard: &Shard, from_replica: bool, probes: Probes) -> Result<Self> {
+        Self::open_any(dialer, shard, from_replica, Some(probes))
+    }
+
+    fn open_any(dialer: &Dialer, shard: &Shard, from_replica: bool, probes: Option<Probes>) -> Result<Self> {
+        let (role, candidates) = match from_replica {
+            true => (Role::Replica, &shard.replicas[..]),
+            false => (Role::Primary, std::slice::from_ref(&shard.primary)),
+        };
+        let mut outcome = Err(Error::Refused("it has no replica to read from".into()));
+        for endpoint in candidates {
+            outcome = outcome.or_else(|_| dialer.when_ready(|| Self::open_at(dialer, shard, endpoint, role, probes)));
         }
-        let info = connection.read_info(&sections)?;
-        // One measure may be slow by chance.
-        let round_trip = ping.min(start.elapsed());
+        outcome.map_err(|error| shard.with_hint(error, role))
+    }
+
+    fn open_at(
+        dialer: &Dialer,
+        shard: &Shard,
+        endpoint: &Endpoint,
+        role: Role,
+        probes: Option<Probes>,
+    ) -> Result<Self> {
+        let (mut connection, mut info) = shard.connect(dialer, endpoint, role)?;
+        let info_time_ms = our_clock_ms();
         // Such a replica may be empty or hours behind, and would not say so.
         if info.get("master_link_status") == Some("down") {
             return Err(Error::Unavailable("the replica is not linked to its primary, so its keys may be stale"));
         }
-        let no_touch = !connection.value()?.is_error();
-        let now_ms = time_ms(&connection.value()?);
-        let mut works = || {
-            connection.value().map(|reply| match reply {
-                Value::Error(reply) => is_about_the_key(&reply),
-                _ => true,
-            })
-        };
-        let (value_type, deadline, memory, object) = (works()?, works()?, works()?, works()?);
-        if shard.slots.is_some() && (*endpoint != shard.primary || info.identity().is_replica) {
+        let no_op = connection.round_trip()?;
+        let start = Instant::now();
+        info.extend(connection.info(&["commandstats"])?);
+        // One measure may be slow by chance.
+        let round_trip = no_op.min(start.elapsed());
+        let mut headroom = Headroom::of(&info);
+        if headroom.is_full() && info.get("maxmemory_policy") != Some("noeviction") {
+            headroom.histograms = connection.info(&["latencystats"])?;
+        }
+        let untried = probes.map(|probes| abilities::not_worth_trying(probes, &info, &headroom)).unwrap_or_default();
+        let (abilities, time_ms) = abilities::find(&mut connection, &untried)?;
+        let by_info = info.number::<i64>("server_time_usec").filter(|_| abilities.clock);
+        let by_info = by_info.map(|microseconds| microseconds / 1000 + our_clock_ms() - info_time_ms);
+        if shard.slots.is_some() && (role == Role::Replica || info.identity().is_replica) {
             connection.query(Command::ReadOnly, &[])?;
         }
+        let now_ms = time_ms.or(by_info).unwrap_or_else(our_clock_ms);
         Ok(Self {
             endpoint: endpoint.clone(),
             shard: shard.clone(),
             info,
-            abilities: Abilities { clock: now_ms.is_some(), value_type, deadline, memory, object, no_touch },
-            now_ms: now_ms.unwrap_or_else(our_clock_ms),
+            abilities,
+            now_ms,
+            clock_lead_ms: now_ms - our_clock_ms(),
             round_trip,
             connection,
             dialer: dialer.clone(),
             db: 0,
+            headroom,
+            probes,
         })
     }
 
@@ -102,8 +109,10 @@ impl Node {
             return Err(Error::Changed(format!("{fault}, and without INFO a restart can't be ruled out")));
         }
         self.dialer.back_off(since)?;
+        // The comparison with the first INFO is the stricter check, and names a restart or a failover as such.
+        let same_process = Shard { expected: Default::default(), ..self.shard.clone() };
         let fresh = self.dialer.retry(since, Error::is_transient, || {
-            let mut fresh = Self::open_at(&self.dialer, &self.shard, &self.endpoint)?;
+            let mut fresh = Self::open_at(&self.dialer, &same_process, &self.endpoint, Role::Primary, self.probes)?;
             self.expect_same(&fresh.info)?;
             fresh.select(self.db)?;
             Ok(fresh)
@@ -114,6 +123,7 @@ impl Node {
         })?;
         self.connection = fresh.connection;
         self.abilities.no_touch = fresh.abilities.no_touch;
+        self.abilities.is_no_touch_untried = fresh.abilities.is_no_touch_untried;
         Ok(())
     }
 
@@ -130,7 +140,13 @@ impl Node {
 
     /// These sections of INFO, as they are now.
     pub fn current_info(&mut self, sections: &[&str]) -> Result<Info> {
-        self.persist(|node| node.connection.info(sections))
+        // On a full server the replies come one by one, so that each fits in the connection's buffer.
+        let at_a_time = if self.headroom.is_full() { 1 } else { sections.len().max(1) };
+        let mut info = Info::default();
+        for sections in sections.chunks(at_a_time) {
+            info.extend(self.persist(|node| node.connection.info(sections))?);
+        }
+        Ok(info)
     }
 
     /// The server's clock, in Unix milliseconds.
@@ -156,14 +172,6 @@ impl Node {
         } else {
             Ok(())
         }
-    }
-}
-
-/// Whether an error reply is about this key alone: it is in another slot, or outside the user's key patterns.
-pub(crate) fn is_about_the_key(reply: &[u8]) -> bool {
-    match code(reply) {
-        b"NOPERM" => memchr::memmem::find(reply, b"permissions to access").is_some(),
-        code => matches!(code, b"MOVED" | b"ASK" | b"TRYAGAIN" | b"WRONGTYPE"),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Decides how much of a server's time to take.
 //!
-//! Work goes in short spells. Between two, the pacer looks at whether anyone else has sent a command. If so it rests,
+//! Work goes in short bursts. Between two, the pacer looks at whether anyone else has sent a command. If so it rests,
 //! and the server's CPU time during that rest is what the others need. The more they need, the longer the next rest.
 
 use std::num::NonZeroU64;
@@ -19,10 +19,11 @@ const MIN_BATCH: usize = 10;
 /// While we read the reply to one, the server works on the other.
 const MIN_IN_FLIGHT: usize = 2;
 const MAX_IN_FLIGHT: usize = 16;
-/// Each this much of a round trip takes one more batch to fill.
+/// How long the server takes for one batch. A round trip of n times this needs n more batches in flight.
 pub(crate) const TIME_PER_BATCH: Duration = Duration::from_micros(500);
-const SPELL: Duration = Duration::from_millis(40);
-const BUSY_SPELL: Duration = Duration::from_millis(2);
+/// How long to work between two looks at the load, and the same on a busy server.
+const BURST: Duration = Duration::from_millis(40);
+const BUSY_BURST: Duration = Duration::from_millis(2);
 /// The shortest rest in which the others' load can be measured.
 const MEASURED_REST: Duration = Duration::from_millis(3);
 const MAX_REST: Duration = Duration::from_secs(2);
@@ -47,11 +48,11 @@ impl Pace {
         self.0.as_ref().map(|(rate, _)| rate.get())
     }
 
-    /// When the work so far is paid for. Time left unused is saved up for one spell at most.
+    /// When the work so far is paid for. Time left unused is saved up for one burst at most.
     fn book(&self, keys: usize) -> Option<Instant> {
         let (rate, paid_until) = self.0.as_ref()?;
         let mut paid_until = paid_until.lock().expect("nothing panics with the lock");
-        let oldest = Instant::now().checked_sub(SPELL).unwrap_or(*paid_until);
+        let oldest = Instant::now().checked_sub(BURST).unwrap_or(*paid_until);
         *paid_until = paid_until.max(oldest) + Duration::from_secs_f64(keys as f64 / rate.get() as f64);
         Some(*paid_until)
     }
@@ -81,7 +82,7 @@ pub struct Pacer {
     load: Option<f64>,
     shared_until: Instant,
     last: Reading,
-    spell_start: Instant,
+    burst_start: Instant,
     /// Commands of ours that went by other connections.
     sent_elsewhere: u64,
 }
@@ -97,9 +98,9 @@ impl Pacer {
             round_trip: node.round_trip,
             batch: 2 * MIN_BATCH,
             load,
-            shared_until: now + SPELL,
+            shared_until: now + BURST,
             last: Reading { at: now, foreign_commands: None, cpu_seconds: None },
-            spell_start: now,
+            burst_start: now,
             sent_elsewhere: 0,
         }
     }
@@ -140,13 +141,13 @@ impl Pacer {
         self.sent_elsewhere += count;
     }
 
-    fn spell(&self) -> Duration {
-        if self.is_busy() { BUSY_SPELL } else { SPELL.max(self.round_trip * 30) }
+    fn burst(&self) -> Duration {
+        if self.is_busy() { BUSY_BURST } else { BURST.max(self.round_trip * 30) }
     }
 
     pub fn is_due(&self) -> bool {
         let now = Instant::now();
-        now - self.spell_start >= self.spell() || self.paid_until.is_some_and(|paid_until| paid_until > now)
+        now - self.burst_start >= self.burst() || self.paid_until.is_some_and(|paid_until| paid_until > now)
     }
 
     /// Call it with no reply outstanding on the node's connection.
@@ -156,17 +157,17 @@ impl Pacer {
 
     fn try_rest(&mut self, node: &mut Node) -> Result<()> {
         // Time on the wire costs the server nothing.
-        let worked = self.spell_start.elapsed().saturating_sub(self.round_trip * 2);
+        let worked = self.burst_start.elapsed().saturating_sub(self.round_trip * 2);
         // A server that was slow to answer, for whatever reason, gets as long again.
-        let overrun = worked.saturating_sub(self.spell() + SPELL + self.round_trip * 2);
+        let overrun = worked.saturating_sub(self.burst() + BURST + self.round_trip * 2);
         let rest = worked.mul_f64(1.0 / self.duty() - 1.0).max(overrun).min(MAX_REST);
         let rest = rest.max(self.paid_until.map_or(rest, |until| until.saturating_duration_since(Instant::now())));
         let is_first = self.last.foreign_commands.is_none();
-        let outcome = match self.load.is_some() && (is_first || self.last.at.elapsed() >= SPELL) {
+        let outcome = match self.load.is_some() && (is_first || self.last.at.elapsed() >= BURST) {
             true => self.rest_and_measure(node, rest),
             false => node.dialer.interrupt.sleep(rest),
         };
-        self.spell_start = Instant::now();
+        self.burst_start = Instant::now();
         outcome
     }
 

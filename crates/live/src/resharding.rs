@@ -1,6 +1,7 @@
 //! Notices keys that leave a shard while it is read. Their new shard may have been read already.
 
-use crate::{Connection, Dialer, Error, Node, Result, Shard, Topology};
+use crate::shard::Role;
+use crate::{Connection, Dialer, Error, Node, Result, Shard, slot_table};
 
 /// What a shard's primary said when the reading began.
 pub struct Resharding {
@@ -11,7 +12,8 @@ pub struct Resharding {
 impl Resharding {
     /// Outside a Cluster it does nothing.
     pub fn watch(dialer: &Dialer, shard: &Shard) -> Result<Self> {
-        let migrations = if shard.slots.is_some() { dial_and_look(dialer, shard)? } else { None };
+        let migrations = if shard.slots.is_some() { dial_and_look(dialer, shard) } else { Ok(None) };
+        let migrations = migrations.map_err(|error| shard.with_hint(error, Role::Primary))?;
         Ok(Self { shard: shard.clone(), migrations })
     }
 
@@ -30,13 +32,15 @@ impl Resharding {
 }
 
 fn dial_and_look(dialer: &Dialer, shard: &Shard) -> Result<Option<u64>> {
-    dialer.when_ready(|| look(&mut dialer.connect(&shard.primary)?, shard))
+    dialer.when_ready(|| look(&mut shard.connect(dialer, &shard.primary, Role::Primary)?.0, shard))
 }
 
 /// Fails if the shard's slots have changed. A slot that is half moved shows only in the count of MIGRATE calls.
 fn look(connection: &mut Connection, shard: &Shard) -> Result<Option<u64>> {
-    let shards = Topology::of_cluster(connection, &shard.primary, false)?.shards;
-    if shards.into_iter().find(|now| now.id == shard.id).and_then(|now| now.slots) != shard.slots {
+    let shards = slot_table::listed_shards(connection)?;
+    let is_unchanged =
+        |now: &slot_table::ListedShard| now.primary.id == shard.id && Some(&now.slots) == shard.slots.as_ref();
+    if !shards.iter().any(is_unchanged) {
         return Err(Error::Changed("its slots changed hands, by a resharding or a failover".into()));
     }
     Ok(connection.info(&["commandstats"])?.calls("migrate"))

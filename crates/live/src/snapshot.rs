@@ -6,6 +6,12 @@ use keyward_schema::units;
 
 use crate::{Command, Connection, Error, Info, Node, Result, Token};
 
+/// The newest Valkey release whose dumps can be read. A replica that names none is sent an older format, and the
+/// transfer breaks off at the first key which that can't hold.
+const VALKEY_VERSION: &[u8] = b"9.1.0";
+/// A Sentinel remembers for good each replica that its primary lists, unless the port is out of range.
+const NO_PORT: &[u8] = b"65536";
+
 /// The reply to SYNC, framing included, as `keyward_rdb::Reader` takes it.
 pub struct Snapshot(Connection);
 
@@ -16,6 +22,17 @@ impl Snapshot {
         // Without these, the server would write its dump file, and buffer every write for us.
         connection.query(Command::WantDiskless, &[])?;
         connection.query(Command::WantDumpOnly, &[])?;
+        // Redis does not know this option, and has no need of it.
+        connection.send(Command::AnnounceVersion, &[VALKEY_VERSION]);
+        connection.send(Command::AnnouncePort, &[NO_PORT]);
+        let (_, port) = (connection.value()?, connection.value()?);
+        // A Sentinel subscribes to a channel on each server that it watches.
+        let may_be_watched = node.shard.slots.is_none() && node.info.number::<u64>("pubsub_channels") != Some(0);
+        if port.is_error() && may_be_watched && !node.info.identity().is_replica {
+            return Err(Error::Refused(
+                "a Sentinel would take this snapshot for a new replica; scan instead, or give --replica".into(),
+            ));
+        }
         connection.send(Command::Sync, &[]);
         // Bare newlines keep the link alive until the dump starts.
         while connection.wire.peek()? == b'\n' {

@@ -63,7 +63,8 @@ pub fn totals(report: &Report) -> String {
         None => "memory unknown".into(),
     });
     figures.push(format!("{} with no TTL", units::count(totals.no_ttl)));
-    figures.extend((totals.expired > 0).then(|| format!("{} already expired", units::count(totals.expired))));
+    let expired = totals.expired.filter(|&keys| keys > 0);
+    figures.extend(expired.map(|keys| format!("{} already expired", units::count(keys))));
     figures.join(", ")
 }
 

@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule::new(
      burst is a finding of its own.",
     Test::Keyspace(check),
 )
-.needing(Facts::DEADLINE);
+.needing(Facts::DEADLINE.and(Facts::EVERY_KEY));
 
 const MAX_STORMS: usize = 100;
 /// "About as wide": the edges of an evenly spread batch are hard to tell from the keys around it.

@@ -21,6 +21,8 @@ impl Facts {
     pub const IDLE_TIME: Self = Self(1 << 4);
     /// What a search of the name's text finds, such as a secret. It costs no command, but more than all the rest of judging.
     pub const NAME_SEARCH: Self = Self(1 << 5);
+    /// That every key was read, since a sample shows only the largest of the rule's findings. It costs no command.
+    pub const EVERY_KEY: Self = Self(1 << 6);
 
     /// Both sets together, for use in constants.
     pub const fn and(self, other: Self) -> Self {
@@ -34,7 +36,7 @@ impl Facts {
 
     /// Whether any of them has to be asked of the server.
     pub const fn needs_server(self) -> bool {
-        self.0 & !Self::NAME_SEARCH.0 != 0
+        self.0 & !Self::NAME_SEARCH.and(Self::EVERY_KEY).0 != 0
     }
 }
 

@@ -2,12 +2,13 @@ use std::collections::BTreeMap;
 
 use keyward_schema::Level;
 
-use super::{Context, Draft, Rule, Subset, Test};
+use super::{Context, Draft, Facts, Rule, Subset, Test};
 use crate::group::Group;
 use crate::slots::Load;
 
 pub const RULE: Rule = Rule {
     warns_on_cluster: true,
+    needs: Facts::EVERY_KEY,
     ..Rule::new(
         "hot-slot",
         Level::Note,

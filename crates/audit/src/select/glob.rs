@@ -5,9 +5,11 @@ enum Item {
     OneOf(Box<[bool; 256]>),
 }
 
+/// A compiled glob.
 pub struct Glob(Vec<Item>);
 
 impl Glob {
+    /// Any bytes are a valid glob.
     pub fn new(mut text: &[u8]) -> Self {
         let mut items = Vec::new();
         while !text.is_empty() {
@@ -34,6 +36,7 @@ impl Glob {
         Self(items)
     }
 
+    /// Whether it matches the whole name.
     pub fn matches(&self, name: &[u8]) -> bool {
         let (mut item, mut at) = (0, 0);
         // Where to go on from if the last star has to take one more byte.

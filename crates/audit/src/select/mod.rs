@@ -18,7 +18,7 @@ use crate::rules::{self, Facts, RuleId, Subset};
 use crate::{Batch, Key, Outcome, Scope, route_entry};
 use criteria::entry_names;
 pub use criteria::{Criteria, SelectError};
-use glob::Glob;
+pub use glob::Glob;
 
 /// A key that a [`Selector`] has something to say of.
 pub enum Match<'a> {

@@ -1,17 +1,21 @@
 //! What a SCAN cursor means, where that can be shown.
 //!
 //! One cursor moves one page for each round trip, which is slow on a long link. The cursors of Redis and Valkey can be
-//! split into lanes that move together. That is not documented, so it is done only after a first page bears it out.
+//! split into ranges that move together. That is not documented, so it is done only after a first page bears it out.
 
 use keyward_audit::slot;
 
+use super::Probes;
+use super::page_limit::PageLimit;
 use crate::{Command, Database, Node, Result, Value};
 
-const SURVEY_COUNT: &[u8] = b"200";
+/// The size of the page that shows the order. One under the least would mislead too often.
+const SURVEY_KEYS: usize = 200;
+const MIN_SURVEY_KEYS: usize = 50;
 const SLOT_MASK: u64 = 0x3fff;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum CursorOrder {
     /// One table, whose buckets are counted with their bits reversed. The order of keys is that of a seeded hash.
     Table,
     /// A table for each slot, which the low bits name.
@@ -20,10 +24,17 @@ pub enum Order {
     Opaque,
 }
 
-impl Order {
-    pub fn survey(node: &mut Node, database: Database) -> Result<Self> {
+impl CursorOrder {
+    pub fn survey(node: &mut Node, database: Database, limit: &mut PageLimit) -> Result<Self> {
         node.select(database.number)?;
-        let page = node.connection.query(Command::Scan, &[b"0", b"COUNT", SURVEY_COUNT])?;
+        if limit.keys(Probes::NAMES) < SURVEY_KEYS {
+            let page = first_page(node, limit.keys(Probes::NAMES))?;
+            let names = page.items().last().map_or(&[][..], Value::items);
+            let bytes = names.iter().map(|name| if let Value::Text(name) = name { name.len() } else { 0 });
+            limit.start_from(names.len(), bytes.sum());
+        }
+        let keys @ MIN_SURVEY_KEYS.. = limit.keys(Probes::NAMES).min(SURVEY_KEYS) else { return Ok(Self::Opaque) };
+        let page = first_page(node, keys)?;
         let [cursor, names] = page.items() else { return Ok(Self::Opaque) };
         let Some(cursor) = cursor.number::<u64>().filter(|&cursor| cursor < 1 << 48) else { return Ok(Self::Opaque) };
         let slots = names.items().iter().map(|name| if let Value::Text(name) = name { slot(name) } else { 0 });
@@ -40,13 +51,13 @@ impl Order {
         if self == Self::Slots { cursor & SLOT_MASK } else { cursor.reverse_bits() }
     }
 
-    /// Up to `count` lanes that cover the keys between them.
-    pub fn lanes(self, count: usize, node: &Node, db: u32) -> Vec<Lane> {
+    /// Up to `count` ranges that cover the keys between them.
+    pub fn ranges(self, count: usize, node: &Node, db: u32) -> Vec<CursorRange> {
         let mut starts = vec![0];
         match (self, &node.shard.slots) {
             (Self::Table, _) => {
                 let count = count.next_power_of_two() as u64;
-                starts.extend((1..count).map(|lane| (lane * (u64::MAX / count + 1)).reverse_bits()));
+                starts.extend((1..count).map(|range| (range * (u64::MAX / count + 1)).reverse_bits()));
             }
             (Self::Slots, Some(slots)) => {
                 let slots: Vec<_> = slots.iter().map(u64::from).collect();
@@ -55,16 +66,21 @@ impl Order {
             _ => {}
         }
         let ends = starts.iter().skip(1).map(|&next| Some(self.position(next))).chain([None]);
-        starts.iter().zip(ends).map(|(&start, end)| Lane::new(db, self, start, end)).collect()
+        starts.iter().zip(ends).map(|(&start, end)| CursorRange::new(db, self, start, end)).collect()
     }
 }
 
+/// The reply to a SCAN of so many keys from the start.
+pub fn first_page(node: &mut Node, keys: usize) -> Result<Value> {
+    node.connection.query(Command::Scan, &[b"0", b"COUNT", keys.to_string().as_bytes()])
+}
+
 /// A stretch of the cursors of one database.
-pub struct Lane {
+pub struct CursorRange {
     pub db: u32,
     /// Kept as text, since some services have cursors that fit no integer.
     pub cursor: Vec<u8>,
-    order: Order,
+    order: CursorOrder,
     end: Option<u64>,
     /// Whether it goes on from the start of the table when it reaches the end.
     wraps: bool,
@@ -72,19 +88,19 @@ pub struct Lane {
     pub names: usize,
 }
 
-impl Lane {
-    fn new(db: u32, order: Order, start: u64, end: Option<u64>) -> Self {
+impl CursorRange {
+    fn new(db: u32, order: CursorOrder, start: u64, end: Option<u64>) -> Self {
         Self { db, cursor: start.to_string().into(), order, end, wraps: false, names: 0 }
     }
 
     pub fn whole(db: u32) -> Self {
-        Self::new(db, Order::Opaque, 0, None)
+        Self::new(db, CursorOrder::Opaque, 0, None)
     }
 
-    /// Once around a [`Order::Table`], from anywhere.
+    /// Once around a [`CursorOrder::Table`], from anywhere.
     pub fn from_random_start(db: u32) -> Self {
         let start = fastrand::u32(..).into();
-        Self { wraps: true, ..Self::new(db, Order::Table, start, Some(Order::Table.position(start))) }
+        Self { wraps: true, ..Self::new(db, CursorOrder::Table, start, Some(CursorOrder::Table.position(start))) }
     }
 
     /// Takes the cursor of a reply, and says whether there is more.

@@ -1,60 +1,23 @@
 //! Walks the keys of one node.
 
-mod course;
+mod count;
 mod cursor;
+mod filter;
 mod page;
+mod page_limit;
 mod probe;
 mod seen;
+mod strategy;
 mod walk;
 
 use std::ops::ControlFlow;
 
-use keyward_audit::{Facts, Key};
+use keyward_audit::Key;
 use keyward_schema::units;
 
-use crate::{Database, Error, Node, Pace, Pacer, Result};
+use crate::{Database, Error, Node, Pace, Pacer, Probes, Result};
+use page_limit::PageLimit;
 use walk::Walk;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Idle {
-    Never,
-    /// What `idle-family` needs. A replica is not asked, since it does not see the reads on its primary.
-    WithoutTtl,
-    /// The idle time or, under LFU, the frequency.
-    Always,
-}
-
-/// What to ask about each key. What is not asked, or not allowed, is unknown in the [`Key`]; but a deadline that is
-/// not asked for reads as none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Probes {
-    pub value_type: bool,
-    pub deadline: bool,
-    pub memory: bool,
-    pub encoding: bool,
-    pub idle: Idle,
-}
-
-impl Probes {
-    pub const NAMES: Self =
-        Self { value_type: false, deadline: false, memory: false, encoding: false, idle: Idle::Never };
-    pub const AUDIT: Self =
-        Self { value_type: true, deadline: true, memory: true, encoding: false, idle: Idle::WithoutTtl };
-    pub const ALL: Self = Self { encoding: true, idle: Idle::Always, ..Self::AUDIT };
-
-    /// The questions that give these facts. If there are any, the deadline is one: it shows keys that are gone or hidden.
-    pub fn for_facts(facts: Facts) -> Self {
-        let memory = facts.has(Facts::MEMORY);
-        let idle = if facts.has(Facts::IDLE_TIME) { Idle::WithoutTtl } else { Idle::Never };
-        Self {
-            value_type: memory || facts.has(Facts::TYPE),
-            deadline: facts.needs_server(),
-            memory,
-            encoding: false,
-            idle,
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wanted {
@@ -93,6 +56,9 @@ pub struct Scanned {
     pub drawn: u64,
     /// Whether a sample could draw a key twice.
     pub with_replacement: bool,
+    /// The databases in which every name was listed, and how many names that came to.
+    whole_databases: Vec<u32>,
+    listed: u64,
     /// Keys that the user's ACL hides.
     forbidden: u64,
     /// Whether a key was in a slot that the shard does not serve.
@@ -105,25 +71,41 @@ pub struct Scanned {
 /// that leave for another shard unseen.
 pub fn scan(node: &mut Node, databases: &[Database], plan: &Plan, visitor: &mut impl Visitor) -> Scanned {
     let mut scanned = Scanned::default();
-    let mut pacer = Pacer::new(&plan.pace, node);
+    let failure = scan_all(node, databases, plan, visitor, &mut scanned).err();
+    let forbidden = (scanned.forbidden > 0).then(|| hidden(&plan.wanted, scanned.forbidden));
+    Scanned { failure: failure.or(forbidden), ..scanned }
+}
+
+fn scan_all(
+    node: &mut Node,
+    databases: &[Database],
+    plan: &Plan,
+    visitor: &mut impl Visitor,
+    scanned: &mut Scanned,
+) -> Result<()> {
+    let mut counted =
+        if matches!(plan.wanted, Wanted::Named(_)) { Vec::new() } else { count::before(node, databases)? };
+    let (mut pacer, mut limit) = (Pacer::new(&plan.pace, node), PageLimit::new(node));
     let mut walk = |node: &mut Node, mut left: &[Database]| -> Result<()> {
-        while let Some(group) = course::next_group(&mut left, node, plan, pacer.batch_size()) {
-            Walk::start(node, group, plan, &mut pacer, &mut scanned)?.run(visitor)?;
+        while let Some(group) =
+            strategy::next_group(&mut left, node, plan, pacer.batch_size().min(limit.keys(plan.probes)))
+        {
+            Walk::start(node, group, plan, &mut pacer, &mut limit, scanned)?.run(visitor)?;
         }
         Ok(())
     };
     // A refused SELECT ends the scan, and would cut short the databases walked with it. Database 0 takes none.
-    let mut run = || -> Result<()> {
-        let (first, others) = databases.split_at(databases.partition_point(|database| database.number == 0));
-        walk(node, first)?;
-        let (allowed, rest) = others.split_at(node.count_selectable(others)?);
-        walk(node, allowed)?;
-        walk(node, rest)?;
-        node.check_identity()
-    };
-    let failure = run().err();
-    let forbidden = (scanned.forbidden > 0).then(|| hidden(&plan.wanted, scanned.forbidden));
-    Scanned { failure: failure.or(scanned.met_moving_slot.then(crate::resharding::moving)).or(forbidden), ..scanned }
+    let (first, others) = databases.split_at(databases.partition_point(|database| database.number == 0));
+    walk(node, first)?;
+    let (allowed, rest) = others.split_at(node.count_selectable(others)?);
+    walk(node, allowed)?;
+    walk(node, rest)?;
+    node.check_identity()?;
+    if scanned.met_moving_slot {
+        return Err(crate::resharding::moving());
+    }
+    counted.retain(|database| scanned.whole_databases.binary_search(&database.number).is_ok());
+    count::check(node, &counted, scanned.listed)
 }
 
 fn hidden(wanted: &Wanted, keys: u64) -> Error {

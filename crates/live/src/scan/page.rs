@@ -6,8 +6,9 @@ use keyward_audit::{Encoding, Key, ValueType};
 
 use crate::{Command, Connection, Error, Result, Token};
 
+/// Whether a listed key could still be read when it was asked about.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum KeyStatus {
     Present,
     /// Deleted or expired since it was listed.
     Gone,
@@ -18,7 +19,7 @@ pub enum Fate {
 pub struct Row {
     name: Range<usize>,
     pub facts: Key<'static>,
-    pub fate: Fate,
+    pub status: KeyStatus,
 }
 
 #[derive(Default)]
@@ -52,7 +53,11 @@ impl Page {
             frequency: None,
             fields_with_ttl: false,
         };
-        self.rows.push(Row { name: self.names.len()..self.names.len() + name.len(), facts, fate: Fate::Present });
+        self.rows.push(Row {
+            name: self.names.len()..self.names.len() + name.len(),
+            facts,
+            status: KeyStatus::Present,
+        });
         self.names.extend_from_slice(name);
     }
 
@@ -71,7 +76,7 @@ impl Page {
 
     /// With their row numbers.
     pub fn present(&self) -> impl Iterator<Item = (usize, Key<'_>)> {
-        let rows = self.rows.iter().enumerate().filter(|(_, row)| row.fate == Fate::Present);
+        let rows = self.rows.iter().enumerate().filter(|(_, row)| row.status == KeyStatus::Present);
         rows.map(|(index, row)| (index, Key { name: &self.names[row.name.clone()], ..row.facts }))
     }
 

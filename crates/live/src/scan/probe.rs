@@ -3,12 +3,12 @@
 use keyward_audit::rules::IDLE_SECONDS;
 use keyward_audit::{Encoding, ValueType};
 
-use super::page::{Fate, Page};
-use super::{Idle, Probes, Visitor};
+use super::Visitor;
+use super::page::{KeyStatus, Page};
 use crate::connection::time_ms;
-use crate::error::code;
-use crate::node::{is_about_the_key, our_clock_ms};
-use crate::{Command, Connection, Error, Info, MEMORY_SAMPLES, Node, Result, Token, sampling_work};
+use crate::error::{code, is_about_the_key};
+use crate::node::our_clock_ms;
+use crate::{Command, Connection, Error, Idle, MEMORY_SAMPLES, Node, Probes, Result, Token, sampling_work};
 
 /// How many idle times must be short before a young server is asked for no more.
 const IDLE_TRIALS: u32 = 2000;
@@ -25,8 +25,11 @@ pub struct Prober {
     probes: Probes,
     idle: Command,
     deadline: Command,
+    /// Whether TIME is asked with each page. If not, the server's clock is ours plus `clock_lead_ms`.
     has_clock: bool,
-    /// On a young server, how many more idle times to ask for before concluding that none is long.
+    clock_lead_ms: i64,
+    /// On a young server, how many more idle times to ask for before concluding that none is long. The first
+    /// keys would show a dump that was saved under an LRU policy.
     idle_trials: Option<u32>,
     /// Those that the server has turned down.
     refused: Vec<Command>,
@@ -47,8 +50,9 @@ impl Prober {
             },
             idle: if is_lfu { Command::Frequency } else { Command::Idle },
             deadline: if able.deadline { Command::Deadline } else { Command::TimeLeft },
-            has_clock: able.clock,
-            idle_trials: (wanted.idle == Idle::WithoutTtl && is_young(&node.info)).then_some(IDLE_TRIALS),
+            has_clock: able.clock && !(able.deadline && node.headroom.would_evict(Command::Time)),
+            clock_lead_ms: node.clock_lead_ms,
+            idle_trials: (wanted.idle == Idle::WithoutTtl && node.info.is_young()).then_some(IDLE_TRIALS),
             refused: Vec::new(),
         }
     }
@@ -127,7 +131,7 @@ impl Prober {
     pub fn receive(&mut self, page: &mut Page, questions: &Questions, from: &mut Connection) -> Result<Vec<usize>> {
         let (mut stale, mut since_clock) = (Vec::new(), Vec::new());
         if !self.has_clock {
-            page.now_ms = our_clock_ms();
+            page.now_ms = our_clock_ms() + self.clock_lead_ms;
         }
         for &(command, index) in questions {
             if command == Command::Time {
@@ -138,8 +142,10 @@ impl Prober {
             }
             let row = &mut page.rows[index];
             match (command, from.token()?) {
-                (_, Token::Error(reply)) => row.fate = self.fate_after(command, reply)?.unwrap_or(row.fate),
-                (_, Token::Nil | Token::Int(-2)) | (Command::Type, Token::Text(b"none")) => row.fate = Fate::Gone,
+                (_, Token::Error(reply)) => row.status = self.status_after(command, reply)?.unwrap_or(row.status),
+                (_, Token::Nil | Token::Int(-2)) | (Command::Type, Token::Text(b"none")) => {
+                    row.status = KeyStatus::Gone
+                }
                 (Command::Type, Token::Text(name)) => row.facts.value_type = ValueType::from_name(name),
                 (Command::Encoding, Token::Text(name)) => {
                     row.facts.encoding = Encoding::from_name(name).unwrap_or(Encoding::Unknown);
@@ -167,11 +173,11 @@ impl Prober {
     }
 
     #[cold]
-    fn fate_after(&mut self, command: Command, reply: &[u8]) -> Result<Option<Fate>> {
+    fn status_after(&mut self, command: Command, reply: &[u8]) -> Result<Option<KeyStatus>> {
         let is_essential = command == self.deadline;
         match code(reply) {
-            b"MOVED" | b"ASK" | b"TRYAGAIN" => return Ok(Some(Fate::Moved)),
-            b"NOPERM" if is_essential && is_about_the_key(reply) => return Ok(Some(Fate::Forbidden)),
+            b"MOVED" | b"ASK" | b"TRYAGAIN" => return Ok(Some(KeyStatus::Moved)),
+            b"NOPERM" if is_essential && is_about_the_key(reply) => return Ok(Some(KeyStatus::Forbidden)),
             _ if is_about_the_key(reply) => {}
             _ if is_essential => return Err(command.refused(reply)),
             _ if !self.refused.contains(&command) => self.refused.push(command),
@@ -179,14 +185,6 @@ impl Prober {
         }
         Ok(None)
     }
-}
-
-/// Whether no key can have lain idle for long. Idle times start afresh with the process, unless they come from RESTORE
-/// or from a dump that was saved under an LRU policy; the first keys asked would show the last.
-fn is_young(info: &Info) -> bool {
-    info.number::<u32>("uptime_in_seconds").is_some_and(|uptime| uptime < IDLE_SECONDS)
-        && info.get("maxmemory_policy").is_some_and(|policy| !policy.ends_with("lru"))
-        && ["restore", "restore-asking"].iter().all(|command| info.calls(command) == Some(0))
 }
 
 /// What a page cost the server and the link, in units of one small key.

@@ -1,6 +1,6 @@
 //! Drops the names that SCAN repeats, in bounded memory.
 //!
-//! A table that shrinks merges buckets, so the cursor steps back by one bucket at most: its repeats are recent. A lane
+//! A table that shrinks merges buckets, so the cursor steps back by one bucket at most: its repeats are recent. A range
 //! runs up to one page into the next, whose first names are therefore kept for good.
 
 use std::hash::BuildHasher;
@@ -10,7 +10,7 @@ use foldhash::quality::RandomState;
 
 use crate::pacer::MAX_BATCH;
 
-/// How many of a lane's first names are kept.
+/// How many of a range's first names are kept.
 pub const SEAM: usize = 3 * MAX_BATCH;
 
 pub struct Seen {
@@ -22,9 +22,9 @@ pub struct Seen {
 }
 
 impl Seen {
-    pub fn new(lanes: usize) -> Self {
+    pub fn new(ranges: usize) -> Self {
         let (newer, older, seams) = Default::default();
-        Self { hasher: RandomState::default(), newer, older, seams, generation: (lanes + 2) * 2 * MAX_BATCH }
+        Self { hasher: RandomState::default(), newer, older, seams, generation: (ranges + 2) * 2 * MAX_BATCH }
     }
 
     #[inline]

@@ -27,7 +27,7 @@ use std::thread;
 use std::time::Duration;
 
 use keyward_audit::{Scope, at_once};
-use keyward_live::{Dialer, Error, Interrupt, Result, Topology, Value};
+use keyward_live::{Dialer, Error, Interrupt, Result, Shard, Topology, Value};
 
 use entries::Entries;
 use monitor::{Monitor, Watched};
@@ -57,15 +57,16 @@ pub struct Options {
 
 /// Watches the primary of every shard. It starts on none unless it may start on all.
 pub fn watch(scope: Scope<'_>, dialer: &Dialer, topology: &Topology, options: &Options) -> Result<Traffic> {
-    let open = |endpoint| {
-        let monitor = dialer.when_ready(|| Monitor::open(dialer, endpoint))?;
+    let open = |shard: &Shard| {
+        shard.check_primary(dialer)?;
+        let monitor = dialer.when_ready(|| Monitor::open(dialer, &shard.primary))?;
         if !options.ignore_headroom {
             monitor.limits.check_headroom()?;
         }
         Ok(monitor)
     };
     let opened = at_once(&topology.shards, |shard| {
-        open(&shard.primary).map_err(|error: Error| match shard.slots {
+        open(shard).map_err(|error: Error| match shard.slots {
             Some(_) => Error::Refused(format!("shard {}: {error}", shard.primary)),
             None => error,
         })

@@ -240,6 +240,7 @@ mod tests {
             login: Default::default(),
             sentinel_login: None,
             tls: None,
+            address_map: Default::default(),
             timeout: long,
             interrupt: Default::default(),
         };
