@@ -1,6 +1,8 @@
 //! Ctrl-C. It asks the work to stop and report what it has. Work that is stuck, or a second Ctrl-C, ends the process.
+//! SIGTERM is taken the same way.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -17,6 +19,23 @@ const GRACE: Duration = Duration::from_secs(3);
 
 static FLAG: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
 static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static IS_CHANGING: AtomicBool = AtomicBool::new(false);
+
+/// While it lives, only a second signal ends the process: a server that stalls must not leave keys half moved.
+pub struct Changing(());
+
+impl Changing {
+    pub fn begin() -> Self {
+        IS_CHANGING.store(true, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Changing {
+    fn drop(&mut self) {
+        IS_CHANGING.store(false, Ordering::Relaxed);
+    }
+}
 
 pub fn flag() -> &'static Interrupt {
     &FLAG
@@ -29,6 +48,13 @@ pub fn listen() -> std::io::Result<()> {
         flag().raise();
         thread::spawn(|| {
             thread::sleep(GRACE);
+            if IS_CHANGING.load(Ordering::Relaxed) {
+                tell(Level::Note, "waiting for the server to finish this batch; a second signal quits at once");
+                while IS_CHANGING.load(Ordering::Relaxed) {
+                    thread::sleep(GRACE);
+                }
+                thread::sleep(GRACE);
+            }
             give_up();
         });
         signals.forever().next();

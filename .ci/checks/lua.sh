@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 source scripts/lib.sh
 
 need luacheck - lua-check
-project_files '*.lua' | xargs -0 luacheck --std lua51 --read-globals redis KEYS ARGV --
+project_files '*.lua' | xargs -0 luacheck --std lua51 --read-globals redis KEYS --globals ARGV --
 
 if ! have lua-language-server && ! have micromamba; then
   skipped "the types of the Lua scripts, which takes lua-language-server or micromamba."

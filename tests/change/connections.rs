@@ -1,15 +1,13 @@
 //! The connections that carry changes: where they lead, how long they last, and how much is in flight on them.
 
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::symlink;
-use std::sync::{Arc, Barrier};
-use std::thread;
+use std::sync::Barrier;
 use std::time::Duration;
 
 use keyward_testkit::Proxy;
 
 use super::faults::{assert_stopped_by, leave_room, while_stopped};
+use super::relay::{is_publish, relay};
 use super::*;
 
 fn fill_databases(server: &Server, databases: std::ops::Range<u32>, count: usize) {
@@ -104,31 +102,6 @@ fn a_full_server_that_evicts_nothing_has_two_batches_in_flight() {
     assert!(unconfirmed <= 2000, "{unconfirmed}");
 }
 
-/// A relay that holds back the renaming of a staged copy until so many connections have asked for one.
-fn gate(server: &Server, connections: usize) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, upstream) = (format!("redis://{}", listener.local_addr().unwrap()), server.address());
-    let barrier = Arc::new(Barrier::new(connections));
-    thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let (mut server, barrier) = (TcpStream::connect(&upstream).unwrap(), barrier.clone());
-            let (mut replies, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-            thread::spawn(move || std::io::copy(&mut replies, &mut back));
-            thread::spawn(move || {
-                let mut buffer = [0; 8192];
-                while let Ok(length @ 1..) = client.read(&mut buffer) {
-                    let request = String::from_utf8_lossy(&buffer[..length]);
-                    if request.contains("RENAMENX") && request.contains(":copy") {
-                        barrier.wait();
-                    }
-                    server.write_all(&buffer[..length]).unwrap();
-                }
-            });
-        }
-    });
-    url
-}
-
 /// Keys are under neither name meanwhile, so no database may wait for the reply of another.
 #[test]
 fn the_moves_of_a_batch_reach_their_targets_together() {
@@ -136,6 +109,11 @@ fn the_moves_of_a_batch_reach_their_targets_together() {
     fill_databases(&server, 1..4, 1);
     let (desk, before) = (Desk::new(server.url(), SCHEMA), digest(&server));
     desk.apply(&["rename", "--to-db", "0"], "j").expect(0);
-    Desk::new(gate(&server, 3), SCHEMA).undo(&desk.path("j").display().to_string()).expect(0);
+    let barrier = Barrier::new(3);
+    let gate = relay(&server, move |words| {
+        is_publish(words).then(|| barrier.wait());
+        None
+    });
+    Desk::new(gate, SCHEMA).undo(&desk.path("j").display().to_string()).expect(0);
     assert_eq!(digest(&server), before);
 }

@@ -1,9 +1,10 @@
 //! Runs that are killed or cut off, and then finished or undone.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use keyward_testkit::{Cluster, Proxy, slot};
 
+use super::faults::while_stopped;
 use super::*;
 
 /// `KEYWARD_TEST_KILLS` sets how many moments there are in all.
@@ -21,14 +22,41 @@ fn kill_at(desk: &Desk, mut child: Child, journal: &str, size: u64, random: &mut
     child.wait().unwrap();
 }
 
+/// Kills a run at a moment when it has staging keys. A run that gets through unseen is undone, and another is tried.
+fn kill_mid_move(desk: &Desk, target: &impl Target, command: &[&str], journal: &str) {
+    let is_staging = |server: &&Server| !server.query::<Vec<Vec<u8>>>(&["KEYS", "keyward:*:held"]).is_empty();
+    for _ in 0..20 {
+        let mut child = desk.start(&[command, &["--rate", "300"]].concat(), journal);
+        let mut is_caught = false;
+        while !is_caught && child.try_wait().unwrap().is_none() {
+            while_stopped(&child, || {
+                // The second look is after the server has run the commands that were on their way.
+                is_caught = (0..2).all(|_| servers(target).iter().any(is_staging));
+                if is_caught {
+                    let id = nix::unistd::Pid::from_raw(child.id() as i32);
+                    nix::sys::signal::kill(id, nix::sys::signal::Signal::SIGKILL).unwrap();
+                }
+            });
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        child.wait().unwrap();
+        if is_caught {
+            return;
+        }
+        desk.undo(journal).expect(0);
+        std::fs::remove_file(desk.path(journal)).unwrap();
+    }
+}
+
 #[track_caller]
 fn finish(desk: &Desk, command: &[&str], journal: &str) {
     let run = desk.apply(command, journal);
     assert!(run.code == 0 || run.stderr.contains("its run has finished"), "{}\n{}", run.stdout, run.stderr);
 }
 
-fn survive_kills(target: &impl Target, url: String, commands: &[&[&str]], seed: u64) {
-    let (desk, mut random, start) = (Desk::new(url, SCHEMA), fastrand::Rng::with_seed(seed), Instant::now());
+/// Gives how many kills left staging keys.
+fn survive_kills(target: &impl Target, url: String, commands: &[&[&str]], seed: u64) -> usize {
+    let (desk, mut random) = (Desk::new(url, SCHEMA), fastrand::Rng::with_seed(seed));
     fill(target, 300);
     let (before, mut half_moved) = (keys(target), 0);
     let sizes = commands.iter().enumerate().map(|(index, command)| {
@@ -42,7 +70,11 @@ fn survive_kills(target: &impl Target, url: String, commands: &[&[&str]], seed: 
     for moment in 0..moments() / 2 {
         let (journal, index) = (moment.to_string(), moment % commands.len());
         let command = commands[index];
-        kill_at(&desk, desk.start(command, &journal), &journal, random.u64(1..sizes[index]), &mut random);
+        if half_moved == 0 && command[0] == "rename" && servers(target).len() > 1 {
+            kill_mid_move(&desk, target, command, &journal);
+        } else {
+            kill_at(&desk, desk.start(command, &journal), &journal, random.u64(1..sizes[index]), &mut random);
+        }
         half_moved += usize::from(keys(target).keys().any(|name| name.starts_with(b"keyward:")));
         if random.bool() {
             finish(&desk, command, &journal);
@@ -56,20 +88,21 @@ fn survive_kills(target: &impl Target, url: String, commands: &[&[&str]], seed: 
         assert!(undo.code == 0 || (undo.code == 1 && undo.left("written-since") > 0), "{}{}", undo.stdout, undo.stderr);
         assert_same(&keys(target), &before);
     }
-    println!("{half_moved} kills left staging keys; {:?}", start.elapsed());
+    half_moved
 }
 
 #[test]
 fn kill_9_on_one_server() {
     let server = Server::start();
-    survive_kills(&server, server.url(), &COMMANDS, 1);
+    assert_eq!(survive_kills(&server, server.url(), &COMMANDS, 1), 0, "a rename within a database takes one step");
 }
 
 #[test]
 fn kill_9_on_a_cluster() {
     let cluster = Cluster::start(2);
     let [purge, rename, fix_ttl] = COMMANDS;
-    survive_kills(&cluster, cluster.url(), &[rename, purge, rename, fix_ttl, rename], 2);
+    let half_moved = survive_kills(&cluster, cluster.url(), &[rename, purge, rename, fix_ttl, rename], 2);
+    assert!(half_moved > 0, "no kill fell in a move");
 }
 
 #[test]
@@ -147,7 +180,8 @@ fn a_resumed_rename_does_not_swap_names_back() {
     assert_eq!(server.query::<Vec<String>>(&["KEYS", "p:y:*"]).len(), 600);
 }
 
-/// Each state that a crash can leave a move in, with the names that other clients have taken since.
+/// Each state that a crash can leave a move in, with the names that other clients have taken since. The staging keys
+/// are named as the first release named them.
 #[test]
 fn every_half_done_move_is_settled() {
     let server = Server::start();
@@ -175,6 +209,8 @@ fn every_half_done_move_is_settled() {
         (["", "ours", "ours", ""], ["", "", "", "ours"]),
         (["", "ours", "", "ours"], ["", "", "", "ours"]),
         (["", "ours", "", ""], ["", "", "", "ours"]),
+        // The copy was evicted, and another client wrote the target.
+        (["", "ours", "", "theirs"], ["ours", "", "", "theirs"]),
         (["", "ours", "ours", "theirs"], ["ours", "", "", "theirs"]),
         (["newer", "ours", "ours", ""], ["newer", "", "", "ours"]),
         (["newer", "ours", "ours", "theirs"], ["newer", "", "", "theirs"]),

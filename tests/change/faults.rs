@@ -41,16 +41,16 @@ fn nothing_is_evicted_for_us() {
     desk.apply(&["fix-ttl"], "ttl").assert_failed_with("may be evicted");
     assert!(!desk.path("ttl").exists());
     leave_room(&server, "allkeys-lru", 1 << 20);
-    assert_eq!(desk.apply(COMMANDS[0], "tight").expect(1).left("too-large"), 60);
+    assert_eq!(desk.apply(COMMANDS[0], "tight").expect(1).left("no-room"), 60);
     leave_room(&server, "allkeys-lru", 16 << 20);
     assert_eq!(desk.apply(&["purge", "--match", "item:1*"], "j").expect(0).changed(), 11);
     leave_room(&server, "allkeys-lru", 1 << 20);
-    assert!(desk.undo("j").expect(2).stderr.contains("would evict"));
+    assert_eq!(desk.undo("j").expect(1).left("no-room"), 11);
     assert_eq!(server.info("evicted_keys").unwrap(), "0");
 }
 
 #[test]
-fn a_restart_is_the_same_server() {
+fn a_restarted_server_is_the_same_only_if_the_user_says_so() {
     let (mut server, other) = (Server::start(), Server::start());
     let desk = Desk::new(server.url(), SCHEMA);
     fill(&server, 16);
@@ -64,7 +64,8 @@ fn a_restart_is_the_same_server() {
     assert_same(&keys(&other), &before);
     server.save();
     server.restart();
-    desk.undo("j").expect(0);
+    desk.undo("j").assert_failed_with("--same-server");
+    desk.apply(&["undo", "--same-server"], "j").expect(0);
     assert_same(&keys(&server), &before);
 }
 

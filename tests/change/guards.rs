@@ -97,7 +97,8 @@ fn nothing_is_deleted_that_could_not_be_brought_back() {
     server.run(&["SETRANGE", "item:3", "9000000", "x"]);
     assert_eq!(desk.run(&["purge", "--match", "*", "-f", "json"]).expect(1).left("too-large"), 1);
     server.run(&["CONFIG", "SET", "proto-max-bulk-len", "1mb"]);
-    assert_eq!(desk.apply(COMMANDS[0], "j").expect(1).left("too-large"), 2);
+    let run = desk.apply(COMMANDS[0], "j").expect(1);
+    assert_eq!((run.left("too-large"), run.left("too-large-to-restore")), (1, 1));
     assert_eq!(names(&server), ["item:2", "item:3"]);
 }
 
@@ -188,5 +189,20 @@ fn the_generated_users_can_audit_repair_and_undo() {
             let changed = as_repair(command).expect(0).changed();
             assert!(changed > 0 && as_repair(&["undo"]).expect(0).changed() == changed);
         }
+    }
+}
+
+#[test]
+fn a_purge_with_no_undo_leaves_neither_names_nor_values_on_disk() {
+    let server = Server::start();
+    let desk = Desk::new(server.url(), SCHEMA);
+    for (index, selection) in
+        [["--where", "id=annabel"], ["--match", "*annabel"], ["--rule", "missing-ttl"]].iter().enumerate()
+    {
+        server.run(&["SET", "item:annabel", "private"]);
+        let journal = index.to_string();
+        assert_eq!(desk.apply(&[&["purge", "--no-undo"], &selection[..]].concat(), &journal).expect(0).changed(), 1);
+        let kept = std::fs::read(desk.path(&journal)).unwrap().escape_ascii().to_string();
+        assert!(!kept.contains("annabel") && !kept.contains("private"), "{kept}");
     }
 }

@@ -6,9 +6,13 @@ mod connections;
 mod crashes;
 mod faults;
 mod guards;
+mod hosts;
+mod large_values;
+mod relay;
 mod round_trips;
 mod rules;
 mod selection;
+mod stopped_moves;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

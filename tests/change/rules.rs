@@ -28,7 +28,7 @@ fn undo_overwrites_nothing_and_tells_what_has_expired() {
 }
 
 #[test]
-fn undo_brings_back_what_our_ttl_removed_and_no_more() {
+fn undo_brings_back_what_our_ttl_may_have_removed_only_when_asked() {
     let server = Server::start();
     let desk = Desk::new(server.url(), &format!("{SCHEMA}keys.brief = {{pattern = 'brief', ttl = '2s'}}"));
     ["brief", "item:deleted", "item:rewritten", "fixed:1"].iter().for_each(|name| server.run(&["SET", name, "old"]));
@@ -39,7 +39,10 @@ fn undo_brings_back_what_our_ttl_removed_and_no_more() {
     server.run(&["SET", "fixed:1", "new"]);
     wait_until("our TTL has removed the key", || !server.query::<bool>(&["EXISTS", "brief"]));
     let run = desk.undo("j").expect(1);
-    assert_eq!((run.changed(), run.left("gone"), run.left("written-since")), (1, 1, 2));
+    assert_eq!(["gone", "written-since", "may-be-deleted"].map(|reason| run.left(reason)), [1, 2, 1]);
+    assert!(!server.query::<bool>(&["EXISTS", "brief"]));
+    assert!(desk.run(&["undo", "--journal", "j"]).expect(1).stdout.contains("--revive"));
+    assert_eq!(desk.apply(&["undo", "--revive"], "j").expect(1).changed(), 1);
     assert_eq!(["brief", "fixed:1"].map(|name| server.query::<i64>(&["TTL", name])), [-1, -1]);
 }
 
@@ -83,14 +86,21 @@ fn the_selection_is_checked_again_at_the_change() {
 
 #[test]
 fn a_hash_whose_fields_have_all_expired_does_not_stop_an_undo() {
-    for server in Server::every().filter(|it| it.binary().has_redis(7, 4) || it.binary().has_valkey(9, 0)) {
+    let binaries = keyward_testkit::Binary::all().iter().filter(|it| it.has_redis(7, 4) || it.has_valkey(9, 0));
+    let binaries = Vec::from_iter(binaries);
+    assert!(!binaries.is_empty(), "fields with TTLs take Redis 7.4 or Valkey 9");
+    for server in binaries.into_iter().map(|binary| Server::builder().binary(binary).start()) {
         let desk = Desk::new(server.url(), SCHEMA);
-        server.run(&["SET", "item:plain", "1"]);
-        server.run(&["HSET", "item:hash", "a", "1"]);
-        server.run(&["HPEXPIRE", "item:hash", "700", "FIELDS", "1", "a"]);
-        server.run(&["SET", "clock", "1", "PX", "700"]);
-        desk.apply(COMMANDS[0], "j").expect(0);
+        // The field has to outlast the purge, however slow the machine is.
+        let journal = (0..8).find_map(|attempt: u32| {
+            let (journal, life) = (attempt.to_string(), (500 << attempt).to_string());
+            server.run(&["SET", "item:plain", "1"]);
+            server.run(&["HSET", "item:hash", "a", "1"]);
+            server.run(&["HPEXPIRE", "item:hash", &life, "FIELDS", "1", "a"]);
+            server.run(&["SET", "clock", "1", "PX", &life]);
+            (desk.apply(COMMANDS[0], &journal).changed() == 2).then_some(journal)
+        });
         wait_until("the field has expired", || !server.query::<bool>(&["EXISTS", "clock"]));
-        assert!(desk.undo("j").code < 2 && server.query::<bool>(&["EXISTS", "item:plain"]));
+        assert!(desk.undo(&journal.unwrap()).code < 2 && server.query::<bool>(&["EXISTS", "item:plain"]));
     }
 }

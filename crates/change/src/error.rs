@@ -1,6 +1,9 @@
 //! What can stop a change. No message holds a key or a value.
 
+use std::collections::BTreeSet;
 use std::io;
+
+use keyward_schema::units::counted;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -14,6 +17,18 @@ pub enum Error {
     Journal(io::Error),
     #[error("can't spool the plan to disk: {0}")]
     Spool(io::Error),
+    /// Staging keys are on the server. `runs` are the ids in the journals that they belong to.
+    #[error(
+        "a rename or undo is running, or was stopped and left {}, so some keys may be under neither name. Finish \
+         it with its --journal, or undo it. If that journal is lost, run a change with --apply --settle",
+        counted(*.keys, "staging key")
+    )]
+    Unsettled { keys: u64, runs: BTreeSet<u32> },
+    /// The address of a primary whose replicas did not confirm a batch of moves.
+    #[error(
+        "the replicas of {0} did not confirm the last moves, so a failover could lose them; go on once they are in step"
+    )]
+    Unreplicated(String),
     /// It would be unsafe, or makes no sense.
     #[error("{0}")]
     Refused(String),

@@ -6,11 +6,11 @@
 //!
 //! Three rules make a crash at any moment harmless:
 //!
-//! - No command that changes a key is sent before its record is on disk.
+//! - No command that changes a key is sent before its record is on disk, if the change is to be undone.
 //! - A record with no outcome is *in doubt*, and stays so. Whatever is done about it later is conditional on what the
 //!   server then holds.
 //! - Every change is one atomic step on the server, except a move between slots or databases, whose state can always
-//!   be read from its two staging keys.
+//!   be read from its staging keys.
 
 mod apply;
 mod error;
@@ -19,16 +19,18 @@ mod plan;
 mod record;
 pub mod report;
 mod server;
+mod settle;
 mod tally;
 mod task;
 mod undo;
 
-pub use apply::{Options, apply, settle};
+pub use apply::apply;
 pub use error::{Error, Result};
 pub use journal::Journal;
 pub use plan::{Job, Plan, Planner};
-pub use record::{Action, Place, Record, Seen};
+pub use record::{Action, DbKey, Record, Seen};
 pub use report::Report;
-pub use server::{Fleet, Marks};
+pub use server::{Instance, Limits, ServerIdentity, StagingKeys, with_staging_keys};
+pub use settle::{require_settled, resume, settle_without_journal};
 pub use tally::Tally;
 pub use undo::{UndoOptions, check_undo, undo};

@@ -3,7 +3,7 @@
 use keyward_audit::ValueType;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct DbKey {
     pub db: u32,
     pub name: Vec<u8>,
 }
@@ -11,7 +11,7 @@ pub struct Place {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
     Delete,
-    Rename(Place),
+    Rename(DbKey),
     /// The new deadline in Unix milliseconds, or none.
     Expire(Option<i64>),
 }
@@ -29,15 +29,30 @@ pub struct Seen {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    pub key: Place,
+    pub key: DbKey,
     pub action: Action,
     /// `None` where the name alone decides and nothing is saved.
     pub seen: Option<Seen>,
 }
 
 impl Record {
-    pub(crate) fn target(&self) -> Option<&Place> {
+    pub(crate) fn target(&self) -> Option<&DbKey> {
         if let Action::Rename(target) = &self.action { Some(target) } else { None }
+    }
+
+    /// Its key and, for a rename, the target.
+    pub(crate) fn places(&self) -> impl Iterator<Item = &DbKey> {
+        [Some(&self.key), self.target()].into_iter().flatten()
+    }
+
+    /// The same change, with nothing of what was seen of the key.
+    pub(crate) fn without_facts(&self) -> Self {
+        Self { key: self.key.clone(), action: self.action.clone(), seen: None }
+    }
+
+    /// The bytes that a server goes through to compare or restore the saved value. A compressed DUMP can be far shorter.
+    pub(crate) fn weight(&self) -> u64 {
+        self.value().map_or(0, |value| self.memory().max(value.len() as u64))
     }
 
     pub(crate) fn value(&self) -> Option<&[u8]> {
@@ -130,7 +145,7 @@ fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-fn put_place(out: &mut Vec<u8>, place: &Place) {
+fn put_place(out: &mut Vec<u8>, place: &DbKey) {
     put(out, place.db.into());
     put_bytes(out, &place.name);
 }
@@ -152,8 +167,8 @@ fn take_bytes<'b>(input: &mut &'b [u8]) -> Option<&'b [u8]> {
     input.split_off(..length)
 }
 
-fn take_place(input: &mut &[u8]) -> Option<Place> {
-    Some(Place { db: take(input)?.try_into().ok()?, name: take_bytes(input)?.into() })
+fn take_place(input: &mut &[u8]) -> Option<DbKey> {
+    Some(DbKey { db: take(input)?.try_into().ok()?, name: take_bytes(input)?.into() })
 }
 
 fn take_deadline(input: &mut &[u8]) -> Option<Option<i64>> {

@@ -37,7 +37,7 @@ pub struct Totals {
     pub values_to_save: Option<u64>,
 }
 
-/// The keys of one family that met one fate.
+/// The keys of one family that had one outcome.
 #[derive(Clone, Debug, Serialize)]
 pub struct Group<What> {
     pub what: What,
@@ -97,6 +97,7 @@ pub enum Verb {
 pub enum Reason {
     OnlyInJournal,
     Unconfirmed,
+    MayBeDeleted,
     TargetExists,
     SharedTarget,
     BadTarget,
@@ -104,6 +105,10 @@ pub enum Reason {
     NearMiss,
     SharedServer,
     TooLarge,
+    TooManyElements,
+    SizeUnknown,
+    NoRoom,
+    TooLargeToRestore,
     ValueRefused,
     KeptChanging,
     WrongType,
@@ -121,6 +126,14 @@ pub enum Reason {
 impl Reason {
     /// Whether some of the job is left undone for it.
     pub fn is_skip(self) -> bool {
-        self <= Self::WrittenSince
+        !matches!(
+            self,
+            Self::OtherEnv
+                | Self::AlreadyRenamed
+                | Self::NoLongerSelected
+                | Self::Gone
+                | Self::Expired
+                | Self::AsBefore
+        )
     }
 }

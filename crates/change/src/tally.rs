@@ -1,4 +1,4 @@
-//! Counts keys by family and fate, keeping a few names of each.
+//! Counts keys by family and outcome, keeping a few names of each.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -8,8 +8,8 @@ use keyward_audit::{MASK, Masker, Scope, route_entry};
 use keyward_schema::{Classifier, Route, Schema, Verdict, units};
 
 use crate::report::{Example, Group, Reason, Span, Totals, TtlChange, Verb};
-use crate::task::{Fate, Task};
-use crate::{Action, Place, Record, Report};
+use crate::task::{Task, TaskState};
+use crate::{Action, DbKey, Record, Report};
 
 const EXAMPLES: usize = 3;
 /// Someone has to deal with each of these keys.
@@ -22,7 +22,7 @@ struct Count {
     is_memory_unknown: bool,
     time_left: Option<TtlChange>,
     /// The first in order of name, so that a plan reads the same each time.
-    examples: Vec<(Place, Option<Place>)>,
+    examples: Vec<(DbKey, Option<DbKey>)>,
 }
 
 impl Count {
@@ -50,12 +50,12 @@ fn our_clock_ms() -> i64 {
 }
 
 /// An index into `Tally::schemas`, and one into that schema's routes.
-type Entry = Option<(usize, u32)>;
+type RouteId = Option<(usize, u32)>;
 
 pub struct Tally<'s> {
     schemas: Vec<(&'s Schema, Classifier)>,
-    changes: BTreeMap<(Verb, Entry), Count>,
-    left: BTreeMap<(Reason, Entry), Count>,
+    changes: BTreeMap<(Verb, RouteId), Count>,
+    left: BTreeMap<(Reason, RouteId), Count>,
     /// How many keys change in each database.
     databases: BTreeMap<u32, u64>,
     /// How far the server's clock is ahead of ours.
@@ -84,7 +84,7 @@ impl<'s> Tally<'s> {
         self.clock_offset_ms = now_ms - our_clock_ms();
     }
 
-    fn entry(&mut self, name: &[u8]) -> Entry {
+    fn entry(&mut self, name: &[u8]) -> RouteId {
         self.schemas.iter_mut().enumerate().find_map(|(index, (_, classifier))| match classifier.classify(name) {
             Verdict::Claimed { route, .. } => Some((index, route)),
             _ => None,
@@ -113,12 +113,12 @@ impl<'s> Tally<'s> {
 
     /// A task that was never reached is not counted.
     pub(crate) fn count(&mut self, task: &Task, verb: Verb) {
-        match task.fate {
-            Fate::Pending => {}
-            Fate::Done => self.change(&task.record, verb),
-            Fate::Sent => self.leave(&task.record, Reason::Unconfirmed),
-            Fate::Changed => self.leave(&task.record, Reason::KeptChanging),
-            Fate::Left(reason) => self.leave(&task.record, reason),
+        match task.state {
+            TaskState::Pending => {}
+            TaskState::Done => self.change(&task.record, verb),
+            TaskState::Sent => self.leave(&task.record, Reason::Unconfirmed),
+            TaskState::Changed => self.leave(&task.record, Reason::KeptChanging),
+            TaskState::Left(reason) => self.leave(&task.record, reason),
         }
     }
 
@@ -139,7 +139,7 @@ impl<'s> Tally<'s> {
 }
 
 fn groups<What>(
-    counts: BTreeMap<(What, Entry), Count>,
+    counts: BTreeMap<(What, RouteId), Count>,
     schemas: &[(&Schema, Classifier)],
     maskers: &mut [Masker<'_>],
 ) -> Vec<Group<What>> {

@@ -1,11 +1,11 @@
 //! A record on its way to the server.
 
-use crate::Record;
 use crate::journal::Outcome;
 use crate::report::Reason;
+use crate::{DbKey, Record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum TaskState {
     Pending,
     /// The server may have acted, and has not said.
     Sent,
@@ -17,26 +17,37 @@ pub enum Fate {
 
 pub struct Task {
     pub record: Record,
-    pub fate: Fate,
+    pub state: TaskState,
     /// Where its record is in the journal: the frame's offset, and its place among the frame's records.
-    pub ticket: (u64, usize),
+    pub position: (u64, usize),
+    /// Why its value is not to be read, or not to be relied on.
+    pub unsaved: Option<Reason>,
 }
 
 impl Task {
     pub fn new(record: Record) -> Self {
-        Self { record, fate: Fate::Pending, ticket: (0, 0) }
+        Self::at(record, (0, 0))
+    }
+
+    pub fn at(record: Record, position: (u64, usize)) -> Self {
+        Self { record, state: TaskState::Pending, position, unsaved: None }
+    }
+
+    /// For a rename.
+    pub fn target(&self) -> &DbKey {
+        self.record.target().expect("a rename has a target")
     }
 
     pub fn is_pending(&self) -> bool {
-        self.fate == Fate::Pending
+        self.state == TaskState::Pending
     }
 
     pub fn outcome(&self) -> Outcome {
-        match self.fate {
-            Fate::Sent => Outcome::Doubt,
-            Fate::Done => Outcome::Done,
-            Fate::Left(Reason::OnlyInJournal) => Outcome::Stranded,
-            Fate::Pending | Fate::Changed | Fate::Left(_) => Outcome::NotDone,
+        match self.state {
+            TaskState::Sent => Outcome::Doubt,
+            TaskState::Done => Outcome::Done,
+            TaskState::Left(Reason::OnlyInJournal) => Outcome::OnlyInJournal,
+            TaskState::Pending | TaskState::Changed | TaskState::Left(_) => Outcome::NotDone,
         }
     }
 }
@@ -48,10 +59,10 @@ pub fn pick<'t>(tasks: &'t mut Tasks<'_>, mut is_wanted: impl FnMut(&Task) -> bo
 }
 
 /// How many of the first tasks weigh no more than `budget` together; at least one.
-pub fn fitting(tasks: &Tasks<'_>, budget: u64, weight: impl Fn(&Record) -> u64) -> usize {
+pub fn fitting(tasks: &Tasks<'_>, budget: u64, weight: impl Fn(&Task) -> u64) -> usize {
     let mut total = 0;
     let fits = |task: &&&mut Task| {
-        total += weight(&task.record);
+        total += weight(task);
         total <= budget
     };
     tasks.iter().take_while(fits).count().max(1).min(tasks.len())

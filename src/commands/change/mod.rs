@@ -54,7 +54,13 @@ Examples:
 Examples:
   keyward fix-ttl redis://localhost
   keyward fix-ttl redis://localhost --family product --rule missing-ttl --apply")]
-    FixTtl(ChangeArgs),
+    FixTtl {
+        /// Read no values, so that a key of any size gets its TTL. Undo puts TTLs back, but can't --revive
+        #[arg(long)]
+        no_values: bool,
+        #[command(flatten)]
+        change: ChangeArgs,
+    },
     /// Take back a purge, rename or fix-ttl
     #[command(mut_args = for_changes, after_help = "\
 Example:
@@ -70,6 +76,9 @@ pub struct ChangeArgs {
     /// Also change the selected keys of this family of locks, queues or data. The selection stays as it is
     #[arg(long, value_name = "FAMILY")]
     allow: Vec<String>,
+    /// First end the half-done moves of a stopped run whose journal is lost
+    #[arg(long, requires = "apply")]
+    settle: bool,
     #[command(flatten)]
     common: CommonArgs,
     #[command(flatten)]
@@ -82,7 +91,7 @@ pub struct UndoArgs {
     #[arg(long, value_name = "FILE")]
     journal: PathBuf,
     /// It is meant that this is not the journal's server or database
-    #[arg(long)]
+    #[arg(long, conflicts_with = "same_server")]
     elsewhere: bool,
     /// Include what an earlier undo has finished with
     #[arg(long)]
@@ -99,9 +108,16 @@ struct CommonArgs {
     /// The name of the env, if it is protected
     #[arg(long, value_name = "ENV")]
     confirm: Option<String>,
-    /// Skip a key that takes more memory than this, if its value would have to be read
-    #[arg(long, value_name = "SIZE", default_value = "8MiB", value_parser = units::parse_size)]
-    max_size: u64,
+    /// This is the journal's server, though that can't be shown, as after a restart
+    #[arg(long)]
+    same_server: bool,
+    /// Bring back keys that are gone, though a client may have deleted them on purpose
+    #[arg(long)]
+    revive: bool,
+    /// Skip a key that takes more memory than this, if its value would have to be read [default: 8MiB, and 100,000
+    /// elements]
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    max_size: Option<u64>,
     /// Go on even if the server is so full that it will evict keys for this
     #[arg(long)]
     allow_eviction: bool,
@@ -131,11 +147,11 @@ fn for_changes(argument: clap::Arg) -> clap::Arg {
 impl Command {
     pub fn run(self) -> Result<Status> {
         match self {
-            Self::Purge { no_undo, change } => run::change(Job::Purge { no_undo }, change),
+            Self::Purge { no_undo, change } => run::change(Job::Purge { no_undo }, change, false),
             Self::Rename { from, to, to_db, change } => {
-                run::change(Job::Rename { patterns: from.zip(to), to_db }, change)
+                run::change(Job::Rename { patterns: from.zip(to), to_db }, change, false)
             }
-            Self::FixTtl(change) => run::change(Job::FixTtl, change),
+            Self::FixTtl { no_values, change } => run::change(Job::FixTtl, change, no_values),
             Self::Undo(args) => run::undo(args),
         }
     }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use anyhow::Result;
 use keyward_audit::{Criteria, Outcome};
-use keyward_change::{Fleet, Job, Journal, Plan, Planner};
+use keyward_change::{Instance, Job, Journal, Plan, Planner, StagingKeys, with_staging_keys};
 use keyward_live::{Probes, Wanted};
 
 use crate::source::{Lengths, Request, Sources, require_whole, warn_of_gaps};
@@ -17,18 +17,24 @@ const UNREAD: &str = "the keys could not all be read, so this run changed none";
 struct NeedsAudit;
 
 /// `audit` starts empty, and keeps the audit that the plan refers to. With no journal, the plan can only be shown.
+/// It also gives the staging keys in the databases that were read, if its scans would have met them all.
 pub fn plan<'s>(
     job: &Job,
     criteria: &Criteria,
     sources: &'s Sources,
     audit: &'s OnceCell<Outcome>,
-    fleet: &Fleet,
+    instance: &Instance,
     mut journal: Option<&mut Journal>,
-) -> Result<Plan<'s>> {
+) -> Result<(Plan<'s>, Option<StagingKeys>)> {
     let scope = sources.scope();
     if !job.needs_audit(scope, criteria) {
-        match read(Planner::new(job.clone(), scope, criteria, None)?, criteria, sources, fleet, journal.as_deref_mut())
-        {
+        match read(
+            Planner::new(job.clone(), scope, criteria, None)?,
+            criteria,
+            sources,
+            instance,
+            journal.as_deref_mut(),
+        ) {
             Err(error) if error.is::<NeedsAudit>() => {}
             outcome => return outcome,
         }
@@ -36,35 +42,41 @@ pub fn plan<'s>(
     let outcome = sources.audit(Default::default())?;
     require_whole(&outcome.report.sources, UNREAD)?;
     let planner = Planner::new(job.clone(), scope, criteria, Some(audit.get_or_init(|| outcome)))?;
-    read(planner, criteria, sources, fleet, journal)
+    read(planner, criteria, sources, instance, journal)
 }
 
 fn read<'s>(
     mut planner: Planner<'s>,
     criteria: &Criteria,
     sources: &Sources,
-    fleet: &Fleet,
+    instance: &Instance,
     journal: Option<&mut Journal>,
-) -> Result<Plan<'s>> {
+) -> Result<(Plan<'s>, Option<StagingKeys>)> {
     let request = |wanted, probes| Request { wanted, probes, lengths: Lengths::NearLimits };
     let (mut wanted, probes) = (planner.wanted(), planner.probes(journal.is_some()));
     let stop_at = |has_clue: bool| if has_clue { Err(anyhow::Error::new(NeedsAudit)) } else { Ok(()) };
     // Clues are looked for among all names. If the plan needs only names too, one scan serves both.
     let shares_scan = planner.looks_for_clues() && probes == Probes::NAMES;
+    let mut staging_keys = None::<StagingKeys>;
     if shares_scan {
         wanted = Wanted::All;
     } else if planner.looks_for_clues() {
-        require_whole(
-            &sources.read(&request(Wanted::All, Probes::NAMES), |batch| stop_at(planner.has_clue(batch)))?,
-            UNREAD,
-        )?;
+        let found = staging_keys.insert(StagingKeys::default());
+        let read = sources.read(&request(Wanted::All, Probes::NAMES), |batch| {
+            found.add(batch.keys());
+            stop_at(planner.has_clue(batch))
+        })?;
+        require_whole(&read, UNREAD)?;
     }
-    let mut plan = Plan::new(planner, fleet, journal)?;
-    let read = sources.read(&request(wanted, probes), |batch| {
+    let widened = with_staging_keys(&wanted).filter(|_| staging_keys.is_none());
+    let mut found = widened.is_some().then(StagingKeys::default);
+    let mut plan = Plan::new(planner, instance, journal)?;
+    let read = sources.read(&request(widened.unwrap_or(wanted), probes), |batch| {
         stop_at(shares_scan && plan.planner.has_clue(batch))?;
-        Ok(plan.add(batch, fleet)?)
+        found.iter_mut().for_each(|found| found.add(batch.keys()));
+        Ok(plan.add(batch, instance)?)
     })?;
     require_whole(&read, UNREAD)?;
     warn_of_gaps(&read, &criteria.rules);
-    Ok(plan)
+    Ok((plan, staging_keys.or(found)))
 }

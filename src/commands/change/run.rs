@@ -1,21 +1,24 @@
 //! The course of a change, and of an undo.
 
 use std::cell::OnceCell;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use keyward_audit::Criteria;
-use keyward_change::journal::Request as Requested;
-use keyward_change::{Job, Journal, Options, Report, Tally, UndoOptions};
+use keyward_change::journal::{Header, Request as Requested};
+use keyward_change::{Error, Job, Journal, Report, Tally, UndoOptions};
 use keyward_schema::{Address, Level};
 
 use super::{ChangeArgs, CommonArgs, UndoArgs, planning, target, text};
 use crate::commands::options::TextOrJson;
+use crate::interrupt::Changing;
 use crate::output::Output;
 use crate::source::{Progress, Sources};
 use crate::{Status, tell};
 
-pub fn change(job: Job, args: ChangeArgs) -> Result<Status> {
+/// Plans a change and, with `--apply`, makes it.
+pub fn change(job: Job, args: ChangeArgs, no_values: bool) -> Result<Status> {
     let (common, criteria) = (&args.common, Criteria { allowed: args.allow, ..args.selection.criteria()? });
     let sources = common.open()?;
     let (scope, address) = (sources.scope(), address_of(&sources));
@@ -25,31 +28,45 @@ pub fn change(job: Job, args: ChangeArgs) -> Result<Status> {
     }
     let path = args.journal.clone().unwrap_or_else(|| unused_path(job.name()));
     let output = common.open_output(&path)?;
-    let mut fleet = common.connect(&sources)?;
+    let mut instance = common.connect(&sources, no_values)?;
     let protected = scope.env.filter(|env| env.protected).map(|env| &*env.name);
     common.confirm(protected)?;
+    instance.detect_hidden_shards(common.apply)?;
 
     let request = Requested::new(&job, &criteria, scope.env.map(|env| &*env.name), address.db);
-    let begin = || Journal::begin(&path, request, protected.is_some(), fleet.marks());
+    let begin = || Journal::begin(&path, request, protected.is_some(), instance.identity(), common.same_server);
     let mut journal = common.apply.then(begin).transpose().with_context(|| path.display().to_string())?;
-    if let Some(journal) = &mut journal {
-        keyward_change::settle(&mut fleet, journal)?;
+    // A move has staging keys in the target's database too.
+    let other_db = if let Job::Rename { to_db, .. } = job { to_db.filter(|_| address.db.is_some()) } else { None };
+    let changing = Changing::begin();
+    let missing = match &mut journal {
+        Some(journal) => keyward_change::resume(&mut instance, journal, common.revive)?,
+        None => Vec::new(),
+    };
+    if args.settle {
+        let databases: Vec<_> = [address.db].into_iter().chain(other_db.map(Some)).collect();
+        keyward_change::settle_without_journal(&mut instance, &databases, common.revive)?;
     }
+    drop(changing);
 
     let audit = OnceCell::new();
-    let plan = planning::plan(&job, &criteria, &sources, &audit, &fleet, journal.as_mut())?;
+    let (plan, found) = planning::plan(&job, &criteria, &sources, &audit, &instance, journal.as_mut())?;
+    let unscanned: Vec<_> = found.is_none().then_some(address.db).into_iter().chain(other_db.map(Some)).collect();
+    let staging_keys = [found.unwrap_or_default().0, instance.staging_keys(&unscanned)?].concat();
+    keyward_change::require_settled(&staging_keys).inspect_err(name_journals)?;
 
     let Some(mut journal) = journal else {
-        let report = plan.preview(&mut fleet, &common.limits())?.report(common.masking.reveal);
+        let report = plan.preview(&mut instance)?.report(common.masking.reveal);
         return common.finish(Report { command: job.name(), ..report }, Ok(()), &sources, output, None);
     };
     if plan.keys > 0 {
         tell(Level::Note, &format!("the journal is {}", path.display()));
     }
     let progress = Progress::of_keys(Some(plan.keys));
+    let changing = Changing::begin();
     let (tally, outcome) =
-        keyward_change::apply(plan, &mut fleet, &mut journal, &common.limits(), |keys| progress.advance(keys));
-    drop(progress);
+        keyward_change::apply(plan, &mut instance, &mut journal, &missing, |keys| progress.advance(keys));
+    drop((progress, changing));
     let outcome = match outcome {
         Err(refusal) if journal.is_blank() => return Err(anyhow::Error::new(refusal).context("nothing was changed")),
         other => other,
@@ -65,16 +82,19 @@ pub fn change(job: Job, args: ChangeArgs) -> Result<Status> {
     common.finish(report, outcome, &sources, output, undo)
 }
 
+/// Plans an undo and, with `--apply`, makes it.
 pub fn undo(args: UndoArgs) -> Result<Status> {
     let common = &args.common;
     let mut journal = Journal::open(&args.journal).with_context(|| args.journal.display().to_string())?;
     let sources = common.open()?;
     let output = common.open_output(&args.journal)?;
-    let mut fleet = common.connect(&sources)?;
+    let mut instance = common.connect(&sources, false)?;
     // The journal remembers that its env was protected, should the schema not be at hand.
     let header = &journal.index.header;
-    let remembered =
-        header.request.env.as_deref().filter(|_| header.protected && header.server.is_continued_by(&fleet.marks()));
+    let may_be_its_server = !args.elsewhere
+        || header.server.address == address_of(&sources).to_string()
+        || header.server.is_shown_in(&instance.identity());
+    let remembered = header.request.env.as_deref().filter(|_| header.protected && may_be_its_server);
     let protected = sources.scope().env.filter(|env| env.protected).map(|env| &*env.name);
     common.confirm(protected.or(remembered))?;
     if let (Some(theirs), Some(ours)) = (&header.request.env, sources.scope().env) {
@@ -87,18 +107,34 @@ pub fn undo(args: UndoArgs) -> Result<Status> {
     }
 
     let (apply, db) = (common.apply, address_of(&sources).db);
-    let options = UndoOptions { limits: common.limits(), apply, db, elsewhere: args.elsewhere, again: args.again };
-    keyward_change::check_undo(&fleet, &journal, &options)?;
+    let (same_server, revive) = (common.same_server, common.revive);
+    let options = UndoOptions { apply, db, elsewhere: args.elsewhere, same_server, revive, again: args.again };
+    keyward_change::check_undo(&instance, &journal, &options)?;
+    instance.detect_hidden_shards(apply)?;
     let progress = Progress::of_keys(Some(journal.index.chunks.iter().map(|chunk| chunk.outcomes.len() as u64).sum()));
     let mut tally = Tally::new(sources.scope(), None);
-    let outcome = keyward_change::undo(&mut fleet, &mut journal, &options, &mut tally, |keys| progress.advance(keys));
-    drop(progress);
+    let changing = Changing::begin();
+    let outcome =
+        keyward_change::undo(&mut instance, &mut journal, &options, &mut tally, |keys| progress.advance(keys));
+    drop((progress, changing));
+    let outcome = outcome.inspect_err(name_journals);
     let report = Report {
         command: "undo",
         journal: Some(args.journal.display().to_string()),
         ..tally.report(common.masking.reveal)
     };
     common.finish(report, outcome, &sources, output, None)
+}
+
+/// Points to the journals in this folder whose runs have left the staging keys.
+fn name_journals(error: &Error) {
+    let Error::Unsettled { runs, .. } = error else { return };
+    let paths = std::fs::read_dir(".").into_iter().flatten().flatten().map(|entry| PathBuf::from(entry.file_name()));
+    for path in paths.filter(|path| path.extension().is_some_and(|it| it == "journal") && path.is_file()) {
+        if File::open(&path).is_ok_and(|file| Header::read(file).is_ok_and(|header| runs.contains(&header.id))) {
+            tell(Level::Note, &format!("the journal of the unfinished run is {}", path.display()));
+        }
+    }
 }
 
 fn address_of(sources: &Sources) -> &Address {
@@ -113,10 +149,6 @@ fn unused_path(command: &str) -> PathBuf {
 }
 
 impl CommonArgs {
-    fn limits(&self) -> Options {
-        Options { max_size: self.max_size, allow_eviction: self.allow_eviction }
-    }
-
     fn open_output(&self, journal: &Path) -> Result<Output> {
         let whole = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let is_journal = self.output.output.as_deref().is_some_and(|output| whole(output) == whole(journal));

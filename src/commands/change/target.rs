@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::Scope;
-use keyward_change::Fleet;
+use keyward_change::{Instance, Limits};
 use keyward_schema::{Address, Env};
 use keyward_view::text::safe;
 
@@ -27,15 +27,16 @@ impl CommonArgs {
         Ok(sources)
     }
 
-    pub fn connect(&self, sources: &Sources) -> Result<Fleet> {
+    pub fn connect(&self, sources: &Sources, no_values: bool) -> Result<Instance> {
         let (address, dialer) = sources.only_server().expect("it was checked on opening");
         let pace = self.source.servers.connect.pace();
-        let fleet = Fleet::open(address, dialer, pace).with_context(|| address.to_string())?;
+        let limits = Limits { max_size: self.max_size, allow_eviction: self.allow_eviction, no_values };
+        let instance = Instance::open(address, dialer, pace, limits).with_context(|| address.to_string())?;
         // An env's url names one node, and any other node of its Cluster reaches the same keys.
         if let Some(env) = sources.scope().env {
-            check_not_anothers(sources.scope(), env, &fleet.whereabouts())?;
+            check_not_anothers(sources.scope(), env, &instance.all_endpoints())?;
         }
-        Ok(fleet)
+        Ok(instance)
     }
 
     /// `protected` is the name of the env, if it is so.

@@ -21,7 +21,7 @@ pub fn render(report: &Report, undo: Option<&str>, width: Option<usize>) -> Stri
     }
     for group in &report.left {
         page.blank();
-        left(&mut page, group);
+        left(&mut page, group, report.command);
     }
     page.blank();
     report.notes.iter().for_each(|note| page.paragraph(&safe(note)));
@@ -120,11 +120,11 @@ fn example(example: &Example) -> String {
     }
 }
 
-fn left(page: &mut Page, group: &Group<Reason>) {
+fn left(page: &mut Page, group: &Group<Reason>, command: &str) {
     let (label, level) = if group.what.is_skip() { ("skipped", Level::Warning) } else { ("left", Level::Note) };
     let family = group.family.as_ref().map(|family| format!(" of {family}")).unwrap_or_default();
     let owner = group.owner.as_ref().map(|owner| format!(" ({owner})")).unwrap_or_default();
-    let line = format!("{}{family}{owner}: {}", units::counted(group.keys, "key"), reason(group));
+    let line = format!("{}{family}{owner}: {}", units::counted(group.keys, "key"), reason(group, command));
     page.line(0, &format!("{}: {}", styled(style_of(level), label), safe(&line)));
     group.examples.iter().take(SHOWN_EXAMPLES).for_each(|shown| page.line(4, &styled(DIM, &example(shown))));
 }
@@ -142,7 +142,12 @@ fn verb(verb: Verb) -> &'static str {
     }
 }
 
-fn reason(group: &Group<Reason>) -> String {
+fn reason(group: &Group<Reason>, command: &str) -> String {
+    let unsaved = |cause: &str, way_on: &str| match command {
+        "purge" => format!("{cause}. {way_on}, or add --no-undo to delete without saving"),
+        "fix-ttl" => format!("{cause}. {way_on}, or add --no-values to set the TTL without saving"),
+        _ => format!("{cause}. {way_on}"),
+    };
     String::from(match group.what {
         Reason::GuardedRole => {
             let family = group.family.as_deref().unwrap_or("NAME");
@@ -165,10 +170,42 @@ fn reason(group: &Group<Reason>) -> String {
             "another selected key has or wants the new name. Remove the stale one, or select only one"
         }
         Reason::BadTarget => "the new name would not fit its pattern, or would be another env's",
-        Reason::TooLarge => {
-            "too large to save: over --max-size, or over what the server has room for or would take back"
+        Reason::MayBeDeleted => {
+            "gone, and a client may have deleted it on purpose. Add --revive to bring it back from the journal"
         }
-        Reason::ValueRefused => "the server does not accept the saved value",
+        Reason::TooLarge => {
+            return unsaved("over --max-size, so reading it would stall the server", "Raise --max-size");
+        }
+        Reason::TooManyElements => {
+            return unsaved(
+                "over 100,000 elements, so reading it would stall the server",
+                "Give --max-size to allow that",
+            );
+        }
+        Reason::SizeUnknown => {
+            return unsaved(
+                "its size is unknown without MEMORY USAGE",
+                "Allow that command, or go by an estimate with --max-size (and --allow-eviction, if the server evicts)",
+            );
+        }
+        Reason::NoRoom => {
+            return unsaved(
+                "the server would evict keys to make room for its value",
+                "Free memory or give --allow-eviction",
+            );
+        }
+        Reason::TooLargeToRestore => {
+            return unsaved(
+                "its value is longer than the server takes in a RESTORE",
+                "Raise proto-max-bulk-len and client-query-buffer-limit",
+            );
+        }
+        Reason::ValueRefused => {
+            return unsaved(
+                "the server's RESTORE does not accept its value",
+                "Use a server that reads this type and release",
+            );
+        }
         Reason::KeptChanging => "written again each time before the change could be made",
         Reason::WrongType => "not of the family's type",
         Reason::NoDuration => "the family requires a TTL, but declares no duration",

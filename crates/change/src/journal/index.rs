@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{Frame, Frames};
 use crate::error::refuse;
-use crate::{Error, Job, Marks, Record, Result};
+use crate::{Error, Job, Record, Result, ServerIdentity};
 
 pub const MAGIC: &[u8; 16] = b"keyward journal\n";
 pub(super) const VERSION: u32 = 1;
@@ -35,7 +35,7 @@ pub struct Header {
     pub id: u32,
     pub request: Request,
     pub protected: bool,
-    pub server: Marks,
+    pub server: ServerIdentity,
 }
 
 /// A stretch of deadlines to spread. It is kept because half a storm may no longer look like one.
@@ -53,7 +53,7 @@ pub enum Outcome {
     Done = b'+',
     NotDone = b'-',
     /// Both its names were taken during a move, so the value is only here.
-    Stranded = b'!',
+    OnlyInJournal = b'!',
     /// By an undo that has yet to finish, and whose writes a failover may have dropped.
     Reverted = b'r',
     Undone = b'u',
@@ -61,7 +61,7 @@ pub enum Outcome {
 
 impl Outcome {
     fn of(byte: u8) -> Option<Self> {
-        let all = [Self::Doubt, Self::Done, Self::NotDone, Self::Stranded, Self::Reverted, Self::Undone];
+        let all = [Self::Doubt, Self::Done, Self::NotDone, Self::OnlyInJournal, Self::Reverted, Self::Undone];
         all.into_iter().find(|&outcome| outcome as u8 == byte)
     }
 }
@@ -82,6 +82,8 @@ pub struct Index {
     pub chunks: Vec<Chunk>,
     /// Those that the changed keys were in.
     pub databases: BTreeSet<u32>,
+    /// Those that its moves have had staging keys in.
+    pub move_databases: BTreeSet<u32>,
     pub is_finished: bool,
     pub was_undone: bool,
     /// Where the last whole frame ends.
@@ -92,8 +94,13 @@ pub struct Index {
     pub damaged_bytes: u64,
 }
 
-impl Index {
-    pub fn read(mut input: impl Read) -> Result<Self> {
+impl Header {
+    /// Reads the start of a journal, and no further.
+    pub fn read(input: impl Read) -> Result<Self> {
+        Self::read_with_rest(input).map(|(header, _)| header)
+    }
+
+    fn read_with_rest<R: Read>(mut input: R) -> Result<(Self, Frames<R>)> {
         let mut start = Vec::new();
         input.by_ref().take(MAGIC.len() as u64 + 4).read_to_end(&mut start).map_err(Error::Journal)?;
         match start.strip_prefix(MAGIC).and_then(|rest| rest.try_into().ok()).map(u32::from_le_bytes) {
@@ -106,6 +113,13 @@ impl Index {
         let Some(header) = first.and_then(|frame| serde_json::from_slice(&frame.body).ok()) else {
             return refuse("the journal's header is damaged");
         };
+        Ok((header, frames))
+    }
+}
+
+impl Index {
+    pub fn read(input: impl Read) -> Result<Self> {
+        let (header, mut frames) = Header::read_with_rest(input)?;
         let mut index = Self::new(header, frames.offset);
         while let Some(frame) = frames.next().map_err(Error::Journal)? {
             let sound_from = index.add(&frame).map_or(frames.offset, |()| frame.offset);
@@ -117,9 +131,20 @@ impl Index {
     }
 
     pub(super) fn new(header: Header, end: u64) -> Self {
-        let (storms, chunks, databases) = Default::default();
+        let (storms, chunks, databases, move_databases) = Default::default();
         let (is_finished, was_undone, torn_bytes, damaged_bytes) = Default::default();
-        Self { header, storms, chunks, databases, is_finished, was_undone, end, torn_bytes, damaged_bytes }
+        Self {
+            header,
+            storms,
+            chunks,
+            databases,
+            move_databases,
+            is_finished,
+            was_undone,
+            end,
+            torn_bytes,
+            damaged_bytes,
+        }
     }
 
     fn add(&mut self, frame: &Frame) -> Option<()> {
@@ -128,6 +153,8 @@ impl Index {
             CHANGES | MOVES_BACK => {
                 let (records, is_undo) = (Record::read_all(&frame.body)?, frame.kind == MOVES_BACK);
                 self.databases.extend(records.iter().filter(|_| !is_undo).map(|record| record.key.db));
+                let moved = records.iter().filter(|record| record.was_staged()).flat_map(Record::places);
+                self.move_databases.extend(moved.map(|place| place.db));
                 self.chunks.push(Chunk {
                     offset: frame.offset,
                     is_undo,

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use keyward_audit::Criteria;
 
 use crate::error::refuse;
-use crate::{Error, Job, Marks, Record, Result};
+use crate::{Error, Job, Record, Result, ServerIdentity};
 pub(crate) use frame::crc;
 use frame::{Frames, HEAD};
 pub use index::{Chunk, Header, Index, MAGIC, Outcome, Request, Storm};
@@ -28,7 +28,17 @@ impl Request {
         selection.extend(values.iter().map(|(name, value)| format!("where {name}={}", value.escape_ascii())));
         selection.extend(globs.iter().map(|glob| format!("match {}", glob.escape_ascii())));
         selection.sort();
-        Self { job: job.clone(), selection, env: env.map(str::to_owned), db }
+        Self { job: job.clone(), selection, env: env.map(str::to_owned), db }.redacted()
+    }
+
+    /// A purge with no undo may be an erasure, so what it selects by stays off the disk.
+    fn redacted(mut self) -> Self {
+        if !self.job.can_be_undone() {
+            for term in self.selection.iter_mut().filter(|it| !it.starts_with("family ") && !it.starts_with("rule ")) {
+                term.truncate(term.find(' ').unwrap_or(term.len()));
+            }
+        }
+        self
     }
 }
 
@@ -42,12 +52,20 @@ pub struct Journal {
     is_blank: bool,
     /// Whether a part of a frame may lie after `index.end`.
     is_torn: bool,
+    is_read_only: bool,
     buffer: Vec<u8>,
 }
 
 impl Journal {
     /// Makes the file, or goes on with it if it is an unfinished journal of the same request to the same server.
-    pub fn begin(path: &Path, request: Request, protected: bool, server: Marks) -> Result<Self> {
+    /// `same_server` is the user's word for that, where it can't be shown.
+    pub fn begin(
+        path: &Path,
+        request: Request,
+        protected: bool,
+        server: ServerIdentity,
+        same_server: bool,
+    ) -> Result<Self> {
         if path.symlink_metadata().is_err() {
             let header = Header { id: fastrand::u32(..), request, protected, server };
             return Self::create(path, header).map_err(Error::Journal);
@@ -57,8 +75,14 @@ impl Journal {
             Index { was_undone: true, .. } => "its run has been undone",
             Index { is_finished: true, .. } => "its run has finished",
             Index { damaged_bytes: 1.., .. } => "it is damaged",
-            Index { header, .. } if header.request != request => "it belongs to another command",
-            Index { header, .. } if !header.server.is_continued_by(&server) => "it belongs to another server",
+            Index { header, .. } if header.request.clone().redacted() != request => "it belongs to another command",
+            Index { header, .. } if !same_server && !header.server.is_shown_in(&server) => {
+                return refuse(format!(
+                    "the journal is from another server ({}), or this one has restarted. If it is the same, add \
+                     --same-server; if not, name a new file",
+                    header.server.address
+                ));
+            }
             _ => return Ok(journal),
         };
         refuse(format!("the journal exists, and {why_not}; it is never overwritten, so name a new file"))
@@ -80,7 +104,15 @@ impl Journal {
         let file = draft.persist_noclobber(path)?;
         File::open(folder)?.sync_all()?;
         let index = Index::new(header, bytes.len() as u64);
-        Ok(Self { index, file, path: path.into(), is_blank: true, is_torn: false, buffer: Vec::new() })
+        Ok(Self {
+            index,
+            file,
+            path: path.into(),
+            is_blank: true,
+            is_torn: false,
+            is_read_only: false,
+            buffer: Vec::new(),
+        })
     }
 
     /// A file that can't be written still serves for all but the undoing of moves.
@@ -95,7 +127,15 @@ impl Journal {
             locked => locked.map_err(|error| Error::Journal(error.into()))?,
         }
         let index = Index::read(BufReader::new(&file))?;
-        Ok(Self { is_torn: index.torn_bytes > 0, index, file, path: path.into(), is_blank: false, buffer: Vec::new() })
+        Ok(Self {
+            is_torn: index.torn_bytes > 0,
+            index,
+            file,
+            path: path.into(),
+            is_blank: false,
+            is_read_only: false,
+            buffer: Vec::new(),
+        })
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -117,8 +157,23 @@ impl Journal {
         read().map_err(Error::Journal)
     }
 
-    /// Returns once the records are on disk, with the offset that names their chunk.
+    /// From now on the file stays as it is, so that an undo elsewhere changes nothing that it says of the original.
+    pub(crate) fn make_read_only(&mut self) {
+        self.is_read_only = true;
+    }
+
+    /// Whether changes are written down. A purge with no undo leaves no name on disk.
+    pub(crate) fn keeps_records(&self) -> bool {
+        !self.is_read_only && self.index.header.request.job.can_be_undone()
+    }
+
+    /// Returns once the records are on disk, with the offset that names their chunk. If none are kept, it is a
+    /// random offset that no file reaches.
     pub(crate) fn announce<'r>(&mut self, records: impl Iterator<Item = &'r Record>, is_undo: bool) -> Result<u64> {
+        if !self.keeps_records() {
+            self.is_blank = false;
+            return Ok(fastrand::u64(1 << 62..));
+        }
         let kind = if is_undo { index::MOVES_BACK } else { index::CHANGES };
         let offset = self.append(kind, |body| records.for_each(|record| record.write(body)))?;
         self.sync()?;
@@ -128,6 +183,9 @@ impl Journal {
 
     /// It is not synced: should it be lost, the records are merely in doubt.
     pub(crate) fn conclude(&mut self, offset: u64, outcomes: impl Iterator<Item = Outcome>) -> Result<()> {
+        if !self.keeps_records() {
+            return Ok(());
+        }
         let bytes = offset.to_le_bytes().into_iter().chain(outcomes.map(|outcome| outcome as u8));
         self.append(index::OUTCOMES, |body| body.extend(bytes)).map(drop)
     }
@@ -146,6 +204,9 @@ impl Journal {
     }
 
     pub(crate) fn finish(&mut self, is_undo: bool) -> Result<()> {
+        if self.is_read_only {
+            return Ok(());
+        }
         self.append(if is_undo { index::UNDO_FINISHED } else { index::FINISHED }, |_| {})?;
         self.sync()
     }

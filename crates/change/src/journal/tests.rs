@@ -3,11 +3,11 @@ use std::os::unix::fs::PermissionsExt;
 use keyward_audit::ValueType;
 
 use super::*;
-use crate::{Action, Place, Seen};
+use crate::{Action, DbKey, Seen};
 
 fn random_record(random: &mut fastrand::Rng) -> Record {
     let bytes = |random: &mut fastrand::Rng| (0..random.usize(..40)).map(|_| random.u8(..)).collect::<Vec<_>>();
-    let place = |random: &mut fastrand::Rng| Place { db: random.u32(..), name: bytes(random) };
+    let place = |random: &mut fastrand::Rng| DbKey { db: random.u32(..), name: bytes(random) };
     let deadline = |random: &mut fastrand::Rng| random.bool().then(|| random.i64(1..));
     let action = match random.u8(..3) {
         0 => Action::Delete,
@@ -24,7 +24,13 @@ fn random_record(random: &mut fastrand::Rng) -> Record {
 }
 
 fn begin(path: &Path) -> Result<Journal> {
-    Journal::begin(path, Request::new(&Job::FixTtl, &Criteria::default(), None, None), false, Marks::default())
+    Journal::begin(
+        path,
+        Request::new(&Job::FixTtl, &Criteria::default(), None, None),
+        false,
+        ServerIdentity::default(),
+        false,
+    )
 }
 
 /// Gives each chunk's records, and where its frame ends.

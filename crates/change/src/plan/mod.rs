@@ -1,5 +1,6 @@
 //! Everything that a command is to change, settled before it changes anything.
 
+mod decision;
 mod guards;
 mod job;
 mod naming;
@@ -16,8 +17,8 @@ use keyward_schema::without_prefix;
 
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
-use crate::task::{Fate, pick};
-use crate::{Action, Fleet, Journal, Options, Place, Record, Result, Seen, Tally};
+use crate::task::{TaskState, pick};
+use crate::{Action, DbKey, Instance, Journal, Record, Result, Seen, Tally};
 pub use job::Job;
 pub use planner::Planner;
 use planner::Policy;
@@ -36,28 +37,28 @@ pub struct Plan<'s> {
     pub keys: u64,
     pub(crate) adds_ttls: bool,
     pub(crate) has_moves: bool,
-    /// A planned key of each shard.
-    pub(crate) samples: Vec<Option<Place>>,
+    /// What to rehearse: for each shard, a planned change that is no move, and one that is.
+    pub(crate) samples: Vec<[Option<Record>; 2]>,
 }
 
 impl<'s> Plan<'s> {
     /// With no journal, it can only be shown.
-    pub fn new(planner: Planner<'s>, fleet: &Fleet, journal: Option<&mut Journal>) -> Result<Self> {
+    pub fn new(planner: Planner<'s>, instance: &Instance, journal: Option<&mut Journal>) -> Result<Self> {
         let folder = journal.as_ref().map_or_else(std::env::temp_dir, |journal| journal.folder().into());
         let mut plan = Self {
             tally: Tally::new(planner.policy.scope, planner.policy.inferred),
             planner,
-            queue: Queue::new(&folder, fleet.shards())?,
+            queue: Queue::new(&folder, instance.shards())?,
             keeps_facts: journal.is_none(),
             hasher: RandomState::default(),
             earlier_targets: Vec::new(),
             keys: 0,
             adds_ttls: false,
             has_moves: false,
-            samples: vec![None; fleet.shards()],
+            samples: vec![[None, None]; instance.shards()],
         };
         if let Some(journal) = journal {
-            let storms = &mut plan.planner.policy.mender.storms;
+            let storms = &mut plan.planner.policy.ttl_fixer.storms;
             if !storms.is_empty() {
                 journal.note_storms(storms)?;
             }
@@ -67,18 +68,18 @@ impl<'s> Plan<'s> {
         Ok(plan)
     }
 
-    /// What an earlier run stranded must be reported again, and what it renamed must not be renamed again.
+    /// What an earlier run left only in the journal must be reported again, and what it renamed must not be renamed again.
     fn recall_renames(&mut self, journal: &Journal) -> Result<()> {
         let Policy { rewrite, prefix, .. } = &self.planner.policy;
-        let is_source = |target: &&Place| {
+        let is_source = |target: &&DbKey| {
             rewrite.as_ref().zip(without_prefix(&target.name, prefix)).is_some_and(|(it, rest)| it.from.matches(rest))
         };
         for chunk in &journal.index.chunks {
-            if rewrite.is_none() && !chunk.outcomes.contains(&Outcome::Stranded) {
+            if rewrite.is_none() && !chunk.outcomes.contains(&Outcome::OnlyInJournal) {
                 continue;
             }
             for (record, &outcome) in journal.records(chunk)?.iter().zip(&chunk.outcomes) {
-                if outcome == Outcome::Stranded {
+                if outcome == Outcome::OnlyInJournal {
                     self.tally.leave(record, Reason::OnlyInJournal);
                 }
                 let made = record.target().filter(|_| outcome != Outcome::NotDone);
@@ -89,13 +90,13 @@ impl<'s> Plan<'s> {
         Ok(())
     }
 
-    pub fn add(&mut self, batch: &mut Batch, fleet: &Fleet) -> Result<()> {
+    pub fn add(&mut self, batch: &mut Batch, instance: &Instance) -> Result<()> {
         self.tally.set_clock(batch.now_ms);
         let mut decided = Vec::new();
         self.planner.decide(batch, |key, (action, obstacle)| {
             let (deadline, memory) = (key.expire_at_ms, key.memory.unwrap_or(0));
             let seen = Some(Seen { value_type: key.value_type, deadline, memory, value: None });
-            decided.push((Record { key: Place { db: key.db, name: key.name.into() }, action, seen }, obstacle));
+            decided.push((Record { key: DbKey { db: key.db, name: key.name.into() }, action, seen }, obstacle));
         });
         for (mut record, obstacle) in decided {
             let is_earlier_target = !self.earlier_targets.is_empty()
@@ -103,13 +104,13 @@ impl<'s> Plan<'s> {
             match obstacle {
                 _ if is_earlier_target => continue,
                 Some(reason) => self.tally.leave(&record, reason),
-                None => self.spool(&mut record, fleet)?,
+                None => self.spool(&mut record, instance)?,
             }
         }
         Ok(())
     }
 
-    fn spool(&mut self, record: &mut Record, fleet: &Fleet) -> Result<()> {
+    fn spool(&mut self, record: &mut Record, instance: &Instance) -> Result<()> {
         if let Some(target) = record.target() {
             self.queue.claim(target);
             let policy = &self.planner.policy;
@@ -120,37 +121,53 @@ impl<'s> Plan<'s> {
         }
         self.keys += 1;
         self.adds_ttls |= matches!(record.action, Action::Expire(_)) && record.deadline().is_none();
-        self.has_moves |= fleet.is_move(record);
+        let is_move = instance.is_move(record);
+        self.has_moves |= is_move;
         record.seen.take_if(|_| !self.keeps_facts);
-        let shard = fleet.shard_of(&record.key.name)?;
-        self.samples[shard].get_or_insert_with(|| record.key.clone());
+        let shard = instance.shard_of(&record.key.name)?;
+        let target_shard =
+            record.target().filter(|_| is_move).map(|target| instance.shard_of(&target.name)).transpose()?;
+        for shard in [shard].into_iter().chain(target_shard) {
+            self.samples[shard][usize::from(is_move)].get_or_insert_with(|| record.without_facts());
+        }
         self.queue.spool.push(shard, record)
     }
 
     /// What [`apply`](crate::apply) would do. It only reads.
-    pub fn preview(mut self, fleet: &mut Fleet, options: &Options) -> Result<Tally<'s>> {
+    pub fn preview(mut self, instance: &mut Instance) -> Result<Tally<'s>> {
         self.queue.seal();
-        let room = fleet.room(options)?;
+        let room = instance.headroom()?;
+        let can_be_undone = self.planner.policy.job.can_be_undone();
         if self.adds_ttls {
             room.check_for_new_ttls()?;
         }
-        for shard in 0..fleet.shards() {
-            fleet.pace_by(shard);
-            while let mut tasks = self.queue.next(shard, fleet.chunk_size(true))?
+        for shard in 0..instance.shards() {
+            instance.pace_by(shard);
+            while let mut tasks = self.queue.next(shard, instance.chunk_size(true))?
                 && !tasks.is_empty()
             {
                 let mut tasks: Vec<_> = tasks.iter_mut().collect();
                 let mut renames = pick(&mut tasks, |task| task.is_pending() && task.record.target().is_some());
-                fleet.ready_for(&renames)?;
-                fleet.check_targets(&mut renames)?;
-                for task in &mut tasks {
-                    let must_save = fleet.must_save(&task.record, self.planner.policy.job.can_be_undone());
-                    if task.is_pending() {
-                        let is_too_large = must_save && task.record.memory() > room.largest_key;
-                        task.fate = if is_too_large { Fate::Left(Reason::TooLarge) } else { Fate::Done };
+                instance.ready_for(&renames)?;
+                instance.check_targets(&mut renames)?;
+                let mut saved =
+                    pick(&mut tasks, |task| task.is_pending() && instance.wants_value(&task.record, can_be_undone));
+                instance.ready_for(&saved)?;
+                instance.measure(&mut saved)?;
+                for task in saved {
+                    let has_room = room.can_save(&task.record, instance.is_move(&task.record));
+                    match task.unsaved.or((!has_room).then_some(Reason::NoRoom)) {
+                        None => self.tally.values_to_save += 1,
+                        Some(reason) if instance.must_save(&task.record, can_be_undone) => {
+                            task.state = TaskState::Left(reason)
+                        }
+                        Some(_) => {}
                     }
-                    let is_saved = must_save || task.record.action == Action::Expire(None) && task.record.is_string();
-                    self.tally.values_to_save += u64::from(is_saved && task.fate == Fate::Done);
+                }
+                for task in &mut tasks {
+                    if task.is_pending() {
+                        task.state = TaskState::Done;
+                    }
                     self.tally.count(task, Verb::of(&task.record));
                 }
             }

@@ -9,15 +9,14 @@ use keyward_audit::{
 use keyward_live::{Probes, Wanted};
 use keyward_schema::{Classifier, Form, Route, STAGING_PREFIX, Schema, Verdict, without_prefix};
 
+use super::decision::Decision;
 use super::guards::Guards;
 use super::naming::{self, Rewrite};
-use super::ttl::Mender;
+use super::ttl::TtlFixer;
 use crate::report::Reason;
-use crate::{Action, Job, Place, Result};
+use crate::{Action, DbKey, Job, Result};
 
-/// What is wanted for a key, and why it is not done, if it is not.
-pub type Decision = (Action, Option<Reason>);
-
+/// Decides, from the selection and the guards, what becomes of each key.
 pub struct Planner<'s> {
     selector: Selector<'s>,
     pub(crate) policy: Policy<'s>,
@@ -34,7 +33,7 @@ pub(crate) struct Policy<'s> {
     pub scope: Scope<'s>,
     pub inferred: Option<&'s Schema>,
     pub rewrite: Option<Rewrite>,
-    pub mender: Mender,
+    pub ttl_fixer: TtlFixer,
     pub prefix: &'s [u8],
     guards: Guards<'s>,
     in_env: Classifier,
@@ -66,7 +65,7 @@ impl<'s> Planner<'s> {
             clues: (audit.is_none() && job.may_take_undeclared(criteria)).then(|| LibraryClues::new(schema)),
             selector,
             policy: Policy {
-                mender: Mender::new(schema, criteria, audit),
+                ttl_fixer: TtlFixer::new(schema, criteria, audit),
                 prefix: scope.env.map_or(&[], |env| env.prefix.as_bytes()),
                 ranges: Vec::new(),
                 in_env: scope.classifier(),
@@ -166,7 +165,7 @@ impl Policy<'_> {
             Job::Rename { to_db, .. } => self.rename(key, route, to_db)?,
             Job::FixTtl => {
                 let route = route.filter(|route| route.form == Form::Current)?;
-                self.mender.decide(selected, &schema.families[route.family], now_ms)?
+                self.ttl_fixer.decide(selected, &schema.families[route.family], now_ms)?
             }
         };
         Some((action, self.guards.hold_back(selected).or(obstacle)))
@@ -193,7 +192,7 @@ impl Policy<'_> {
             Some(name) => [self.prefix, &name].concat(),
             None => key.name.into(),
         };
-        let target = Place { db: to_db.unwrap_or(key.db), name };
+        let target = DbKey { db: to_db.unwrap_or(key.db), name };
         if target.db == key.db && target.name == key.name {
             return is_done.then_some((Action::Rename(target), Some(Reason::AlreadyRenamed)));
         }

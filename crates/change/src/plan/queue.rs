@@ -8,9 +8,9 @@ use foldhash::quality::RandomState;
 
 use super::spool::Spool;
 use crate::report::Reason;
-use crate::server::FewDatabases;
-use crate::task::{Fate, Task};
-use crate::{Place, Record, Result};
+use crate::server::DatabaseLimit;
+use crate::task::{Task, TaskState};
+use crate::{DbKey, Record, Result};
 
 /// In one chunk.
 const MAX_NAME_BYTES: usize = 4 << 20;
@@ -30,7 +30,7 @@ impl Queue {
         Ok(Self { spool: Spool::new(folder, shards)?, unspooled, hasher, claims })
     }
 
-    pub fn claim(&mut self, name: &Place) {
+    pub fn claim(&mut self, name: &DbKey) {
         self.claims.push(self.hasher.hash_one(name));
     }
 
@@ -44,7 +44,7 @@ impl Queue {
     /// them is the stale one is not for us to guess.
     pub fn next(&mut self, shard: usize, count: usize) -> Result<Vec<Task>> {
         let mut tasks = Vec::with_capacity(count);
-        let (mut name_bytes, mut databases) = (0, FewDatabases::default());
+        let (mut name_bytes, mut databases) = (0, DatabaseLimit::default());
         while tasks.len() < count && name_bytes < MAX_NAME_BYTES {
             if self.unspooled.is_empty() {
                 self.unspooled = self.spool.pop(shard)?.into();
@@ -55,7 +55,7 @@ impl Queue {
             let mut task = Task::new(self.unspooled.pop_front().expect("there is a first"));
             let target = task.record.target().filter(|_| !self.claims.is_empty());
             if target.is_some_and(|target| self.claims.binary_search(&self.hasher.hash_one(target)).is_ok()) {
-                task.fate = Fate::Left(Reason::SharedTarget);
+                task.state = TaskState::Left(Reason::SharedTarget);
             }
             name_bytes += task.record.key.name.len();
             tasks.push(task);

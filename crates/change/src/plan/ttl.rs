@@ -6,7 +6,7 @@ use keyward_audit::rules::{self, RuleId};
 use keyward_audit::{Criteria, Outcome, Selected};
 use keyward_schema::{Family, Level, Schema, TtlPolicy};
 
-use super::planner::Decision;
+use super::decision::Decision;
 use crate::Action;
 use crate::journal::Storm;
 use crate::report::Reason;
@@ -14,22 +14,22 @@ use crate::report::Reason;
 const STORM: &str = "expiry-storm";
 
 /// A rule that the schema turns off is mended only if it is asked for.
-fn is_mended(rule: &str, schema: &Schema, criteria: &Criteria) -> bool {
+fn is_fixed(rule: &str, schema: &Schema, criteria: &Criteria) -> bool {
     schema.rule_levels.get(rule) != Some(&Level::Off) || criteria.rules.iter().any(|asked| asked == rule)
 }
 
 pub fn spreads_storms(schema: &Schema, criteria: &Criteria) -> bool {
-    is_mended(STORM, schema, criteria) && (criteria.rules.is_empty() || criteria.rules.iter().any(|rule| rule == STORM))
+    is_fixed(STORM, schema, criteria) && (criteria.rules.is_empty() || criteria.rules.iter().any(|rule| rule == STORM))
 }
 
-pub struct Mender {
+pub struct TtlFixer {
     /// `missing-ttl`, `ttl-too-long` and `unexpected-ttl`.
     rules: [Option<RuleId>; 3],
     pub storms: Vec<Storm>,
     random: fastrand::Rng,
 }
 
-impl Mender {
+impl TtlFixer {
     pub fn new(schema: &Schema, criteria: &Criteria, audit: Option<&Outcome>) -> Self {
         let families = audit.iter().filter(|_| spreads_storms(schema, criteria)).flat_map(|it| &it.report.families);
         let storms = families.flat_map(|family| {
@@ -41,7 +41,7 @@ impl Mender {
         });
         let rules = ["missing-ttl", "ttl-too-long", "unexpected-ttl"];
         Self {
-            rules: rules.map(|name| rules::find(name).filter(|_| is_mended(name, schema, criteria))),
+            rules: rules.map(|name| rules::find(name).filter(|_| is_fixed(name, schema, criteria))),
             storms: storms.collect(),
             random: fastrand::Rng::new(),
         }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use keyward_live::{Error as Fault, Pacer, sampling_work};
 
-use super::Fleet;
+use super::Instance;
 use crate::task::{Tasks, fitting};
 use crate::{Record, Result};
 
@@ -21,7 +21,7 @@ const BLIND_CHUNK_BATCHES: usize = 40;
 /// One for the server to work on while we read the other's replies.
 const CAUTIOUS_IN_FLIGHT: usize = 2;
 
-impl Fleet {
+impl Instance {
     /// From now on, rests follow the load of this shard.
     pub(crate) fn pace_by(&mut self, shard: usize) {
         if self.pacer.as_ref().is_none_or(|(current, _)| *current != shard) {
@@ -56,7 +56,7 @@ impl Fleet {
     }
 
     fn is_due(&self) -> bool {
-        !self.is_hurrying && self.pacer.as_ref().is_some_and(|(_, pacer)| pacer.is_due())
+        !self.is_in_critical_section && self.pacer.as_ref().is_some_and(|(_, pacer)| pacer.is_due())
     }
 
     /// Call it with no reply outstanding.
@@ -64,8 +64,8 @@ impl Fleet {
         if self.is_due()
             && let Some((shard, pacer)) = &mut self.pacer
         {
-            let lanes = self.lanes.iter_mut().filter(|lane| lane.shard == *shard);
-            pacer.own_commands(lanes.map(|lane| std::mem::take(&mut lane.untold)).sum());
+            let connections = self.connections.iter_mut().filter(|connection| connection.shard == *shard);
+            pacer.own_commands(connections.map(|connection| std::mem::take(&mut connection.unreported)).sum());
             pacer.rest(&mut self.primaries[*shard].node)?;
         }
         Ok(())
@@ -82,14 +82,15 @@ impl Fleet {
     ) -> Result<()> {
         let (mut in_flight, mut start) = (VecDeque::<Range<usize>>::new(), 0);
         loop {
-            let is_stopping = !self.is_hurrying && (self.fault.is_some() || self.dialer.interrupt.check().is_err());
+            let is_stopping =
+                !self.is_in_critical_section && (self.fault.is_some() || self.dialer.interrupt.check().is_err());
             let may_send = in_flight.is_empty() || in_flight.len() < self.batches_in_flight() && !self.is_due();
             if start < tasks.len() && !is_stopping && may_send {
                 if in_flight.is_empty() {
                     self.rest_if_due()?;
                 }
                 let most = &tasks[start..tasks.len().min(start + self.batch_size())];
-                let end = start + fitting(most, self.batch_bytes, &weight);
+                let end = start + fitting(most, self.batch_bytes, |task| weight(&task.record));
                 send(self, &mut tasks[start..end])?;
                 self.flush()?;
                 in_flight.push_back(start..end);
@@ -97,7 +98,7 @@ impl Fleet {
             } else if let Some(batch) = in_flight.pop_front() {
                 receive(self, &mut tasks[batch.clone()])?;
                 self.learn(&tasks[batch]);
-            } else if self.is_hurrying {
+            } else if self.is_in_critical_section {
                 return Ok(());
             } else {
                 self.take_fault()?;

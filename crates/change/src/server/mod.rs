@@ -1,13 +1,18 @@
 //! The primaries behind an address, as one thing to send commands to.
 
 mod batches;
+mod connections;
+mod headroom;
+mod identity;
 mod idle;
-mod lanes;
-mod marks;
+mod leftovers;
+mod proxy;
 mod read;
 mod rehearsal;
-mod room;
+mod restore;
+mod size;
 mod staging;
+mod staging_name;
 mod write;
 
 use std::collections::VecDeque;
@@ -18,20 +23,29 @@ use keyward_live::{Dialer, Error as Fault, Interrupt, Node, Pace, Pacer, Reshard
 use keyward_schema::Address;
 
 use crate::error::refuse;
-use crate::{Action, Error, Place, Record, Result};
-pub(crate) use lanes::FewDatabases;
-use lanes::Lane;
-pub use marks::Marks;
+use crate::{Action, DbKey, Error, Record, Result};
+pub(crate) use connections::DatabaseLimit;
+use connections::DbConnection;
+pub(crate) use headroom::Headroom;
+pub use identity::ServerIdentity;
+pub use leftovers::{StagingKeys, with_staging_keys};
 pub(crate) use read::{NO_KEY, NO_TTL};
-pub(crate) use room::Room;
+use rehearsal::Rehearsed;
+pub use size::Limits;
+pub(crate) use staging::Moves;
+pub(crate) use staging_name::{StagedMove, StagingNames};
 pub(crate) use write::Guarded;
 
-/// For each shard.
+/// How often a run asks whether a shard has failed over or is resharding. With n shards it is n times this, so that
+/// the questions stay a small part of the work.
 const TIME_BETWEEN_CHECKS: Duration = Duration::from_millis(100);
 
 struct Primary {
     node: Node,
     resharding: Resharding,
+    /// How many replicas were in step when it was opened.
+    replicas: usize,
+    rehearsed: Rehearsed,
 }
 
 impl Primary {
@@ -40,7 +54,8 @@ impl Primary {
         if node.info.identity().is_replica {
             return refuse(format!("{} is a replica; changes go to its primary", node.endpoint));
         }
-        Ok(Self { node, resharding })
+        let replicas = node.info.replicas().len();
+        Ok(Self { node, resharding, replicas, rehearsed: Rehearsed::default() })
     }
 
     fn check(&mut self) -> Result<()> {
@@ -49,24 +64,30 @@ impl Primary {
     }
 }
 
-pub struct Fleet {
+/// One server, or all the primaries of a Cluster, with the connections that change them.
+pub struct Instance {
     address: Address,
     dialer: Dialer,
     topology: Topology,
     primaries: Vec<Primary>,
-    lanes: Vec<Lane>,
-    /// The lane of each reply to come.
+    connections: Vec<DbConnection>,
+    /// The connection of each reply to come.
     awaited: VecDeque<usize>,
-    /// Whether any lane has commands that are still queued.
+    /// Whether any connection has commands that are still queued.
     has_unsent: bool,
     /// An error reply. It ends the work once the replies in flight have been read.
     fault: Option<Error>,
     uses_script: bool,
+    /// Whether the keys of one command must share a slot, as in a Cluster or behind a proxy for one.
+    has_slots: bool,
+    limits: Limits,
+    /// Whether a value larger than a batch has been handled since the server was last given time to free it.
+    has_handled_large_value: bool,
     pace: Pace,
     /// With the shard whose load it follows.
     pacer: Option<(usize, Pacer)>,
     /// Set while a key is between two names: no rest and no Ctrl-C.
-    is_hurrying: bool,
+    is_in_critical_section: bool,
     /// The bytes of values in one batch.
     batch_bytes: u64,
     /// Whether every shard is known to have memory to spare for a long link's worth of batches.
@@ -74,15 +95,15 @@ pub struct Fleet {
     checked: Instant,
 }
 
-impl Fleet {
+impl Instance {
     /// Every server that holds these keys, as one address.
-    pub fn whereabouts(&self) -> Address {
+    pub fn all_endpoints(&self) -> Address {
         let shards = self.primaries.iter().map(|primary| &primary.node.shard);
         let endpoints = shards.flat_map(|shard| shard.replicas.iter().chain([&shard.primary])).cloned().collect();
         Address { endpoints, sentinel_service: None, ..self.address.clone() }
     }
 
-    pub fn open(address: &Address, dialer: &Dialer, pace: Pace) -> Result<Self> {
+    pub fn open(address: &Address, dialer: &Dialer, pace: Pace, limits: Limits) -> Result<Self> {
         let topology = Topology::discover(dialer, address)?;
         if let Some(gap) = topology.gap() {
             return refuse(format!("{gap}; mend the Cluster first"));
@@ -92,14 +113,17 @@ impl Fleet {
         Ok(Self {
             address: address.clone(),
             dialer: dialer.clone(),
-            lanes: Vec::new(),
+            connections: Vec::new(),
             awaited: VecDeque::new(),
             has_unsent: false,
             fault: None,
             uses_script: false,
+            has_slots: topology.is_cluster(),
+            limits,
+            has_handled_large_value: false,
             pacer: None,
-            is_hurrying: false,
-            batch_bytes: room::BATCH_BYTES,
+            is_in_critical_section: false,
+            batch_bytes: headroom::BATCH_BYTES,
             has_ample_room: false,
             checked: Instant::now(),
             topology,
@@ -110,7 +134,11 @@ impl Fleet {
 
     /// New connections to whatever the primaries are now, which Ctrl-C does not stop.
     pub(crate) fn reopen(&self) -> Result<Self> {
-        Self::open(&self.address, &self.uninterruptible_dialer(), Pace::default())
+        let fresh = Self::open(&self.address, &self.uninterruptible_dialer(), Pace::default(), self.limits)?;
+        if !self.identity().is_shown_in(&fresh.identity()) {
+            return refuse("the address now leads to another server");
+        }
+        Ok(Self { has_slots: self.has_slots, ..fresh })
     }
 
     fn uninterruptible_dialer(&self) -> Dialer {
@@ -125,8 +153,8 @@ impl Fleet {
         self.topology.shard_of(name).map_or_else(|| refuse("a slot of the Cluster has no primary"), Ok)
     }
 
-    fn are_together(&self, one: &Place, other: &Place) -> bool {
-        one.db == other.db && (!self.topology.is_cluster() || slot(&one.name) == slot(&other.name))
+    fn are_together(&self, one: &DbKey, other: &DbKey) -> bool {
+        one.db == other.db && (!self.has_slots || slot(&one.name) == slot(&other.name))
     }
 
     /// Whether it is a rename that no single command can do.
@@ -136,7 +164,15 @@ impl Fleet {
 
     /// Whether the change may be made only once the value is in the journal.
     pub(crate) fn must_save(&self, record: &Record, can_be_undone: bool) -> bool {
-        (record.action == Action::Delete && can_be_undone) || record.hastens_expiry() || self.is_move(record)
+        (record.action == Action::Delete && can_be_undone)
+            || (record.hastens_expiry() && !self.limits.no_values)
+            || self.is_move(record)
+    }
+
+    /// Whether the value is saved if it can be. Undo must not give the old TTL to a string that has been SET since.
+    pub(crate) fn wants_value(&self, record: &Record, can_be_undone: bool) -> bool {
+        self.must_save(record, can_be_undone)
+            || (record.action == Action::Expire(None) && record.is_string() && !self.limits.no_values)
     }
 
     /// A [`check`](Self::check), unless there has just been one.

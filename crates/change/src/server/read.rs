@@ -3,10 +3,10 @@
 use keyward_audit::ValueType;
 use keyward_live::{Abilities, Command, MEMORY_SAMPLES, Token, Value};
 
-use super::Fleet;
+use super::Instance;
 use super::batches::no_weight;
 use crate::report::Reason;
-use crate::task::{Fate, Tasks, pick};
+use crate::task::{TaskState, Tasks, pick};
 use crate::{Record, Result, Seen};
 
 pub const NO_TTL: i64 = -1;
@@ -14,8 +14,8 @@ pub const NO_KEY: i64 = -2;
 /// A guess for servers without MEMORY USAGE.
 const BYTES_PER_ELEMENT: u64 = 128;
 
-impl Fleet {
-    fn can_all(&self, ability: fn(Abilities) -> bool) -> bool {
+impl Instance {
+    pub(super) fn can_all(&self, ability: fn(Abilities) -> bool) -> bool {
         self.primaries.iter().all(|primary| ability(primary.node.abilities))
     }
 
@@ -23,10 +23,10 @@ impl Fleet {
     pub(crate) fn deadlines(&mut self, tasks: &mut Tasks<'_>) -> Result<Vec<i64>> {
         let mut deadlines = Vec::with_capacity(tasks.len());
         if self.can_all(|able| able.deadline) {
-            let send = |fleet: &mut Self, batch: &mut Tasks<'_>| fleet.ask_each(batch, &["PEXPIRETIME"]);
-            self.in_batches(tasks, no_weight, send, |fleet, batch| {
+            let send = |instance: &mut Self, batch: &mut Tasks<'_>| instance.ask_each(batch, &["PEXPIRETIME"]);
+            self.in_batches(tasks, no_weight, send, |instance, batch| {
                 for _ in batch {
-                    if let Token::Int(deadline) = fleet.reply("PEXPIRETIME", &[])? {
+                    if let Token::Int(deadline) = instance.reply("PEXPIRETIME", &[])? {
                         deadlines.push(deadline);
                     }
                 }
@@ -34,15 +34,15 @@ impl Fleet {
             })?;
         } else {
             self.load_script()?;
-            let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
-                fleet.calls(batch).into_iter().try_for_each(|call| {
+            let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
+                instance.calls(batch).into_iter().try_for_each(|call| {
                     let names: Vec<_> = batch[call.clone()].iter().map(|task| &task.record.key.name[..]).collect();
-                    fleet.send_script(&batch[call.start].record.key, "deadlines", &names, &[])
+                    instance.send_script(&batch[call.start].record.key, "deadlines", &names, &[])
                 })
             };
-            self.in_batches(tasks, no_weight, send, |fleet, batch| {
-                for _ in fleet.calls(batch) {
-                    deadlines.extend(fleet.script_reply()?.iter().flatten().filter_map(Value::number::<i64>));
+            self.in_batches(tasks, no_weight, send, |instance, batch| {
+                for _ in instance.calls(batch) {
+                    deadlines.extend(instance.script_reply()?.iter().flatten().filter_map(Value::number::<i64>));
                 }
                 Ok(())
             })?;
@@ -59,52 +59,51 @@ impl Fleet {
         let has_memory = self.can_all(|able| able.memory);
         let is_native = self.can_all(|able| able.deadline);
         let mut scripted = if is_native { Vec::new() } else { self.deadlines(tasks)? }.into_iter();
-        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
-            fleet.ask_each(batch, &["TYPE"])?;
+        let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
+            instance.ask_each(batch, &["TYPE"])?;
             if is_native {
-                fleet.ask_each(batch, &["PEXPIRETIME"])?;
+                instance.ask_each(batch, &["PEXPIRETIME"])?;
             }
             let mut keys = batch.iter().filter(|_| has_memory).map(|task| &task.record.key);
-            keys.try_for_each(|key| fleet.send(key, &["MEMORY", "USAGE"], &[&key.name, b"SAMPLES", MEMORY_SAMPLES]))
+            keys.try_for_each(|key| instance.send(key, &["MEMORY", "USAGE"], &[&key.name, b"SAMPLES", MEMORY_SAMPLES]))
         };
-        self.in_batches(tasks, no_weight, send, |fleet, batch| {
+        self.in_batches(tasks, no_weight, send, |instance, batch| {
             for task in batch.iter_mut() {
-                let Token::Text(name) = fleet.reply("TYPE", &[])? else { continue };
-                task.fate = if name == b"none" { Fate::Left(Reason::Gone) } else { task.fate };
+                let Token::Text(name) = instance.reply("TYPE", &[])? else { continue };
+                task.state = if name == b"none" { TaskState::Left(Reason::Gone) } else { task.state };
                 let value_type = ValueType::from_name(name);
                 task.record.seen = Some(Seen { value_type, deadline: None, memory: 0, value: None });
             }
             for task in batch.iter_mut() {
                 let reply =
-                    if is_native { Some(fleet.reply("PEXPIRETIME", &[])?) } else { scripted.next().map(Token::Int) };
+                    if is_native { Some(instance.reply("PEXPIRETIME", &[])?) } else { scripted.next().map(Token::Int) };
                 match (reply, &mut task.record.seen) {
-                    (Some(Token::Int(NO_KEY)), _) => task.fate = Fate::Left(Reason::Gone),
+                    (Some(Token::Int(NO_KEY)), _) => task.state = TaskState::Left(Reason::Gone),
                     (Some(Token::Int(deadline @ 0..)), Some(seen)) => seen.deadline = Some(deadline),
                     _ => {}
                 }
             }
             for task in batch.iter_mut().filter(|_| has_memory) {
-                if let (Token::Int(bytes), Some(seen)) = (fleet.reply("MEMORY USAGE", &[])?, &mut task.record.seen) {
+                if let (Token::Int(bytes), Some(seen)) = (instance.reply("MEMORY USAGE", &[])?, &mut task.record.seen) {
                     seen.memory = bytes.unsigned_abs();
                 }
             }
             Ok(())
         })?;
-        if wants_lengths || !has_memory { self.lengths(tasks) } else { Ok(vec![None; tasks.len()]) }
+        if wants_lengths || !has_memory { self.lengths(tasks, &["WRONGTYPE"]) } else { Ok(vec![None; tasks.len()]) }
     }
 
-    /// They stand in for a size that is unknown.
-    fn lengths(&mut self, tasks: &mut Tasks<'_>) -> Result<Vec<Option<u64>>> {
+    /// They stand in for a size that is unknown. An error that starts with one of `expected` gives `None`.
+    pub(super) fn lengths(&mut self, tasks: &mut Tasks<'_>, expected: &[&str]) -> Result<Vec<Option<u64>>> {
         let command = |record: &Record| Command::for_length_of(record.seen.as_ref()?.value_type);
         let mut lengths = Vec::new();
-        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+        let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
             let mut asked = batch.iter().filter_map(|task| Some((&task.record.key, command(&task.record)?)));
-            asked.try_for_each(|(key, command)| fleet.send(key, command.words(), &[&key.name]))
+            asked.try_for_each(|(key, command)| instance.send(key, command.words(), &[&key.name]))
         };
-        self.in_batches(tasks, no_weight, send, |fleet, batch| {
+        self.in_batches(tasks, no_weight, send, |instance, batch| {
             for record in batch.iter_mut().map(|task| &mut task.record) {
-                let reply =
-                    command(record).map(|command| fleet.reply(command.words()[0], &["WRONGTYPE"])).transpose()?;
+                let reply = command(record).map(|command| instance.reply(command.words()[0], expected)).transpose()?;
                 let length = if let Some(Token::Int(length)) = reply { u64::try_from(length).ok() } else { None };
                 let unit = if record.is_string() { 1 } else { BYTES_PER_ELEMENT };
                 if let Some(seen) = record.seen.as_mut().filter(|seen| seen.memory == 0) {
@@ -120,15 +119,15 @@ impl Fleet {
     /// Reads the values of keys that have been looked at.
     pub(crate) fn save(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
         let command = |record: &Record| if record.is_string() { "GET" } else { "DUMP" };
-        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+        let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
             let mut records = batch.iter().map(|task| &task.record);
-            records.try_for_each(|record| fleet.send(&record.key, &[command(record)], &[&record.key.name]))
+            records.try_for_each(|record| instance.send(&record.key, &[command(record)], &[&record.key.name]))
         };
-        self.in_batches(tasks, Record::memory, send, |fleet, batch| {
+        self.in_batches(tasks, Record::memory, send, |instance, batch| {
             for task in batch {
-                match (fleet.reply(command(&task.record), &["WRONGTYPE"])?, &mut task.record.seen) {
+                match (instance.reply(command(&task.record), &["WRONGTYPE"])?, &mut task.record.seen) {
                     (Token::Text(value), Some(seen)) => seen.value = Some(value.into()),
-                    _ => task.fate = Fate::Changed,
+                    _ => task.state = TaskState::Changed,
                 }
             }
             Ok(())
@@ -137,14 +136,14 @@ impl Fleet {
 
     /// Leaves out the renames whose new name is taken.
     pub(crate) fn check_targets(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
-        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+        let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
             let mut targets = batch.iter().filter_map(|task| task.record.target());
-            targets.try_for_each(|target| fleet.send(target, &["PTTL"], &[&target.name]))
+            targets.try_for_each(|target| instance.send(target, &["PTTL"], &[&target.name]))
         };
-        self.in_batches(&mut pick(tasks, |task| task.record.target().is_some()), no_weight, send, |fleet, batch| {
+        self.in_batches(&mut pick(tasks, |task| task.record.target().is_some()), no_weight, send, |instance, batch| {
             for task in batch {
-                if matches!(fleet.reply("PTTL", &[])?, Token::Int(NO_TTL..)) {
-                    task.fate = Fate::Left(Reason::TargetExists);
+                if matches!(instance.reply("PTTL", &[])?, Token::Int(NO_TTL..)) {
+                    task.state = TaskState::Left(Reason::TargetExists);
                 }
             }
             Ok(())

@@ -1,152 +1,194 @@
-//! Moves a key to another slot or database, through two names that only this run knows.
+//! Moves a key to another slot or database, through names that only this run knows.
 //!
 //! 1. RESTORE the saved value as the *copy*, in the target's slot.
 //! 2. If the source is still as saved, rename it to *held*, in its own slot. No write can reach it after that.
-//! 3. RENAMENX the copy to the target.
-//! 4. Delete the held key; or, if step 3 failed, rename it back and then delete the copy.
+//! 3. RENAMENX the copy to the target and, in the same step, leave a *receipt*.
+//! 4. Once the target's replicas have that, delete the held key. If step 3 failed, rename it back instead.
+//! 5. Delete the receipt, or the copy.
 //!
-//! After a crash, a held key means that steps 3 and 4 are due, and both can be repeated. With no held key, a copy is
-//! of no use. The source is held and not deleted because a missing source could as well be another client's doing.
+//! After a crash, a held key means that steps 3 to 5 are due, and all can be repeated. With no held key, only step 5
+//! is. The source is held and not deleted because a missing source could as well be another client's doing. The
+//! receipt is needed because a missing copy may have been evicted, and a target may be another client's.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-use keyward_audit::slot;
-use keyward_live::Token;
-use keyward_schema::STAGING_PREFIX;
+use keyward_live::{Token, Value};
 
-use super::write::value_bytes;
-use super::{Fleet, Guarded};
+use super::write::string_payload;
+use super::{Guarded, Instance, StagingNames};
 use crate::report::Reason;
-use crate::task::{Fate, Task, Tasks, fitting, pick};
-use crate::{Place, Result};
+use crate::task::{Task, TaskState, Tasks, fitting, pick};
+use crate::{DbKey, Error, Record, Result};
 
 /// So many keys at most are under neither name at once.
 const BATCH: usize = 250;
+/// The longest wait for replicas to confirm a batch.
+const REPLICA_PATIENCE: Duration = Duration::from_secs(5);
 
-/// For each slot, the least number that is a hash tag for it.
-static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
-    let mut tags = vec![0; 16384];
-    (0..110_000).rev().for_each(|tag: u32| tags[usize::from(slot(itoa::Buffer::new().format(tag).as_bytes()))] = tag);
-    tags
-});
-
-fn beside(key: &Place, suffix: std::fmt::Arguments<'_>) -> Place {
-    let tag = TAGS[usize::from(slot(&key.name))];
-    Place { db: key.db, name: format!("{STAGING_PREFIX}{{{tag}}}:{suffix}").into() }
+/// The moves of one run.
+#[derive(Clone, Copy)]
+pub struct Moves {
+    pub names: StagingNames,
+    /// Whether a journal has their values. If not, a staging key may be the only place where a value is.
+    pub are_journaled: bool,
 }
 
-/// A name in the same slot that no key has.
-pub fn trial_name(key: &Place) -> Place {
-    beside(key, format_args!("trial"))
-}
-
-fn target(task: &Task) -> &Place {
-    task.record.target().expect("a move has a target")
-}
-
-fn copy(run: u32, task: &Task) -> Place {
-    beside(target(task), format_args!("{run:08x}:{}:{}:copy", task.ticket.0, task.ticket.1))
-}
-
-fn held(run: u32, task: &Task) -> Place {
-    beside(&task.record.key, format_args!("{run:08x}:{}:{}:held", task.ticket.0, task.ticket.1))
-}
-
-impl Fleet {
-    /// For saved records that are in the journal with this id. After an error, some may be [`Fate::Sent`].
-    pub(crate) fn move_keys(&mut self, mut tasks: &mut Tasks<'_>, run: u32) -> Result<()> {
+impl Instance {
+    /// For saved records that have a position. After an error, some may be [`TaskState::Sent`].
+    pub(crate) fn move_keys(&mut self, mut tasks: &mut Tasks<'_>, moves: Moves) -> Result<()> {
         while !tasks.is_empty() {
             self.rest_if_due()?;
             self.dialer.interrupt.check()?;
-            let size = fitting(tasks, self.batch_bytes, value_bytes).min(self.batch_size()).min(BATCH);
+            let size = fitting(tasks, self.batch_bytes, |task| task.record.weight()).min(self.batch_size()).min(BATCH);
             let batch = tasks.split_off_mut(..size).expect("so many are left");
-            self.hurry(batch, |fleet, batch| {
-                fleet.restore(batch, |task| copy(run, task))?;
-                if fleet.fault.is_none() {
-                    let mut copied = pick(batch, |task| task.fate == Fate::Done);
-                    fleet.guarded(&mut copied, Guarded::Rename(&|task| held(run, task).name))?;
+            self.load_script()?;
+            self.critical_section(batch, |instance, batch| {
+                instance.restore(batch, |task| moves.names.copy(task))?;
+                if instance.fault.is_none() {
+                    let mut copied = pick(batch, |task| task.state == TaskState::Done);
+                    instance.guarded(&mut copied, Guarded::Rename(&|task| moves.names.held(task).name))?;
                 } else {
-                    batch.iter_mut().for_each(|task| task.fate = Fate::Pending);
+                    batch.iter_mut().for_each(|task| task.state = TaskState::Pending);
                 }
-                fleet.conclude_moves(batch, run, false)
+                instance.conclude_moves(batch, moves, false)
             })?;
         }
         Ok(())
     }
 
-    /// For moves that are in doubt. Those that had not begun, or had ended, stay [`Fate::Sent`].
-    pub(crate) fn settle_moves(&mut self, tasks: &mut Tasks<'_>, run: u32) -> Result<()> {
+    /// For moves that are in doubt. Those that had not begun, or had ended, become [`TaskState::Sent`].
+    ///
+    /// With no journal, a copy whose key is under no other name stays, since a client may have deleted that key on
+    /// purpose. To `revive` gives it the target's name.
+    pub(crate) fn settle_moves(&mut self, tasks: &mut Tasks<'_>, moves: Moves, revive: bool) -> Result<()> {
         tasks.chunks_mut(BATCH).try_for_each(|batch| {
-            self.hurry(batch, |fleet, batch| {
-                fleet.ready_for(batch)?;
-                for place in batch.iter().map(|task| held(run, task)) {
-                    fleet.send(&place, &["EXISTS"], &[&place.name])?;
+            self.critical_section(batch, |instance, batch| {
+                instance.ready_for(batch)?;
+                instance.load_script()?;
+                for task in batch.iter() {
+                    let (held, copy) = (moves.names.held(task), moves.names.copy(task));
+                    for place in [&held, &copy, &task.record.key, task.target()] {
+                        instance.send(place, &["EXISTS"], &[&place.name])?;
+                    }
                 }
                 for task in batch.iter_mut() {
-                    task.fate = if fleet.reply("EXISTS", &[])? == Token::Int(1) { Fate::Done } else { Fate::Sent };
+                    let mut exists = || instance.reply("EXISTS", &[]).map(|reply| reply == Token::Int(1));
+                    task.state = match [exists()?, exists()?, exists()?, exists()?] {
+                        [true, ..] => TaskState::Done,
+                        [false, true, false, false] if !moves.are_journaled && revive => TaskState::Done,
+                        [false, true, false, false] if !moves.are_journaled => TaskState::Left(Reason::MayBeDeleted),
+                        _ => TaskState::Sent,
+                    };
                 }
-                fleet.conclude_moves(batch, run, true)
+                instance.take_fault()?;
+                let mut due = pick(batch, |task| task.state != TaskState::Left(Reason::MayBeDeleted));
+                instance.conclude_moves(&mut due, moves, true)
             })
         })
     }
 
-    /// If anything goes wrong, the whole batch is in doubt.
-    fn hurry<'t>(
+    /// Runs the steps with no rest, and deaf to Ctrl-C. If anything goes wrong, the whole batch is in doubt.
+    fn critical_section<'t>(
         &mut self,
         batch: &mut Tasks<'t>,
         steps: impl FnOnce(&mut Self, &mut Tasks<'t>) -> Result<()>,
     ) -> Result<()> {
-        self.is_hurrying = true;
+        self.is_in_critical_section = true;
         let outcome = steps(self, batch).and_then(|()| self.take_fault());
-        self.is_hurrying = false;
-        outcome.inspect_err(|_| batch.iter_mut().for_each(|task| task.fate = Fate::Sent))
+        self.is_in_critical_section = false;
+        outcome.inspect_err(|_| batch.iter_mut().for_each(|task| task.state = TaskState::Sent))
     }
 
-    /// Steps 3 and 4. On entry, [`Fate::Done`] means that the source is held.
-    fn conclude_moves(&mut self, batch: &mut Tasks<'_>, run: u32, is_recovery: bool) -> Result<()> {
-        let mut holding = pick(batch, |task| task.fate == Fate::Done);
-        for task in &holding {
-            self.send_rename(&copy(run, task), target(task))?;
-            self.send(target(task), &["EXISTS"], &[&target(task).name])?;
-        }
-        for task in &mut holding {
-            task.fate = match (self.rename_reply()?, self.reply("EXISTS", &[])?) {
-                // Step 3 was done before a crash.
-                (Fate::Left(Reason::Gone), Token::Int(1)) if is_recovery => Fate::Done,
-                // The copy expired or was evicted.
-                (Fate::Left(Reason::Gone), _) => Fate::Changed,
-                (fate, _) => fate,
-            };
-        }
-        let mut failed = pick(&mut holding, |task| task.fate != Fate::Done);
-        failed.iter().try_for_each(|task| self.send_rename(&held(run, task), &task.record.key))?;
+    /// Steps 3 to 5. On entry, [`TaskState::Done`] means that the source is held.
+    fn conclude_moves(&mut self, batch: &mut Tasks<'_>, moves: Moves, is_recovery: bool) -> Result<()> {
+        let names = moves.names;
+        let mut holding = pick(batch, |task| task.state == TaskState::Done);
+        self.publish(&mut holding, names, is_recovery)?;
+        let mut failed = pick(&mut holding, |task| !matches!(task.state, TaskState::Done | TaskState::Sent));
+        failed.iter().try_for_each(|task| self.send_rename(&names.held(task), &task.record.key))?;
         for task in &mut failed {
-            task.fate = match self.rename_reply()? {
-                Fate::Left(Reason::TargetExists) => Fate::Left(Reason::OnlyInJournal),
-                Fate::Pending => Fate::Sent,
-                _ => task.fate,
+            task.state = match self.rename_reply()? {
+                TaskState::Left(Reason::TargetExists) if moves.are_journaled => TaskState::Left(Reason::OnlyInJournal),
+                TaskState::Left(Reason::TargetExists) | TaskState::Pending => TaskState::Sent,
+                _ => task.state,
             };
         }
-        let spent = holding.iter().filter(|task| matches!(task.fate, Fate::Done | Fate::Left(Reason::OnlyInJournal)));
-        self.discard(spent.map(|task| held(run, task)).collect())?;
-        // After an error a source may still be held, and a missing copy would then read as step 3 done.
+        self.wait_for_replicas(&pick(&mut holding, |task| task.state == TaskState::Done))?;
+        let spent = holding
+            .iter()
+            .filter(|task| matches!(task.state, TaskState::Done | TaskState::Left(Reason::OnlyInJournal)));
+        self.discard(spent.map(|task| names.held(task)).collect())?;
+        // After an error a source may still be held, and settling it needs the copy or the receipt.
         let is_sound = self.fault.is_none();
-        let is_useless = |task: &&&mut Task| task.fate == Fate::Pending || (is_sound && task.fate != Fate::Done);
-        self.discard(batch.iter().filter(is_useless).map(|task| copy(run, task)).collect())
+        let mut useless = Vec::new();
+        for task in batch.iter().filter(|task| is_sound || task.state == TaskState::Pending) {
+            useless.extend((task.state != TaskState::Done).then(|| names.copy(task)));
+            useless.extend((task.state == TaskState::Done || is_recovery).then(|| names.receipt(task)));
+        }
+        self.discard(useless)
     }
 
-    fn discard(&mut self, places: Vec<Place>) -> Result<()> {
+    /// Step 3. A task stays [`TaskState::Done`] only if the target is shown to have come from its copy.
+    fn publish(&mut self, tasks: &mut Tasks<'_>, names: StagingNames, is_recovery: bool) -> Result<()> {
+        let empty = string_payload(b"");
+        for task in tasks.iter() {
+            let keys = [&names.copy(task).name[..], &task.target().name, &names.receipt(task).name];
+            self.send_script(task.target(), "publish", &keys, &[&empty])?;
+        }
+        let mut unproven = Vec::new();
+        for task in tasks {
+            task.state = match self.script_reply()?.as_deref().and_then(<[Value]>::first).and_then(Value::text) {
+                Some("+") => TaskState::Done,
+                Some("e") => TaskState::Left(Reason::TargetExists),
+                // The copy expired or was evicted.
+                Some("g") => TaskState::Changed,
+                Some(_) => TaskState::Left(Reason::Unconfirmed),
+                // The script did not run, but an earlier one may have.
+                None if is_recovery => TaskState::Sent,
+                None => TaskState::Pending,
+            };
+            if task.state == TaskState::Left(Reason::Unconfirmed) {
+                task.state = TaskState::Left(Reason::TargetExists);
+                unproven.extend((is_recovery && task.record.value().is_some()).then_some(task));
+            }
+        }
+        // With neither copy nor receipt, a target that has the very value is as good as ours.
+        let as_target = |task: &&mut &mut Task| Task::new(Record { key: task.target().clone(), ..task.record.clone() });
+        let mut targets: Vec<_> = unproven.iter().map(as_target).collect();
+        self.compare(&mut targets.iter_mut().collect::<Vec<_>>())?;
+        for (task, _) in unproven.into_iter().zip(targets).filter(|(_, target)| target.state == TaskState::Done) {
+            task.state = TaskState::Done;
+        }
+        Ok(())
+    }
+
+    /// A failover of the target's shard could otherwise drop step 3, while the source's shard keeps step 4.
+    fn wait_for_replicas(&mut self, tasks: &Tasks<'_>) -> Result<()> {
+        let mut connections = BTreeMap::new();
+        for task in tasks {
+            let (target, shard) = (task.target(), self.shard_of(&task.target().name)?);
+            if self.primaries[shard].replicas > 0 && shard != self.shard_of(&task.record.key.name)? {
+                connections.insert((shard, target.db), target);
+            }
+        }
+        let patience = REPLICA_PATIENCE.min(self.dialer.timeout / 2).as_millis().max(1).to_string();
+        for (&(shard, _), target) in &connections {
+            let replicas = self.primaries[shard].replicas.to_string();
+            self.send(target, &["WAIT", &replicas, &patience], &[])?;
+        }
+        let mut lagging = None;
+        for &(shard, _) in connections.keys() {
+            // Where WAIT is refused, finishing and undoing still find what a failover dropped.
+            if self.any_reply()?.number().is_some_and(|count: usize| count < self.primaries[shard].replicas) {
+                lagging = Some(self.primaries[shard].node.endpoint.to_string());
+            }
+        }
+        lagging.map_or(Ok(()), |primary| Err(Error::Unreplicated(primary)))
+    }
+
+    fn discard(&mut self, places: Vec<DbKey>) -> Result<()> {
         places.iter().try_for_each(|place| self.send(place, &["UNLINK"], &[&place.name]))?;
         places.iter().try_for_each(|_| self.reply("UNLINK", &[]).map(drop))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_slot_has_a_tag() {
-        assert!((0..16384).eq(TAGS.iter().map(|tag| slot(tag.to_string().as_bytes()))));
     }
 }

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use keyward_live::{Token, Value};
 
 use super::batches::no_weight;
-use super::{Fleet, NO_TTL};
+use super::{Instance, NO_TTL};
 use crate::journal::crc;
 use crate::report::Reason;
-use crate::task::{Fate, Task, Tasks};
-use crate::{Action, Place, Record, Result};
+use crate::task::{Task, TaskState, Tasks};
+use crate::{Action, DbKey, Record, Result};
 
 /// What to do to the keys that are still as they were seen.
 #[derive(Clone, Copy)]
@@ -21,30 +21,39 @@ pub enum Guarded<'g> {
     Compare,
 }
 
+/// A longer DUMP is compared by its length and its own CRC-64, so that it need not be sent back to the server.
+const LONGEST_SENT_BACK: usize = 16 << 10;
+/// How RESTORE refuses one payload, and not the command.
+const VALUE_ERRORS: [&str; 2] = ["ERR Bad data", "ERR DUMP payload"];
+
+pub fn is_about_the_value(reply: &[u8]) -> bool {
+    VALUE_ERRORS.iter().any(|start| reply.starts_with(start.as_bytes()))
+}
+
 pub fn value_bytes(record: &Record) -> u64 {
     record.value().map_or(0, |value| value.len() as u64)
 }
 
-impl Fleet {
+impl Instance {
     /// For records with a `seen`.
     pub(crate) fn guarded(&mut self, tasks: &mut Tasks<'_>, what: Guarded<'_>) -> Result<()> {
         if !tasks.is_empty() {
             self.load_script()?;
         }
-        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
-            fleet.calls(batch).into_iter().try_for_each(|call| fleet.send_guarded(&mut batch[call], what))
+        let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
+            instance.calls(batch).into_iter().try_for_each(|call| instance.send_guarded(&mut batch[call], what))
         };
-        self.in_batches(tasks, value_bytes, send, |fleet, batch| {
-            for call in fleet.calls(batch) {
+        self.in_batches(tasks, Record::weight, send, |instance, batch| {
+            for call in instance.calls(batch) {
                 // After an error the script may have done some of its keys, so they stay in doubt.
-                let reply = fleet.script_reply()?;
+                let reply = instance.script_reply()?;
                 let Some([Value::Text(letters)]) = reply.as_deref() else { continue };
                 for (task, letter) in batch[call].iter_mut().zip(letters) {
-                    task.fate = match letter {
-                        b'+' => Fate::Done,
-                        b'g' => Fate::Left(Reason::Gone),
-                        b'e' => Fate::Left(Reason::TargetExists),
-                        _ => Fate::Changed,
+                    task.state = match letter {
+                        b'+' => TaskState::Done,
+                        b'g' => TaskState::Left(Reason::Gone),
+                        b'e' => TaskState::Left(Reason::TargetExists),
+                        _ => TaskState::Changed,
                     };
                 }
             }
@@ -52,8 +61,13 @@ impl Fleet {
         })
     }
 
+    /// Makes [`TaskState::Done`] the tasks whose keys are as saved. It changes nothing.
+    pub(crate) fn compare(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
+        self.guarded(tasks, Guarded::Compare)
+    }
+
     fn send_guarded(&mut self, tasks: &mut Tasks<'_>, what: Guarded<'_>) -> Result<()> {
-        tasks.iter_mut().for_each(|task| task.fate = Fate::Sent);
+        tasks.iter_mut().for_each(|task| task.state = TaskState::Sent);
         let (verb, targets) = match what {
             Guarded::Delete => ("delete", Vec::new()),
             Guarded::Rename(name_for) => ("rename", tasks.iter().map(|task| name_for(task)).collect()),
@@ -64,13 +78,18 @@ impl Fleet {
         let mut arguments: Vec<Cow<'_, [u8]>> = Vec::with_capacity(tasks.len() * 4);
         for record in tasks.iter().map(|task| &task.record) {
             let seen = record.seen.as_ref().expect("a guarded change has seen its key");
-            let check = match &seen.value {
-                Some(_) if record.is_string() => b"s"[..].into(),
-                value => {
-                    [if value.is_some() { b"d" } else { b"t" }, seen.value_type.as_str().as_bytes()].concat().into()
+            let typed = |letter: &[u8]| Cow::from([letter, seen.value_type.as_str().as_bytes()].concat());
+            let (check, evidence) = match record.value() {
+                None => (typed(b"t"), Cow::default()),
+                Some(bytes) if record.is_string() => (b"s"[..].into(), bytes.into()),
+                Some(dump) => {
+                    match dump.last_chunk::<8>().filter(|crc| dump.len() > LONGEST_SENT_BACK && **crc != [0; 8]) {
+                        Some(crc) => (typed(b"c"), [dump.len().to_string().as_bytes(), crc].concat().into()),
+                        None => (typed(b"d"), dump.into()),
+                    }
                 }
             };
-            arguments.extend([check, number(seen.deadline), record.value().unwrap_or_default().into()]);
+            arguments.extend([check, number(seen.deadline), evidence]);
             if let (Guarded::Expire, Action::Expire(new)) = (what, &record.action) {
                 arguments.push(number(*new));
             }
@@ -82,16 +101,16 @@ impl Fleet {
 
     /// Deletes by name alone. A command for each key says which were there, and lets newer servers prefetch them.
     pub(crate) fn unlink(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
-        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
-            batch.iter_mut().for_each(|task| task.fate = Fate::Sent);
-            fleet.ask_each(batch, &["UNLINK"])
+        let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
+            batch.iter_mut().for_each(|task| task.state = TaskState::Sent);
+            instance.ask_each(batch, &["UNLINK"])
         };
-        self.in_batches(tasks, no_weight, send, |fleet, batch| {
+        self.in_batches(tasks, no_weight, send, |instance, batch| {
             for task in batch {
-                task.fate = match fleet.reply("UNLINK", &[])? {
-                    Token::Int(0) => Fate::Left(Reason::Gone),
-                    Token::Int(_) => Fate::Done,
-                    _ => Fate::Pending,
+                task.state = match instance.reply("UNLINK", &[])? {
+                    Token::Int(0) => TaskState::Left(Reason::Gone),
+                    Token::Int(_) => TaskState::Done,
+                    _ => TaskState::Pending,
                 };
             }
             Ok(())
@@ -100,51 +119,49 @@ impl Fleet {
 
     /// Renames by name alone, within a slot.
     pub(crate) fn rename(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
-        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+        let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
             batch.iter_mut().try_for_each(|task| {
-                task.fate = Fate::Sent;
-                fleet.send_rename(&task.record.key, task.record.target().expect("it is a rename"))
+                task.state = TaskState::Sent;
+                instance.send_rename(&task.record.key, task.target())
             })
         };
-        self.in_batches(tasks, no_weight, send, |fleet, batch| {
-            batch.iter_mut().try_for_each(|task| fleet.rename_reply().map(|fate| task.fate = fate))
+        self.in_batches(tasks, no_weight, send, |instance, batch| {
+            batch.iter_mut().try_for_each(|task| instance.rename_reply().map(|state| task.state = state))
         })
     }
 
-    pub(super) fn send_rename(&mut self, from: &Place, to: &Place) -> Result<()> {
+    pub(super) fn send_rename(&mut self, from: &DbKey, to: &DbKey) -> Result<()> {
         self.send(from, &["RENAMENX"], &[&from.name, &to.name])
     }
 
-    /// [`Fate::Pending`] if the server refused.
-    pub(super) fn rename_reply(&mut self) -> Result<Fate> {
+    /// [`TaskState::Pending`] if the server refused.
+    pub(super) fn rename_reply(&mut self) -> Result<TaskState> {
         const MISSING: &str = "ERR no such key";
         Ok(match self.reply("RENAMENX", &[MISSING])? {
-            Token::Int(1) => Fate::Done,
-            Token::Int(_) => Fate::Left(Reason::TargetExists),
-            Token::Error(reply) if reply.starts_with(MISSING.as_bytes()) => Fate::Left(Reason::Gone),
-            _ => Fate::Pending,
+            Token::Int(1) => TaskState::Done,
+            Token::Int(_) => TaskState::Left(Reason::TargetExists),
+            Token::Error(reply) if reply.starts_with(MISSING.as_bytes()) => TaskState::Left(Reason::Gone),
+            _ => TaskState::Pending,
         })
     }
 
     /// Makes each saved key anew under the name that `place` gives, unless that is taken.
-    pub(crate) fn restore(&mut self, tasks: &mut Tasks<'_>, place: impl Fn(&Task) -> Place) -> Result<()> {
-        let send = |fleet: &mut Self, batch: &mut Tasks<'_>| {
+    pub(crate) fn restore(&mut self, tasks: &mut Tasks<'_>, place: impl Fn(&Task) -> DbKey) -> Result<()> {
+        let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
             batch.iter_mut().try_for_each(|task| {
-                task.fate = Fate::Sent;
+                task.state = TaskState::Sent;
                 let (record, place) = (&task.record, place(task));
-                let value = record.value().expect("only a saved key is restored");
-                let payload = if record.is_string() { string_payload(value).into() } else { Cow::from(value) };
                 let deadline = record.deadline().unwrap_or(0).to_string();
-                fleet.send(&place, &["RESTORE"], &[&place.name, deadline.as_bytes(), &payload, b"ABSTTL"])
+                instance.send(&place, &["RESTORE"], &[&place.name, deadline.as_bytes(), &payload(record), b"ABSTTL"])
             })
         };
-        self.in_batches(tasks, value_bytes, send, |fleet, batch| {
+        self.in_batches(tasks, Record::weight, send, |instance, batch| {
             for task in batch {
-                task.fate = match fleet.reply("RESTORE", &["BUSYKEY", "ERR Bad data"])? {
-                    Token::Error(reply) if reply.starts_with(b"BUSYKEY") => Fate::Left(Reason::WrittenSince),
-                    Token::Error(reply) if reply.starts_with(b"ERR Bad data") => Fate::Left(Reason::ValueRefused),
-                    Token::Error(_) => Fate::Pending,
-                    _ => Fate::Done,
+                task.state = match instance.reply("RESTORE", &["BUSYKEY", VALUE_ERRORS[0], VALUE_ERRORS[1]])? {
+                    Token::Error(reply) if reply.starts_with(b"BUSYKEY") => TaskState::Left(Reason::WrittenSince),
+                    Token::Error(reply) if is_about_the_value(reply) => TaskState::Left(Reason::ValueRefused),
+                    Token::Error(_) => TaskState::Pending,
+                    _ => TaskState::Done,
                 };
             }
             Ok(())
@@ -152,8 +169,14 @@ impl Fleet {
     }
 }
 
+/// The argument of RESTORE for a saved key.
+pub fn payload(record: &Record) -> Cow<'_, [u8]> {
+    let value = record.value().expect("only a saved key is restored");
+    if record.is_string() { string_payload(value).into() } else { value.into() }
+}
+
 /// What DUMP would give for a string, in format 9, which every supported server reads.
-fn string_payload(value: &[u8]) -> Vec<u8> {
+pub fn string_payload(value: &[u8]) -> Vec<u8> {
     let mut payload = [&[0, 0x80][..], &(value.len() as u32).to_be_bytes(), value, &[9, 0]].concat();
     payload.extend(crc(&payload).to_le_bytes());
     payload

@@ -13,37 +13,46 @@ use crate::apply::Worker;
 use crate::error::refuse;
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
-use crate::server::{FewDatabases, Guarded};
-use crate::task::{Fate, Task, Tasks, fitting, pick};
-use crate::{Action, Fleet, Job, Journal, Options, Place, Record, Result, Tally, settle};
+use crate::server::{DatabaseLimit, Guarded, NO_KEY};
+use crate::settle::{belongs_to, check_settled, half_moves, require_settled, settle};
+use crate::task::{Task, TaskState, Tasks, pick};
+use crate::{Action, DbKey, Instance, Job, Journal, Record, Result, ServerIdentity, Tally};
 use step::{Found, Step, reverse, step};
 
+/// What the user has asked of an undo.
 pub struct UndoOptions {
-    pub limits: Options,
     pub apply: bool,
     /// The database that the address names.
     pub db: Option<u32>,
     /// Whether it is meant that the server or database is not the journal's.
     pub elsewhere: bool,
+    /// The user's word that this is the journal's server, where that can't be shown.
+    pub same_server: bool,
+    /// Whether to bring back keys that may have been deleted on purpose.
+    pub revive: bool,
     /// Whether to include what an earlier undo has finished with.
     pub again: bool,
 }
 
 /// Refuses a journal that is not for this server and database, or else says whether it is taken elsewhere.
-pub fn check_undo(fleet: &Fleet, journal: &Journal, options: &UndoOptions) -> Result<bool> {
+pub fn check_undo(instance: &Instance, journal: &Journal, options: &UndoOptions) -> Result<bool> {
     let index = &journal.index;
     if !index.header.request.job.can_be_undone() {
         return refuse("this purge was made with --no-undo, so its journal holds no values");
     }
-    let is_other_server = !index.header.server.is_continued_by(&fleet.marks());
+    let is_other_server = !options.same_server && !index.header.server.is_shown_in(&instance.identity());
     let is_other_db = other_db(journal, options).is_some();
     if is_other_db && index.databases.len() > 1 {
         return refuse("the journal covers several databases, so the address must name none");
     }
-    if (is_other_server || is_other_db) && !options.elsewhere {
-        let what = if is_other_server { "server" } else { "database" };
-        let address = &index.header.server.address;
-        return refuse(format!("the journal is from another {what} ({address}); give --elsewhere if that is meant"));
+    let address = &index.header.server.address;
+    if is_other_server && !options.elsewhere {
+        return refuse(format!(
+            "the journal is from another server ({address}), or this one has restarted. If it is the same, add \
+             --same-server; to undo on another, add --elsewhere"
+        ));
+    } else if is_other_db && !options.elsewhere {
+        return refuse(format!("the journal is from another database ({address}); give --elsewhere if that is meant"));
     }
     Ok(is_other_server || is_other_db)
 }
@@ -54,14 +63,17 @@ fn other_db(journal: &Journal, options: &UndoOptions) -> Option<u32> {
 
 /// `progress` is told of records dealt with.
 pub fn undo(
-    fleet: &mut Fleet,
+    instance: &mut Instance,
     journal: &mut Journal,
     options: &UndoOptions,
     tally: &mut Tally<'_>,
     progress: impl Fn(u64),
 ) -> Result<()> {
-    let (is_elsewhere, other_db) = (check_undo(fleet, journal, options)?, other_db(journal, options));
-    let (index, marks) = (&journal.index, fleet.marks());
+    let (is_elsewhere, other_db) = (check_undo(instance, journal, options)?, other_db(journal, options));
+    if is_elsewhere {
+        journal.make_read_only();
+    }
+    let index = &journal.index;
     if index.torn_bytes > 0 {
         tally.notes.push(format!(
             "The journal ends in an unfinished write of {}, which is ignored.",
@@ -71,16 +83,24 @@ pub fn undo(
     if index.chunks.iter().any(|chunk| chunk.outcomes.contains(&Outcome::Undone)) && !(options.again || is_elsewhere) {
         tally.notes.push("What an earlier undo finished is left out; --again includes it.".into());
     }
-    let may_have_lost_writes = !is_elsewhere && index.header.server.may_have_lost_writes(&marks);
-    let writes_marks = options.apply && !is_elsewhere;
-    if options.apply && other_db.is_none() {
-        settle(fleet, journal)?;
+    let then = index.header.server.clone();
+    let may_have_lost_writes = !is_elsewhere && then.has_lost_a_primary(&instance.identity());
+    let databases = staging_databases(journal, other_db);
+    let (ours, others): (Vec<_>, _) =
+        instance.staging_keys(&databases)?.into_iter().partition(|key| belongs_to(journal, key));
+    let (mut moves, mut half_moved) = (half_moves(journal, &ours)?, HashSet::default());
+    // The recorded moves are those of the journal's own databases.
+    moves.retain(|moves| other_db.is_none() || moves.chunk.is_none());
+    if options.apply {
+        settle(instance, journal, moves, options.revive)?;
+    } else {
+        half_moved.extend(moves.iter().flat_map(|it| &it.tasks).flat_map(|task| task.record.places()).cloned());
     }
+    require_settled(&others)?;
 
     let mut doubted = doubted_keys(journal)?;
-    let worker = Worker { fleet, journal, options: &options.limits, longest_payload: u64::MAX, is_undo: true };
-    let mut undoer =
-        Undoer { worker, tally, is_applied: options.apply, may_have_lost_writes, restored: HashSet::default() };
+    let (worker, restored) = (Worker { instance, journal, is_undo: true }, HashSet::default());
+    let mut undoer = Undoer { worker, tally, options, then, is_elsewhere, may_have_lost_writes, half_moved, restored };
     for at in (0..undoer.worker.journal.index.chunks.len()).rev() {
         let journal = &*undoer.worker.journal;
         let chunk = journal.index.chunks[at].clone();
@@ -88,7 +108,7 @@ pub fn undo(
         let mut tasks = Vec::new();
         for (place, mut record) in journal.records(&chunk)?.into_iter().enumerate() {
             let is_due = match outcomes[place] {
-                Outcome::Stranded => true,
+                Outcome::OnlyInJournal => true,
                 _ if chunk.is_undo => false,
                 Outcome::NotDone => false,
                 Outcome::Undone => options.again || is_elsewhere,
@@ -103,34 +123,50 @@ pub fn undo(
                 if let Some(db) = other_db {
                     redirect(&mut record, db);
                 }
-                tasks.push(Task { record, fate: Fate::Pending, ticket: (chunk.offset, place) });
+                tasks.push(Task::at(record, (chunk.offset, place)));
             }
         }
         while !tasks.is_empty() {
-            let fleet = &mut *undoer.worker.fleet;
-            fleet.pace_by(fleet.shard_of(&tasks[0].record.key.name)?);
-            let (newest, mut databases) = (tasks.iter().rev().take(fleet.chunk_size(true)), FewDatabases::default());
+            let instance = &mut *undoer.worker.instance;
+            instance.pace_by(instance.shard_of(&tasks[0].record.key.name)?);
+            let (newest, mut databases) =
+                (tasks.iter().rev().take(instance.chunk_size(true)), DatabaseLimit::default());
             let count = newest.take_while(|task| databases.admit(task.record.key.db)).count();
             undoer.revert(tasks.split_off(tasks.len() - count), &mut outcomes)?;
         }
-        if writes_marks {
+        if options.apply {
             undoer.worker.journal.amend(at, outcomes);
         }
         progress(chunk.outcomes.len() as u64);
     }
-    fleet.check()?;
+    instance.check()?;
+    if options.apply && other_db.is_none() && !(ours.is_empty() && journal.index.move_databases.is_empty()) {
+        check_settled(instance, journal, &databases)?;
+    }
     if journal.index.damaged_bytes > 0 {
         let damage = units::size(journal.index.damaged_bytes);
         return refuse(format!("{damage} of the journal are damaged, and the changes recorded there can't be undone"));
     }
-    if writes_marks && let Err(error) = journal.finish(true) {
+    if options.apply
+        && let Err(error) = journal.finish(true)
+    {
         tally.notes.push(format!("The journal does not record this undo: {error}."));
     }
     Ok(())
 }
 
+/// Where a half-moved key would pass for one that is gone. The undo of a purge does not depend on that.
+fn staging_databases(journal: &Journal, other_db: Option<u32>) -> Vec<Option<u32>> {
+    let index = &journal.index;
+    match index.header.request.job {
+        Job::Purge { .. } => Vec::new(),
+        _ if other_db.is_some() => vec![other_db],
+        _ => index.databases.union(&index.move_databases).copied().map(Some).collect(),
+    }
+}
+
 /// The keys whose deletion or renaming is in doubt, each with whether a later record of it has been met.
-fn doubted_keys(journal: &Journal) -> Result<HashMap<Place, bool>> {
+fn doubted_keys(journal: &Journal) -> Result<HashMap<DbKey, bool>> {
     let mut doubted = HashMap::default();
     let chunks = journal.index.chunks.iter().filter(|_| journal.index.header.request.job != Job::FixTtl);
     for chunk in chunks.filter(|chunk| chunk.outcomes.contains(&Outcome::Doubt)) {
@@ -153,32 +189,44 @@ fn redirect(record: &mut Record, db: u32) {
 struct Undoer<'u, 's> {
     worker: Worker<'u>,
     tally: &'u mut Tally<'s>,
-    is_applied: bool,
+    options: &'u UndoOptions,
+    /// The server when the change began.
+    then: ServerIdentity,
+    is_elsewhere: bool,
     may_have_lost_writes: bool,
+    /// In a plan, the names of the moves that the undo would settle first.
+    half_moved: HashSet<DbKey>,
     /// Hashes of the collections that were restored. A deletion that a failover dropped was made, and recorded, twice.
     restored: HashSet<u64>,
 }
 
 impl Undoer<'_, '_> {
     fn revert(&mut self, mut tasks: Vec<Task>, outcomes: &mut [Outcome]) -> Result<()> {
-        let fleet = &mut *self.worker.fleet;
-        fleet.check_if_due()?;
+        let instance = &mut *self.worker.instance;
+        instance.check_if_due()?;
         let mut tasks: Vec<_> = tasks.iter_mut().collect();
-        // Moves get new tickets.
-        let places: Vec<_> = tasks.iter().map(|task| task.ticket.1).collect();
-        fleet.ready_for(&tasks)?;
-        fleet.check_targets(&mut tasks)?;
-        let (deadlines, now_ms) = (fleet.deadlines(&mut tasks)?, fleet.now_ms()?);
+        // Moves get new positions.
+        let places: Vec<_> = tasks.iter().map(|task| task.position.1).collect();
+        instance.ready_for(&tasks)?;
+        instance.check_targets(&mut tasks)?;
+        let (deadlines, now_ms) = (instance.deadlines(&mut tasks)?, instance.now_ms()?);
         let steps = tasks.iter_mut().zip(deadlines).map(|(task, deadline)| {
-            let found = Found { deadline, has_target: !task.is_pending(), now_ms };
-            let step = step(&task.record, outcomes[task.ticket.1], found, self.may_have_lost_writes);
-            task.fate = if let Step::Leave(reason) = step { Fate::Left(reason) } else { Fate::Pending };
+            let is_there = deadline != NO_KEY;
+            let has_target = !task.is_pending() || (!is_there && self.half_moved.contains(&task.record.key));
+            let may_be_lost = !is_there && !has_target && instance.may_have_lost(&task.record, &self.then)?;
+            let outcome = match outcomes[task.position.1] {
+                Outcome::Reverted if self.is_elsewhere => Outcome::Done,
+                outcome => outcome,
+            };
+            let found = Found { deadline, has_target, now_ms, may_be_lost };
+            let step = step(&task.record, outcome, found, self.options.revive);
+            task.state = if let Step::Leave(reason) = step { TaskState::Left(reason) } else { TaskState::Pending };
             if matches!(step, Step::RenameBack | Step::ResetTtl) {
                 reverse(&mut task.record);
             }
-            step
+            Ok(step)
         });
-        let steps: Vec<_> = steps.collect();
+        let steps = steps.collect::<Result<Vec<_>>>()?;
         let result = self.take_steps(&mut tasks, &steps);
         for ((task, step), place) in tasks.iter_mut().zip(steps).zip(places) {
             // Two dumps of one value can differ, so they are no evidence against a key that we may never have touched.
@@ -186,15 +234,15 @@ impl Undoer<'_, '_> {
             let is_doubted =
                 matches!(outcomes[place], Outcome::Doubt | Outcome::Reverted) || self.restored.contains(&hash);
             let is_unproven = is_doubted && !task.record.is_string();
-            if self.may_have_lost_writes && task.fate == Fate::Done && !task.record.is_string() {
+            if self.may_have_lost_writes && task.state == TaskState::Done && !task.record.is_string() {
                 self.restored.insert(hash);
             }
-            task.fate = match (step, task.fate) {
-                (Step::Compare, Fate::Done) => Fate::Left(Reason::AsBefore),
-                (Step::Compare, Fate::Changed) if is_unproven => Fate::Left(Reason::AsBefore),
-                (Step::Compare, Fate::Left(Reason::Gone)) => Fate::Changed,
-                (Step::Compare | Step::ResetTtl, Fate::Changed) => Fate::Left(Reason::WrittenSince),
-                (_, fate) => fate,
+            task.state = match (step, task.state) {
+                (Step::Compare, TaskState::Done) => TaskState::Left(Reason::AsBefore),
+                (Step::Compare, TaskState::Changed) if is_unproven => TaskState::Left(Reason::AsBefore),
+                (Step::Compare, TaskState::Left(Reason::Gone)) => TaskState::Changed,
+                (Step::Compare | Step::ResetTtl, TaskState::Changed) => TaskState::Left(Reason::WrittenSince),
+                (_, state) => state,
             };
             let verb = match step {
                 Step::RenameBack => Verb::Rename,
@@ -205,15 +253,14 @@ impl Undoer<'_, '_> {
                 task.record.action = Action::Delete;
             }
             self.tally.count(task, verb);
-            let is_over = task.fate == Fate::Done || matches!(task.fate, Fate::Left(reason) if !reason.is_skip());
-            // A move in doubt stays so, to be settled again should a late command reach the server. A stranded one must
-            // never pass for a rename that was made.
-            let is_open_move = outcomes[place] == Outcome::Doubt && task.record.was_staged();
-            if is_over && !is_open_move && outcomes[place] != Outcome::Stranded {
+            let is_over =
+                task.state == TaskState::Done || matches!(task.state, TaskState::Left(reason) if !reason.is_skip());
+            // A value that is only in the journal must never pass for a rename that was made.
+            if is_over && outcomes[place] != Outcome::OnlyInJournal {
                 outcomes[place] = Outcome::Reverted;
             }
         }
-        self.worker.fleet.spend(tasks.len());
+        self.worker.instance.spend(tasks.len());
         result
     }
 
@@ -223,23 +270,21 @@ impl Undoer<'_, '_> {
             let mut steps = steps.iter();
             move |_: &Task| steps.next() == Some(&wanted)
         };
-        self.worker.fleet.room(self.worker.options)?;
-        self.worker.fleet.guarded(&mut pick(tasks, with(Step::Compare)), Guarded::Compare)?;
-        if !self.is_applied {
-            pick(tasks, Task::is_pending).into_iter().for_each(|task| task.fate = Fate::Done);
+        let room = self.worker.instance.headroom()?;
+        let mut present = pick(tasks, with(Step::Compare));
+        for task in present.iter_mut().filter(|task| !room.can_read(&task.record)) {
+            task.state = TaskState::Left(Reason::NoRoom);
+        }
+        self.worker.instance.compare(&mut pick(&mut present, Task::is_pending))?;
+        if !self.options.apply {
+            for task in pick(tasks, with(Step::Restore)).into_iter().filter(|task| !room.can_restore(&task.record)) {
+                task.state = TaskState::Left(Reason::NoRoom);
+            }
+            pick(tasks, Task::is_pending).into_iter().for_each(|task| task.state = TaskState::Done);
             return Ok(());
         }
-        self.worker.fleet.guarded(&mut pick(tasks, with(Step::ResetTtl)), Guarded::Expire)?;
+        self.worker.instance.guarded(&mut pick(tasks, with(Step::ResetTtl)), Guarded::Expire)?;
         self.worker.run(&mut pick(tasks, with(Step::RenameBack)), None)?;
-        let mut absent = pick(tasks, with(Step::Restore));
-        let mut rest = &mut absent[..];
-        while !rest.is_empty() {
-            let room = self.worker.fleet.room(self.worker.options)?;
-            let group =
-                rest.split_off_mut(..fitting(rest, room.chunk_bytes, Record::memory)).expect("so many are left");
-            room.check_for_copies(group.iter().map(|task| task.record.memory()).sum())?;
-            self.worker.fleet.restore(group, |task| task.record.key.clone())?;
-        }
-        Ok(())
+        self.worker.instance.bring_back(&mut pick(tasks, with(Step::Restore)))
     }
 }

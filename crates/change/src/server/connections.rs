@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use keyward_audit::at_once;
 use keyward_live::{Error as Fault, Info, Token, Value, Wire};
 
-use super::Fleet;
+use super::Instance;
 use crate::task::Tasks;
-use crate::{Error, Place, Result};
+use crate::{DbKey, Error, Result};
 
 const SCRIPT: &str = include_str!("guarded.lua");
-/// In one chunk. Each takes a lane.
+/// In one chunk. Each takes a connection.
 const MAX_DATABASES: usize = 16;
 /// A server or a firewall may close an idle connection, and a change that was sent on it would be in doubt.
 const TRUSTED_IDLE: Duration = Duration::from_secs(1);
@@ -20,9 +20,9 @@ const MAX_IDLE: Duration = Duration::from_secs(60);
 
 /// Keeps a chunk to so few databases that the connections for them are no burden.
 #[derive(Default)]
-pub struct FewDatabases(Vec<u32>);
+pub struct DatabaseLimit(Vec<u32>);
 
-impl FewDatabases {
+impl DatabaseLimit {
     pub fn admit(&mut self, db: u32) -> bool {
         if !self.0.contains(&db) && self.0.len() < MAX_DATABASES {
             self.0.push(db);
@@ -33,18 +33,18 @@ impl FewDatabases {
 
 /// A connection to one database. It carries nothing until its SELECT has been confirmed, so no command can land in
 /// another database because that failed.
-pub struct Lane {
+pub struct DbConnection {
     pub shard: usize,
     db: u32,
     wire: Wire,
     /// The script's hash, once it is loaded.
     script: Vec<u8>,
     /// Our commands that the pacer has yet to hear of.
-    pub untold: u64,
+    pub unreported: u64,
     needed_at: Instant,
 }
 
-impl Lane {
+impl DbConnection {
     /// A name or a proxy may lead elsewhere by now, while the connection that checks are made on stays as it was.
     fn greet(&mut self, run_id: Option<&str>) -> Result<()> {
         self.push(&["CLIENT", "NO-TOUCH", "ON"], &[]);
@@ -90,42 +90,52 @@ impl Lane {
 
     fn push(&mut self, name: &[&str], arguments: &[&[u8]]) {
         self.wire.push(name, arguments);
-        self.untold += 1;
+        self.unreported += 1;
     }
 }
 
-impl Fleet {
-    /// Readies the lanes for both names of each task. Call it with no reply outstanding.
+impl Instance {
+    /// Readies the connections for both names of each task. Call it with no reply outstanding.
     pub(crate) fn ready_for(&mut self, tasks: &Tasks<'_>) -> Result<()> {
-        self.ready_lanes(tasks.iter().flat_map(|task| [Some(&task.record.key), task.record.target()]).flatten())
+        self.ready_connections(tasks.iter().flat_map(|task| task.record.places()))
     }
 
-    /// A lane that these keys don't need is moved to a database that they do, so lanes stay few.
-    pub(crate) fn ready_lanes<'k>(&mut self, keys: impl Iterator<Item = &'k Place>) -> Result<()> {
+    /// A connection that these keys don't need is moved to a database that they do, so few are open.
+    pub(crate) fn ready_connections<'k>(&mut self, keys: impl Iterator<Item = &'k DbKey>) -> Result<()> {
         let mut missing = BTreeSet::new();
         for key in keys {
             missing.insert((self.shard_of(&key.name)?, key.db));
         }
         // Logging in again may fail where an open connection works, as when a token has expired.
-        let idle = self.lanes.extract_if(.., |lane| lane.needed_at.elapsed() >= TRUSTED_IDLE);
-        let idle = idle.filter(|lane| missing.contains(&(lane.shard, lane.db)) && lane.needed_at.elapsed() < MAX_IDLE);
-        let open = at_once(idle, Lane::if_still_open);
-        self.lanes.extend(open.into_iter().flatten());
-        let mut spare: Vec<_> = self.lanes.extract_if(.., |lane| !missing.remove(&(lane.shard, lane.db))).collect();
-        self.lanes.iter_mut().for_each(|lane| lane.needed_at = Instant::now());
+        let idle = self.connections.extract_if(.., |connection| connection.needed_at.elapsed() >= TRUSTED_IDLE);
+        let idle = idle.filter(|connection| {
+            missing.contains(&(connection.shard, connection.db)) && connection.needed_at.elapsed() < MAX_IDLE
+        });
+        let open = at_once(idle, DbConnection::if_still_open);
+        self.connections.extend(open.into_iter().flatten());
+        let mut spare: Vec<_> =
+            self.connections.extract_if(.., |connection| !missing.remove(&(connection.shard, connection.db))).collect();
+        self.connections.iter_mut().for_each(|connection| connection.needed_at = Instant::now());
         let orders = missing.into_iter().map(|(shard, db)| {
             // A user may have no right to select database 0, since connections start there.
-            let spare = spare.extract_if(.., |lane| lane.shard == shard && db != 0).next();
+            let spare = spare.extract_if(.., |connection| connection.shard == shard && db != 0).next();
             (spare, self.opener(shard), db)
         });
         let readied = at_once(orders, |(spare, open, db)| spare.map_or_else(open, Ok)?.moved_to(db));
-        self.lanes.extend(readied.into_iter().collect::<Result<Vec<_>>>()?);
-        self.lanes.extend(spare);
+        self.connections.extend(readied.into_iter().collect::<Result<Vec<_>>>()?);
+        self.connections.extend(spare);
         Ok(())
     }
 
-    /// Opens a lane to database 0 of this shard, on any thread.
-    fn opener(&self, shard: usize) -> impl FnOnce() -> Result<Lane> + Send + use<> {
+    /// The server then frees their buffers. They are opened again as they are needed.
+    pub(super) fn close_connections(&mut self) {
+        self.connections.clear();
+        self.awaited.clear();
+        self.has_unsent = false;
+    }
+
+    /// Opens a connection to database 0 of this shard, on any thread.
+    fn opener(&self, shard: usize) -> impl FnOnce() -> Result<DbConnection> + Send + use<> {
         let node = &self.primaries[shard].node;
         let (endpoint, run_id) = (node.endpoint.clone(), node.info.identity().run_id);
         // Ctrl-C is heeded between batches, so that no reply is lost to it.
@@ -133,47 +143,49 @@ impl Fleet {
         move || {
             let wire = dialer.dial(&endpoint)?;
             // The login was one command.
-            let mut lane = Lane { shard, db: 0, wire, script: Vec::new(), untold: 1, needed_at: Instant::now() };
-            lane.greet(run_id.as_deref())?;
+            let mut connection =
+                DbConnection { shard, db: 0, wire, script: Vec::new(), unreported: 1, needed_at: Instant::now() };
+            connection.greet(run_id.as_deref())?;
             if uses_script {
-                lane.load_script()?;
+                connection.load_script()?;
             }
-            Ok(lane)
+            Ok(connection)
         }
     }
 
     /// Opens one if none was readied, as when a second look gives a key another target.
-    fn lane(&mut self, key: &Place) -> Result<usize> {
+    fn connection(&mut self, key: &DbKey) -> Result<usize> {
         let wanted @ (shard, _) = (self.shard_of(&key.name)?, key.db);
-        if let Some(index) = self.lanes.iter().position(|lane| (lane.shard, lane.db) == wanted) {
+        if let Some(index) = self.connections.iter().position(|connection| (connection.shard, connection.db) == wanted)
+        {
             return Ok(index);
         }
-        self.lanes.push(self.opener(shard)()?.moved_to(key.db)?);
-        Ok(self.lanes.len() - 1)
+        self.connections.push(self.opener(shard)()?.moved_to(key.db)?);
+        Ok(self.connections.len() - 1)
     }
 
     /// Call it with no reply outstanding, before the first command that needs the script.
     pub(super) fn load_script(&mut self) -> Result<()> {
         if !self.uses_script {
-            at_once(&mut self.lanes, Lane::load_script).into_iter().collect::<Result<()>>()?;
+            at_once(&mut self.connections, DbConnection::load_script).into_iter().collect::<Result<()>>()?;
             self.uses_script = true;
         }
         Ok(())
     }
 
     /// Queues a command for the server and database that `key` is in.
-    pub(super) fn send(&mut self, key: &Place, name: &[&str], arguments: &[&[u8]]) -> Result<()> {
-        let index = self.lane(key)?;
-        self.lanes[index].push(name, arguments);
+    pub(super) fn send(&mut self, key: &DbKey, name: &[&str], arguments: &[&[u8]]) -> Result<()> {
+        let index = self.connection(key)?;
+        self.connections[index].push(name, arguments);
         self.awaited.push_back(index);
         self.has_unsent = true;
         Ok(())
     }
 
     /// A call of `guarded.lua`, with the `arguments` that follow its first two.
-    pub(super) fn send_script(&mut self, key: &Place, verb: &str, keys: &[&[u8]], arguments: &[&[u8]]) -> Result<()> {
-        let index = self.lane(key)?;
-        let Lane { shard, script, .. } = &self.lanes[index];
+    pub(super) fn send_script(&mut self, key: &DbKey, verb: &str, keys: &[&[u8]], arguments: &[&[u8]]) -> Result<()> {
+        let index = self.connection(key)?;
+        let DbConnection { shard, script, .. } = &self.connections[index];
         let (hash, count) = (script.clone(), keys.len().to_string());
         let has_deadlines = if self.primaries[*shard].node.abilities.deadline { b"1" } else { b"0" };
         let words = [&[&hash[..], count.as_bytes()], keys, &[verb.as_bytes(), has_deadlines], arguments].concat();
@@ -182,10 +194,10 @@ impl Fleet {
 
     pub(super) fn flush(&mut self) -> Result<()> {
         self.has_unsent = false;
-        Ok(self.lanes.iter_mut().try_for_each(|lane| lane.wire.flush())?)
+        Ok(self.connections.iter_mut().try_for_each(|connection| connection.wire.flush())?)
     }
 
-    /// No lane's commands wait for another lane's replies.
+    /// No connection's commands wait for another connection's replies.
     fn next_to_reply(&mut self) -> Result<usize> {
         if self.has_unsent {
             self.flush()?;
@@ -196,15 +208,15 @@ impl Fleet {
     /// The next reply, whatever it is.
     pub(super) fn any_reply(&mut self) -> Result<Value> {
         let index = self.next_to_reply()?;
-        Ok(self.lanes[index].wire.value()?)
+        Ok(self.connections[index].wire.value()?)
     }
 
     /// The script's reply, less its count of commands. `None` after an error.
     pub(super) fn script_reply(&mut self) -> Result<Option<Vec<Value>>> {
         let index = self.next_to_reply()?;
-        match self.lanes[index].wire.value()? {
+        match self.connections[index].wire.value()? {
             Value::Array(mut items) if !items.is_empty() => {
-                self.lanes[index].untold += items.remove(0).number().unwrap_or(0);
+                self.connections[index].unreported += items.remove(0).number().unwrap_or(0);
                 Ok(Some(items))
             }
             Value::Error(reply) => {
@@ -218,7 +230,7 @@ impl Fleet {
     /// The next reply, which is no array. An error is kept as the fault, unless it starts with one of `expected`.
     pub(super) fn reply(&mut self, command: &str, expected: &[&str]) -> Result<Token<'_>> {
         let index = self.next_to_reply()?;
-        let token = self.lanes[index].wire.token()?;
+        let token = self.connections[index].wire.token()?;
         match token {
             Token::Array(_) => return Err(Fault::Protocol.into()),
             Token::Error(reply) if !expected.iter().any(|start| reply.starts_with(start.as_bytes())) => {
@@ -243,12 +255,14 @@ pub fn explain(command: &str, reply: &[u8]) -> Error {
         "NOSCRIPT" => changed("the server has dropped its scripts, as after a restart or SCRIPT FLUSH"),
         _ if text.contains("READONLY") => changed("the server failed over: it is now a replica"),
         "OOM" => Error::Refused(format!("the server is out of memory, and refuses {command} (OOM)")),
-        _ if text.contains("payload version") => {
-            Error::Refused("the server can't read these saved values, which come from another release".into())
-        }
-        "NOPERM" if text.contains("permissions to access") => {
+        _ if is_key_forbidden(reply) => {
             Error::Refused(format!("this user's key patterns don't allow {command} on one of the keys (NOPERM)"))
         }
         _ => Fault::refusal(command, reply).into(),
     }
+}
+
+/// Whether an error reply says that the user may run the command, but not on this key.
+pub fn is_key_forbidden(reply: &[u8]) -> bool {
+    reply.starts_with(b"NOPERM") && String::from_utf8_lossy(reply).contains("permissions to access")
 }

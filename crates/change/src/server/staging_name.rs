@@ -1,0 +1,114 @@
+//! The names of staging keys: `keyward:staging:{TAG}:RUN:OFFSET:INDEX:PLACES:ROLE`.
+//!
+//! The tag puts the key in a chosen slot. The run, offset and index lead to the move's record in its journal. The
+//! places are the move's two names and databases in Base64, so that it can be settled if the journal is lost. The first
+//! release left them out.
+
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use keyward_audit::slot;
+use keyward_schema::STAGING_PREFIX;
+
+use crate::task::Task;
+use crate::{DbKey, Record};
+
+/// For each slot, the least number that is a hash tag for it.
+static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
+    let mut tags = vec![0; 16384];
+    (0..110_000).rev().for_each(|tag: u32| tags[usize::from(slot(itoa::Buffer::new().format(tag).as_bytes()))] = tag);
+    tags
+});
+
+fn beside(key: &DbKey, suffix: std::fmt::Arguments<'_>) -> DbKey {
+    let tag = TAGS[usize::from(slot(&key.name))];
+    DbKey { db: key.db, name: format!("{STAGING_PREFIX}{{{tag}}}:{suffix}").into() }
+}
+
+/// A name in the same slot that no key has.
+pub fn trial(key: &DbKey) -> DbKey {
+    beside(key, format_args!("trial"))
+}
+
+/// Names the staging keys of one run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StagingNames {
+    /// The id in the run's journal.
+    pub run: u32,
+    pub has_places: bool,
+}
+
+impl StagingNames {
+    /// The source, while no client can reach it.
+    pub fn held(self, task: &Task) -> DbKey {
+        self.name(&task.record.key, task, "held")
+    }
+
+    /// The value in the target's slot, before it gets the target's name.
+    pub fn copy(self, task: &Task) -> DbKey {
+        self.name(task.target(), task, "copy")
+    }
+
+    /// An empty string that shows that the copy got the target's name.
+    pub fn receipt(self, task: &Task) -> DbKey {
+        self.name(task.target(), task, "receipt")
+    }
+
+    fn name(self, neighbour: &DbKey, task: &Task, role: &str) -> DbKey {
+        let (run, (offset, index)) = (self.run, task.position);
+        let mut places = String::new();
+        if self.has_places {
+            let mut bytes = Vec::new();
+            task.record.without_facts().write(&mut bytes);
+            places = BASE64.encode(bytes) + ":";
+        }
+        beside(neighbour, format_args!("{run:08x}:{offset}:{index}:{places}{role}"))
+    }
+}
+
+/// The move that a staging key belongs to, as its name tells.
+pub struct StagedMove {
+    pub names: StagingNames,
+    pub position: (u64, usize),
+    /// Its source and target, if the name has them.
+    pub record: Option<Record>,
+}
+
+impl StagedMove {
+    /// `None` for a name that keyward did not make.
+    pub fn of(name: &[u8]) -> Option<Self> {
+        let parts: Vec<_> = str::from_utf8(name).ok()?.strip_prefix(STAGING_PREFIX)?.split(':').collect();
+        let [_tag, run, offset, index, places @ .., "held" | "copy" | "receipt"] = &parts[..] else { return None };
+        let record = match places {
+            [] => None,
+            [places] => Some(Record::read_all(&BASE64.decode(places).ok()?)?.pop().filter(|it| it.target().is_some())?),
+            _ => return None,
+        };
+        let names = StagingNames { run: u32::from_str_radix(run, 16).ok()?, has_places: record.is_some() };
+        Some(Self { names, position: (offset.parse().ok()?, index.parse().ok()?), record })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Action;
+
+    #[test]
+    fn every_slot_has_a_tag() {
+        assert!((0..16384).eq(TAGS.iter().map(|tag| slot(tag.to_string().as_bytes()))));
+    }
+
+    #[test]
+    fn a_name_tells_its_move_and_stays_in_its_slot() {
+        let (key, target) = (DbKey { db: 3, name: b"a:{b}\xff:".into() }, DbKey { db: 0, name: Vec::new() });
+        let record = Record { key, action: Action::Rename(target), seen: None };
+        let (task, names) = (Task::at(record, (77, 5)), StagingNames { run: 9, has_places: true });
+        assert_eq!(slot(&names.held(&task).name), slot(&task.record.key.name));
+        for place in [names.held(&task), names.copy(&task), names.receipt(&task)] {
+            let found = StagedMove::of(&place.name).unwrap();
+            assert_eq!((found.names, found.position, found.record.as_ref()), (names, (77, 5), Some(&task.record)));
+        }
+        assert!(StagedMove::of(&trial(&task.record.key).name).is_none());
+    }
+}

@@ -1,0 +1,77 @@
+//! Values whose reading could stall a server, or make it evict.
+
+use super::faults::leave_room;
+use super::*;
+
+fn figure(server: &Server, field: &str) -> i64 {
+    server.info(field).unwrap().parse().unwrap()
+}
+
+fn has_dumped(server: &Server, name: &str) -> bool {
+    let log: Vec<Vec<redis::Value>> = server.query(&["SLOWLOG", "GET", "-1"]);
+    let mut commands =
+        log.into_iter().map(|mut it| redis::from_redis_value::<Vec<Vec<u8>>>(it.swap_remove(3)).unwrap());
+    commands.any(|words| words == [b"DUMP", name.as_bytes()])
+}
+
+fn logging_server() -> Server {
+    Server::builder().config("slowlog-log-slower-than", 0).config("slowlog-max-len", 10_000).start()
+}
+
+#[test]
+fn a_size_is_exact_where_a_sample_would_be_too_low() {
+    let server = logging_server();
+    let desk = Desk::new(server.url(), SCHEMA);
+    let sizes = [4500; 1100].into_iter().chain([100_000; 60]);
+    server.load(|loader| sizes.for_each(|size| loader.send("RPUSH", "item:list", &[vec![b'x'; size]])));
+    assert!(server.query::<u64>(&["MEMORY", "USAGE", "item:list", "SAMPLES", "1024"]) < 8 << 20);
+    assert_eq!(desk.run(&["purge", "--match", "*", "-f", "json"]).expect(1).left("too-large"), 1);
+    assert_eq!(desk.apply(COMMANDS[0], "j").expect(1).left("too-large"), 1);
+    assert!(!has_dumped(&server, "item:list"));
+}
+
+#[test]
+fn a_large_key_gets_its_ttl_without_being_read() {
+    let server = logging_server();
+    let desk = Desk::new(server.url(), SCHEMA);
+    let members = Vec::from_iter((0..101_000).map(|id| format!("m{id}")));
+    server.load(|loader| members.chunks(1000).for_each(|some| loader.send("SADD", "item:set", some)));
+    assert_eq!(desk.apply(&["fix-ttl"], "held").expect(1).left("too-many-elements"), 1);
+    assert!(desk.run(&["fix-ttl"]).expect(1).stdout.contains("--no-values"));
+    assert_eq!(desk.apply(&["fix-ttl", "--no-values"], "j").expect(0).changed(), 1);
+    assert!(server.query::<i64>(&["TTL", "item:set"]) > 0);
+    desk.undo("j").expect(0);
+    assert_eq!(server.query::<i64>(&["TTL", "item:set"]), -1);
+    assert!(!has_dumped(&server, "item:set"));
+}
+
+#[test]
+fn large_hashes_are_purged_from_a_nearly_full_server_and_leave_no_garbage() {
+    let server = Server::start();
+    let (desk, mut random) = (Desk::new(server.url(), SCHEMA), fastrand::Rng::with_seed(4));
+    let mut noise = || Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(4000));
+    server.load(|loader| (0..1500).for_each(|id| loader.send("HSET", "item:0", &[id.to_string().into(), noise()])));
+    (1..5).for_each(|id| server.run(&["COPY", "item:0", &format!("item:{id}")]));
+    // As much as twenty such hashes leave at 92%.
+    leave_room(&server, "allkeys-lru", 10 << 20);
+    assert_eq!(desk.apply(COMMANDS[0], "j").expect(0).changed(), 5);
+    assert_eq!(figure(&server, "evicted_keys"), 0);
+    assert!(figure(&server, "used_memory_lua") < 1 << 20);
+}
+
+#[test]
+fn a_large_value_that_is_written_after_it_was_saved_is_saved_again() {
+    let server = Server::start();
+    let mut random = fastrand::Rng::with_seed(5);
+    server.load(|loader| (0..5000).for_each(|_| loader.send("RPUSH", "item:1", &[format!("{:020}", random.u64(..))])));
+    let writer = std::sync::Mutex::new(Some(server.connection()));
+    let url = relay::relay(&server, move |words| {
+        let mut connection = writer.lock().unwrap().take_if(|_| words.iter().any(|word| word == b"delete"))?;
+        redis::cmd("LSET").arg("item:1").arg(7).arg("as long as the other").exec(&mut connection).unwrap();
+        None
+    });
+    let desk = Desk::new(url, SCHEMA);
+    desk.apply(COMMANDS[0], "j").expect(0);
+    desk.undo("j").expect(0);
+    assert_eq!(server.query::<String>(&["LINDEX", "item:1", "7"]), "as long as the other");
+}
