@@ -8,12 +8,13 @@ use std::thread;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
-use keyward_rdb::{DumpInfo, Reader};
+use keyward_rdb::{DumpInfo, ErrorKind, Reader};
 use keyward_schema::units;
 
 use super::name_sample::NameSample;
 use super::pipeline::Sink;
 use super::progress::Progress;
+use super::shard::note_format;
 use super::unpack::unpacked;
 use super::{folder, slots};
 
@@ -100,24 +101,31 @@ impl Dump {
                 names.add(key.db, key.name);
             }
             sink.push(key)
-        })?;
+        });
+        let failure = match is_whole {
+            Ok(is_whole) => (!is_whole).then(|| "interrupted".into()),
+            // Every key was read, so the report is worth having, though it can't be called complete.
+            Err(error) if matches!(error.kind(), ErrorKind::SkippedCommands(_)) => Some(error.kind().to_string()),
+            Err(error) => return Err(error.into()),
+        };
         if left_out > 0 {
             let keys = units::counted(left_out, "key");
             notes.push(format!("left out {keys} in slots that the node was still importing from another shard"));
         }
         let info = reader.info().clone();
-        let source = Source {
+        let mut source = Source {
             name: self.name(),
             server: info.server.clone(),
             cluster: info.cluster,
-            slots: (info.cluster && is_whole).then(|| slots::owned(&info).count()),
+            slots: (info.cluster && failure.is_none()).then(|| slots::owned(&info).count()),
             now_ms,
             used_memory: info.used_memory,
-            failure: (!is_whole).then(|| "interrupted".into()),
+            failure,
             notes,
             model: info.model,
             ..Source::default()
         };
+        note_format(&info, &mut source);
         Ok(ReadDump { source, info, names })
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use keyward_audit::report::{NotChecked, Sample, Source};
 use keyward_audit::{Borderline, Facts, Key, Scope, ValueType, rules};
 use keyward_live::{Abilities, Database, Error, Node, Plan, Resharding, Snapshot, Visitor, Wanted};
-use keyward_rdb::Reader;
+use keyward_rdb::{DumpInfo, Reader};
 use keyward_schema::{Address, units};
 
 use super::pipeline::Sink;
@@ -126,10 +126,19 @@ impl Opened {
                 let is_wanted = only_db.is_none_or(|db| db == key.db) && !slots::is_within(key.name, &importing);
                 if is_wanted { sink.push(key) } else { ControlFlow::Continue(()) }
             });
+            note_format(reader.info(), &mut reading.source);
             if is_whole.map_err(broken_transfer)? { Ok(()) } else { Err(Error::Interrupted) }
         };
         reading.failure = read().and_then(|()| self.resharding.check(&dialer)).err();
         reading
+    }
+}
+
+/// Says what the format of a dump or snapshot leaves in doubt.
+pub fn note_format(info: &DumpInfo, source: &mut Source) {
+    source.notes.extend(info.notes());
+    if let Some(fork) = info.fork {
+        source.not_checked.extend(rules_needing(Facts::MEMORY, &format!("memory on {} is unknown", fork.name())));
     }
 }
 

@@ -155,7 +155,7 @@ fn a_bad_dump_gives_its_cause_and_no_report() {
         (dump[..100_000].to_vec(), "at byte 100000"),
         (flipped, "checksum"),
         (b"hello, this is text".to_vec(), "not a dump"),
-        (b"REDIS0099".to_vec(), "unknown dump format"),
+        (b"REDIS0000".to_vec(), "unknown dump format"),
         ([&dump[..], b"*1\r\n$5\r\nMULTI\r\n"].concat(), "redis-cli --rdb"),
     ] {
         run(command(["audit", MALL_DUMP, "-", "-o", report.to_str().unwrap()]).write_stdin(bytes))

@@ -4,6 +4,7 @@
 mod common;
 mod docs;
 mod dumps;
+mod formats;
 mod keys;
 mod reports;
 mod schemas;

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::format::{Dialect, Format};
 use crate::input::Input;
 
 const HEADER_LEN: usize = 9;
@@ -13,13 +14,6 @@ const MAX_LINE_LEN: usize = 256;
 const FULL_RESYNC: &[u8] = b"+FULLRESYNC";
 const NO_HEADER: &str = "it does not start with REDIS or VALKEY and a version";
 
-/// The two projects give some type bytes and opcodes different meanings.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Dialect {
-    Redis,
-    Valkey,
-}
-
 /// What ends the transfer.
 enum Framing {
     EndOfInput,
@@ -28,10 +22,9 @@ enum Framing {
 }
 
 pub(crate) struct Container {
-    pub dialect: Dialect,
-    pub version: u16,
-    /// The header as text.
-    pub format: String,
+    pub format: Format,
+    /// Such as `REDIS0012`.
+    pub header: String,
     framing: Framing,
 }
 
@@ -56,23 +49,25 @@ impl Container {
             return Err(input.error(ErrorKind::NotADump(NO_HEADER)));
         }
         let version = digits.iter().fold(0, |version, digit| version * 10 + u16::from(digit - b'0'));
-        let format = String::from_utf8_lossy(&header).into_owned();
-        if header.len() == HEADER_LEN && !matches!((dialect, version), (Dialect::Redis, 1..=14) | (Dialect::Valkey, 80))
-        {
-            return Err(input.error(ErrorKind::UnknownVersion(format)));
+        let (format, header) = (Format { dialect, version }, String::from_utf8_lossy(&header).into_owned());
+        if header.len() == HEADER_LEN && !format.is_possible() {
+            return Err(input.error(ErrorKind::UnknownVersion(header)));
         }
         input.take(HEADER_LEN)?;
-        Ok(Self { dialect, version, format, framing })
+        Ok(Self { format, header, framing })
     }
 
     /// Checks all that comes after the end opcode.
     pub fn close(&self, input: &mut Input<impl Read>) -> Result<()> {
-        if self.version >= FIRST_VERSION_WITH_CHECKSUM {
+        if self.format.version >= FIRST_VERSION_WITH_CHECKSUM {
             let (offset, computed) = (input.offset(), input.take_checksum());
             let stored = u64::from_le_bytes(input.array()?);
             // Zero is what `rdbchecksum no` writes.
             if stored != 0 && stored != computed {
                 return Err(Error::new(ErrorKind::Checksum { stored, computed }, offset));
+            }
+            if stored == 0 && self.format.is_newer() {
+                return Err(Error::new(ErrorKind::UncheckedVersion(self.header.clone()), offset));
             }
         }
         match self.framing {
@@ -112,7 +107,7 @@ fn is_aof(start: &[u8]) -> bool {
 fn identify(start: &[u8]) -> ErrorKind {
     const SIGNATURES: [(&[u8], &str); 7] = [
         (b"file ", "it looks like an AOF manifest"),
-        (b"VCS", "it looks like Valkey's compressed VCS envelope, which this release cannot open"),
+        (b"VCS", "it looks like Valkey's compressed VCS envelope"),
         (b"\x1f\x8b", "it looks like gzip data"),
         (b"\x28\xb5\x2f\xfd", "it looks like zstd data"),
         (b"\xfd7zXZ", "it looks like xz data"),

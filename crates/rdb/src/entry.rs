@@ -2,42 +2,58 @@
 
 use std::fmt;
 
-/// One key. The name is borrowed from the reader.
+/// One key with its measurements, but not its value. The name is borrowed, so that nothing is allocated for a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry<'a> {
+    /// The number of its database.
     pub db: u32,
+    /// Its name, which may be any bytes.
     pub name: &'a [u8],
+    /// What `TYPE` answers.
     pub value_type: ValueType,
+    /// What `OBJECT ENCODING` answers.
     pub encoding: Encoding,
-    /// Unix time. It may have passed, even when the dump was written.
+    /// When it expires, in Unix milliseconds. That may have passed, even when the dump was written.
     pub expire_at_ms: Option<i64>,
-    /// Bytes of a string, or elements of a collection. Unknown for most module values.
+    /// The bytes of a string, or the elements of a collection. It is unknown for most module values.
     pub len: Option<u64>,
-    /// An estimate of `MEMORY USAGE key SAMPLES 0`.
+    /// What `MEMORY USAGE key SAMPLES 0` answers. From a dump it is an estimate, and unknown for Dragonfly and KeyDB.
     pub memory: Option<u64>,
-    /// Recorded only under an LRU eviction policy.
+    /// How long it has gone unused. A dump records that only under an LRU eviction policy.
     pub idle_seconds: Option<u32>,
-    /// The logarithmic counter, recorded only under an LFU eviction policy.
+    /// Its logarithmic access counter. A dump records that only under an LFU eviction policy.
     pub frequency: Option<u8>,
-    /// Whether this is a hash in which some field expires.
+    /// Whether some field of this hash, or member of this set, has a TTL of its own.
     pub fields_with_ttl: bool,
 }
 
-/// The answer to `TYPE`.
+/// The kind of value that a key holds: the answer to `TYPE`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ValueType {
+    /// A string. Bitmaps and HyperLogLogs are strings too.
     String,
+    /// A list.
     List,
+    /// A set.
     Set,
+    /// A sorted set. Geospatial indexes are sorted sets too.
     ZSet,
+    /// A hash.
     Hash,
+    /// A stream.
     Stream,
+    /// A sparse array, from Redis 8.8.
     Array,
+    /// A tree of paths that each hold fields, from Valkey 9.2.
+    PathHash,
+    /// A type that a module defines, or that Dragonfly has built in under a module's name.
     Module(ModuleName),
+    /// The server was not asked, or the type has no name, as for a job of `KEYDB.CRON`.
     Unknown,
 }
 
 impl ValueType {
+    /// The name that `TYPE` answers with.
     pub fn as_str(&self) -> &str {
         match self {
             Self::String => "string",
@@ -47,6 +63,7 @@ impl ValueType {
             Self::Hash => "hash",
             Self::Stream => "stream",
             Self::Array => "array",
+            Self::PathHash => "pathhash",
             Self::Module(name) => name.as_str(),
             Self::Unknown => "unknown",
         }
@@ -54,7 +71,7 @@ impl ValueType {
 
     /// Parses a reply to `TYPE`. `none`, the reply for a missing key, is [`Self::Unknown`].
     pub fn from_name(name: &[u8]) -> Self {
-        [Self::String, Self::Hash, Self::List, Self::Set, Self::ZSet, Self::Stream, Self::Array]
+        [Self::String, Self::Hash, Self::List, Self::Set, Self::ZSet, Self::Stream, Self::Array, Self::PathHash]
             .into_iter()
             .find(|known| known.as_str().as_bytes() == name)
             .or_else(|| ModuleName::new(name).map(Self::Module))
@@ -75,7 +92,7 @@ pub struct ModuleName([u8; 9]);
 impl ModuleName {
     const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 
-    pub fn new(name: &[u8]) -> Option<Self> {
+    fn new(name: &[u8]) -> Option<Self> {
         let name: [u8; 9] = name.try_into().ok()?;
         name.iter().all(|byte| Self::ALPHABET.contains(byte)).then_some(Self(name))
     }
@@ -85,6 +102,7 @@ impl ModuleName {
         Self(std::array::from_fn(|index| Self::ALPHABET[(id >> (58 - 6 * index)) as usize % 64]))
     }
 
+    /// The name as text.
     pub fn as_str(&self) -> &str {
         str::from_utf8(&self.0).expect("the alphabet is ASCII")
     }
@@ -96,26 +114,45 @@ impl fmt::Debug for ModuleName {
     }
 }
 
-/// The answer to `OBJECT ENCODING`.
+/// How a server lays a value out: the answer to `OBJECT ENCODING`. Packed layouts take far less memory than the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Encoding {
+    /// A string that is held as a 64-bit number.
     Int,
+    /// A short string, in one allocation with its object.
     Embstr,
+    /// A string in an allocation of its own, or a module's value.
     Raw,
+    /// A small collection packed into one allocation, from Redis 7.0.
     Listpack,
+    /// A packed hash that also holds its fields' TTLs.
     ListpackEx,
+    /// A small collection packed into one allocation, before Redis 7.0.
     Ziplist,
+    /// A small set of whole numbers, packed in order.
     Intset,
+    /// A list as a chain of packed nodes.
     Quicklist,
+    /// A hash or set with an allocation for each element.
     Hashtable,
+    /// A sorted set with an allocation for each member.
     Skiplist,
+    /// The only layout of a stream.
     Stream,
+    /// The only layout of an array.
     SlicedArray,
-    /// For live scans that did not ask. A dump never gives it.
+    /// A hash whose field names are shared with others, and whose values are packed. From Redis 8.10.
+    TemplateListpack,
+    /// A hash whose field names are shared with others, with an allocation for each value. From Redis 8.10.
+    TemplateArray,
+    /// The only layout of a path hash.
+    PathHash,
+    /// The server was not asked, or the dump is Dragonfly's or KeyDB's.
     Unknown,
 }
 
 impl Encoding {
+    /// The name that `OBJECT ENCODING` answers with.
     pub fn as_str(&self) -> &'static str {
         match self {
             Self::Int => "int",
@@ -130,6 +167,9 @@ impl Encoding {
             Self::Skiplist => "skiplist",
             Self::Stream => "stream",
             Self::SlicedArray => "sliced-array",
+            Self::TemplateListpack => "template-listpack",
+            Self::TemplateArray => "template-array",
+            Self::PathHash => "pathhash",
             Self::Unknown => "unknown",
         }
     }
@@ -139,6 +179,7 @@ impl Encoding {
         use Encoding::*;
         [Int, Embstr, Raw, Listpack, ListpackEx, Ziplist, Intset, Quicklist, Hashtable, Skiplist, Stream, SlicedArray]
             .into_iter()
+            .chain([TemplateListpack, TemplateArray, PathHash])
             .find(|known| known.as_str().as_bytes() == name)
     }
 }

@@ -3,24 +3,51 @@
 use std::collections::BTreeSet;
 
 use crate::MemoryModel;
-use crate::container::{Container, Dialect};
+use crate::container::Container;
+use crate::format::Dialect;
 
 const LAST_SLOT: u16 = 16383;
 
+/// A server other than Redis and Valkey that writes dumps under Redis's header. It lays keys out in its own way, so
+/// their memory and encoding are unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fork {
+    /// Dragonfly, which names itself in an aux field.
+    Dragonfly,
+    /// KeyDB. It gives itself away by a version that Redis never had, or by a record that only it writes.
+    KeyDb,
+}
+
+impl Fork {
+    /// The product's name, as a report shows it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dragonfly => "Dragonfly",
+            Self::KeyDb => "KeyDB",
+        }
+    }
+}
+
+/// What a dump says about itself and the server that wrote it. Most of it comes before the first key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DumpInfo {
     /// The header, such as `REDIS0012`.
     pub format: String,
+    /// Whether that version is newer than any known. Such a dump is read only if it holds nothing new.
+    pub is_newer_format: bool,
+    /// The writer, if it is neither Redis nor Valkey.
+    pub fork: Option<Fork>,
     /// The writer, such as `Redis 7.4.7` or `Valkey 9.1.0`. Servers before 3.2 do not say.
     pub server: Option<String>,
-    /// Unix seconds at the start of the save.
+    /// When the save started, in Unix seconds. Times left are counted from then.
     pub ctime: Option<i64>,
-    /// Bytes used by the whole server, not only by keys.
+    /// The bytes that the whole server used, not only its keys.
     pub used_memory: Option<u64>,
     /// Whether slot information was seen. Cluster nodes before Redis 7.4 and Valkey 8 write none.
     pub cluster: bool,
     /// Whether this is the base of an AOF, whose later commands are kept elsewhere.
     pub aof_base: bool,
+    /// The id of the replication history. A primary and its replicas share one, which shows that dumps are copies.
     pub repl_id: Option<String>,
     /// How far the history that `repl_id` names had got.
     pub repl_offset: Option<u64>,
@@ -28,13 +55,27 @@ pub struct DumpInfo {
     pub slots: BTreeSet<u16>,
     /// The slots that the node was still importing. Their keys are in the dump, but belong to another shard.
     pub importing_slots: BTreeSet<u16>,
+    /// The generation of servers by whose layout the keys' memory is estimated.
     pub model: MemoryModel,
 }
 
 impl DumpInfo {
     pub(crate) fn new(container: &Container) -> Self {
-        let model = MemoryModel::for_format(container.dialect == Dialect::Valkey, container.version);
-        Self { format: container.format.clone(), model, ..Self::default() }
+        let format = container.format;
+        let model = MemoryModel::for_format(format.dialect == Dialect::Valkey, format.version);
+        Self { format: container.header.clone(), is_newer_format: format.is_newer(), model, ..Self::default() }
+    }
+
+    /// What a report on this dump should say about its format, as clauses.
+    pub fn notes(&self) -> Vec<String> {
+        let newer = self.is_newer_format.then(|| {
+            let format = &self.format;
+            format!(
+                "{format} is a newer format than this release knows; it held no unknown record, but memory may be off"
+            )
+        });
+        let fork = self.fork.map(|fork| format!("{} wrote it, so the memory of its keys is unknown", fork.name()));
+        newer.into_iter().chain(fork).collect()
     }
 
     pub(crate) fn note_aux_field(&mut self, name: &[u8], value: &[u8]) {
@@ -43,6 +84,11 @@ impl DumpInfo {
         match name {
             b"valkey-ver" => self.note_server(true, value),
             b"redis-ver" if self.server.is_none() => self.note_server(false, value),
+            b"df-ver" => {
+                self.fork = Some(Fork::Dragonfly);
+                self.server = Some(format!("Dragonfly {}", value.trim_start_matches("df-").trim_start_matches('v')));
+            }
+            b"mvcc-tstamp" | b"repl-masters" | b"keydb-subexpire-when" => self.note_keydb(),
             b"ctime" => self.ctime = value.parse::<u32>().ok().map(i64::from),
             b"used-mem" => self.used_memory = value.parse().ok(),
             b"aof-base" | b"aof-preamble" => self.aof_base = value == "1",
@@ -80,8 +126,19 @@ impl DumpInfo {
         }
     }
 
+    pub(crate) fn note_keydb(&mut self) {
+        if self.fork.is_none() {
+            self.fork = Some(Fork::KeyDb);
+            self.server = self.server.take().map(|server| server.replacen("Redis", Fork::KeyDb.name(), 1));
+        }
+    }
+
     fn note_server(&mut self, valkey: bool, version: &str) {
         self.server = Some(format!("{} {version}", if valkey { "Valkey" } else { "Redis" }));
+        // KeyDB gives its own version as Redis's. Redis had no 6.3.
+        if !valkey && version.starts_with("6.3.") {
+            self.note_keydb();
+        }
         // The format says more about a development build than its version does.
         if !matches!(version, "255.255.255" | "999.999.999") {
             self.model = MemoryModel::for_server(valkey, version);

@@ -1,5 +1,6 @@
 //! Buffered, checksummed input.
 
+use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::ops::Range;
 
@@ -24,6 +25,19 @@ pub(crate) struct Input<R> {
     /// Where the current key's name lies in the buffer. When empty, the name is in `name_copy`.
     name: Range<usize>,
     name_copy: Vec<u8>,
+    recording: Option<Recording>,
+    /// The recorded bytes that have left the buffer. They are not in the checksum yet, since they may be read again.
+    recorded: Vec<u8>,
+    /// Bytes that were rewound. They come before the source's next.
+    replay: VecDeque<u8>,
+}
+
+/// Keeps what is read, so that it can be copied or read again although the source can't seek.
+#[derive(Clone, Copy)]
+struct Recording {
+    /// Where the recorded bytes that are still in the buffer start.
+    start: usize,
+    limit: usize,
 }
 
 impl<R: Read> Input<R> {
@@ -37,6 +51,9 @@ impl<R: Read> Input<R> {
             unsummed: CAPACITY,
             name: 0..0,
             name_copy: Vec::new(),
+            recording: None,
+            recorded: Vec::new(),
+            replay: VecDeque::new(),
         }
     }
 
@@ -81,6 +98,14 @@ impl<R: Read> Input<R> {
 
     /// Returns false at the end of the input.
     fn refill(&mut self) -> Result<bool> {
+        if let Some(Recording { start, .. }) = self.recording {
+            if self.is_over_limit() {
+                return Err(self.truncated());
+            }
+            self.checksum.update(&self.buffer[self.unsummed..start]);
+            self.unsummed = self.position;
+            self.recorded.extend_from_slice(&self.buffer[start..self.position]);
+        }
         if !self.name.is_empty() {
             self.name_copy.clear();
             self.name_copy.extend_from_slice(&self.buffer[std::mem::take(&mut self.name)]);
@@ -89,7 +114,8 @@ impl<R: Read> Input<R> {
         let kept = self.buffered().len();
         self.buffer.copy_within(self.position.., 0);
         let outcome = loop {
-            match self.source.read(&mut self.buffer[kept..]) {
+            let room = &mut self.buffer[kept..];
+            match if self.replay.is_empty() { self.source.read(room) } else { self.replay.read(room) } {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 outcome => break outcome,
             }
@@ -98,6 +124,9 @@ impl<R: Read> Input<R> {
         self.received += added as u64;
         self.position = CAPACITY - kept - added;
         self.unsummed = self.position;
+        if let Some(recording) = &mut self.recording {
+            recording.start = self.position;
+        }
         if self.position > 0 {
             self.buffer.copy_within(..kept + added, self.position);
         }
@@ -107,6 +136,50 @@ impl<R: Read> Input<R> {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(self.truncated()),
             Err(error) => Err(Error::new(ErrorKind::Io(error), self.received)),
         }
+    }
+
+    /// Starts to keep what is read. Soon after that passes `limit` bytes, reading fails as if the input had ended.
+    pub fn start_recording(&mut self, limit: usize) {
+        self.recorded.clear();
+        self.recording = Some(Recording { start: self.position, limit });
+    }
+
+    /// Whether more has been recorded than the limit allows.
+    pub fn is_over_limit(&self) -> bool {
+        self.recording.is_some_and(|Recording { start, limit }| self.recorded.len() + (self.position - start) > limit)
+    }
+
+    /// Ends the recording, and appends it to `out`.
+    pub fn finish_recording(&mut self, out: &mut Vec<u8>) {
+        let Some(Recording { start, .. }) = self.recording.take() else { return };
+        if !self.recorded.is_empty() {
+            self.checksum.update(&self.recorded);
+            out.extend_from_slice(&self.recorded);
+        }
+        out.extend_from_slice(&self.buffer[start..self.position]);
+    }
+
+    /// Ends the recording, and goes back to its start.
+    pub fn rewind(&mut self) {
+        let Some(Recording { start, .. }) = self.recording.take() else { return };
+        if self.recorded.is_empty() {
+            self.position = start;
+            return;
+        }
+        let mut again = std::mem::take(&mut self.recorded);
+        again.extend_from_slice(&self.buffer[start..]);
+        self.received -= again.len() as u64;
+        again.extend(&self.replay);
+        self.replay = again.into();
+        (self.position, self.unsummed) = (CAPACITY, CAPACITY);
+    }
+
+    /// What `read` makes of the next few bytes, which are left unread.
+    pub fn look_ahead<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.start_recording(usize::MAX);
+        let outcome = read(self);
+        self.rewind();
+        outcome
     }
 
     pub fn truncated(&self) -> Error {

@@ -1,6 +1,12 @@
 //! A streaming reader of Redis and Valkey dumps, with a model of the memory that each key takes.
 //!
-//! Values are measured and skipped, never kept, so memory use does not depend on the dump.
+//! | To | Use |
+//! |---|---|
+//! | Measure every key, as fast as possible | [`Reader`] |
+//! | Choose keys, and copy or decode their values | [`ValueReader`] |
+//! | Decode a server's reply to `DUMP` | [`Payload`] |
+//!
+//! Both readers go through their input once, and never hold a large value whole.
 //!
 //! ```
 //! use std::ops::ControlFlow;
@@ -15,20 +21,34 @@
 //! # Ok::<(), keyward_rdb::Error>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod container;
 mod entry;
 mod error;
+mod format;
 mod info;
 mod input;
+mod limits;
 mod lzf;
 mod memory;
+mod opcode;
 mod packed;
+mod payload;
+mod piece;
 mod reader;
+mod sink;
 mod string;
+mod template;
 mod value;
+mod value_reader;
 
 pub use entry::{Encoding, Entry, ModuleName, ValueType};
 pub use error::{Error, ErrorKind};
-pub use info::DumpInfo;
+pub use info::{DumpInfo, Fork};
+pub use limits::{MAX_NAME_LEN, MAX_TEXT_LEN};
 pub use memory::MemoryModel;
-pub use reader::{MAX_NAME_LEN, Reader};
+pub use payload::Payload;
+pub use piece::{Piece, Role, StreamId, Text};
+pub use reader::Reader;
+pub use value_reader::{Copied, KeyHeader, Record, ValueReader};

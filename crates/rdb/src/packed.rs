@@ -1,14 +1,22 @@
-//! Counts the entries of the packed forms in which servers keep small collections.
+//! The packed forms in which servers keep small collections: counting their entries, and reading them one by one.
 
 use std::io::Read;
 
 use crate::error::Result;
 use crate::input::Input;
+use crate::piece::Role;
+use crate::sink::Sink;
 use crate::string::{Contents, Header};
 
 const END: u8 = 0xff;
 /// In a ziplist or zipmap, announces a length of four bytes.
 const LONG_LENGTH: u8 = 0xfe;
+/// Longer than any score that a server prints.
+const MAX_SCORE_LEN: u64 = 255;
+
+pub(crate) const ENDS_EARLY: &str = "a packed collection ends in the middle of an element";
+pub(crate) const NO_SCORE: &str = "a score is not a number";
+const WRONG_HEAD: &str = "the head of a packed collection disagrees with its size";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Layout {
@@ -69,7 +77,7 @@ enum Count {
 
 /// Skips a packed collection, looking only at its head unless the count there has overflowed.
 #[inline(always)]
-pub(crate) fn read(input: &mut Input<impl Read>, layout: Layout, scratch: &mut Vec<u8>) -> Result<Packed> {
+pub(crate) fn skip(input: &mut Input<impl Read>, layout: Layout, scratch: &mut Vec<u8>) -> Result<Packed> {
     let header = Header::read(input)?;
     let bytes = header.len();
     if let Some(head) = head_in_buffer(header, input.buffered(), layout.head_len())
@@ -78,7 +86,7 @@ pub(crate) fn read(input: &mut Input<impl Read>, layout: Layout, scratch: &mut V
         input.skip(header.stored())?;
         return Ok(Packed { bytes, entries });
     }
-    Ok(Packed { bytes, entries: decode_and_count(Contents::new(header, input, scratch), layout, bytes)? })
+    decode_and_count(header, input, layout, scratch)
 }
 
 /// LZF opens with a run of literal bytes, which nearly always covers the head.
@@ -93,103 +101,214 @@ fn head_in_buffer(header: Header, buffered: &[u8], len: usize) -> Option<&[u8]> 
 }
 
 #[inline(never)]
-fn decode_and_count(mut contents: Contents<impl Read>, layout: Layout, bytes: u64) -> Result<u64> {
-    let entries = match read_head(&mut contents, layout, bytes)? {
-        Some(entries) => entries,
-        None => walk(&mut contents, layout)?,
-    };
-    contents.finish()?;
-    Ok(entries)
+fn decode_and_count(
+    header: Header,
+    input: &mut Input<impl Read>,
+    layout: Layout,
+    scratch: &mut Vec<u8>,
+) -> Result<Packed> {
+    Entries::after(header, input, layout, scratch)?.finish()
 }
 
-/// Skips a listpack of fields, values and TTLs, and says whether any field expires.
-///
-/// Fields without a TTL come last, so the first field tells.
-pub(crate) fn read_with_ttls(input: &mut Input<impl Read>, scratch: &mut Vec<u8>) -> Result<(Packed, bool)> {
-    const NO_TTL: u8 = 0;
-    let header = Header::read(input)?;
-    let mut contents = Contents::new(header, input, scratch);
-    let count = read_head(&mut contents, Layout::Listpack, header.len())?;
-    let mut first_field = [NO_TTL; 3];
-    if count != Some(0) {
-        for first_byte in &mut first_field {
-            *first_byte = contents.byte()?;
-            skip_listpack_entry(&mut contents, *first_byte)?;
+/// The start of one entry.
+#[derive(Clone, Copy)]
+pub(crate) enum Entry {
+    Integer(i64),
+    /// A string of this length, which has yet to be read.
+    Text(u64),
+}
+
+/// Reads a packed collection entry by entry, in constant memory.
+pub(crate) struct Entries<'a, R> {
+    contents: Contents<'a, R>,
+    layout: Layout,
+    bytes: u64,
+    /// The count in the head, unless it has overflowed.
+    count: Option<u64>,
+    seen: u64,
+    has_ended: bool,
+    /// What is left of the current entry's string, and of any padding after it.
+    unread: u64,
+    /// The size of the current listpack entry, which is repeated at its end.
+    entry_size: Option<u64>,
+}
+
+impl<'a, R: Read> Entries<'a, R> {
+    pub fn open(input: &'a mut Input<R>, layout: Layout, scratch: &'a mut Vec<u8>) -> Result<Self> {
+        Self::after(Header::read(input)?, input, layout, scratch)
+    }
+
+    fn after(header: Header, input: &'a mut Input<R>, layout: Layout, scratch: &'a mut Vec<u8>) -> Result<Self> {
+        let (bytes, mut contents) = (header.len(), Contents::new(header, input, scratch));
+        let count = match layout.count(contents.take(layout.head_len())?, bytes) {
+            Count::Given(entries) => Some(entries),
+            Count::Overflowed => None,
+            Count::Wrong => return Err(contents.damaged(WRONG_HEAD)),
+        };
+        Ok(Self { contents, layout, bytes, count, seen: 0, has_ended: false, unread: 0, entry_size: None })
+    }
+
+    pub fn input(&self) -> &Input<R> {
+        self.contents.input()
+    }
+
+    pub fn damaged(&self, what: &'static str) -> crate::Error {
+        self.contents.damaged(what)
+    }
+
+    /// Skips what is left of the current entry, and starts the next. `None` at the end.
+    pub fn next(&mut self) -> Result<Option<Entry>> {
+        self.contents.skip(std::mem::take(&mut self.unread))?;
+        if let Some(size) = self.entry_size.take() {
+            // Where the size just fills its groups of seven bits, some servers write a zero group first.
+            let padding = u64::from(self.contents.byte()? == 0);
+            self.contents.skip(back_length_size(size) + padding - 1)?;
+        }
+        let entry = match (self.layout, self.count) {
+            (Layout::Intset, Some(count)) if self.seen < count => {
+                Some(Entry::Integer(self.signed(((self.bytes - 8) / count) as usize)?))
+            }
+            (Layout::Intset, _) => None,
+            (layout, _) => match (self.contents.byte()?, layout) {
+                (END, _) => None,
+                (first, Layout::Listpack) => Some(self.listpack_entry(first)?),
+                (first, Layout::Ziplist) => Some(self.ziplist_entry(first)?),
+                (first, _) => Some(self.zipmap_entry(first)?),
+            },
+        };
+        match entry {
+            Some(Entry::Text(len)) => self.unread += len,
+            Some(Entry::Integer(_)) => {}
+            None => self.has_ended = true,
+        }
+        self.seen += u64::from(entry.is_some());
+        Ok(entry)
+    }
+
+    /// The next entry, which must be there.
+    pub fn expect(&mut self) -> Result<Entry> {
+        self.next()?.ok_or_else(|| self.damaged(ENDS_EARLY))
+    }
+
+    /// Sends the entry that was just started as a string, and returns its length.
+    pub fn send(&mut self, entry: Entry, role: Role, sink: &mut impl Sink) -> Result<u64> {
+        match entry {
+            Entry::Integer(number) => {
+                let mut digits = itoa::Buffer::new();
+                let text = digits.format(number);
+                sink.send_text(role, text.as_bytes());
+                Ok(text.len() as u64)
+            }
+            Entry::Text(len) => {
+                self.unread -= self.contents.send(len, role, sink)?;
+                Ok(len)
+            }
         }
     }
-    let entries = match count {
-        Some(entries) => entries,
-        None => 3 + walk(&mut contents, Layout::Listpack)?,
-    };
-    contents.finish()?;
-    Ok((Packed { bytes: header.len(), entries }, first_field[2] != NO_TTL))
-}
 
-/// Returns the count, unless it has overflowed.
-fn read_head(contents: &mut Contents<impl Read>, layout: Layout, bytes: u64) -> Result<Option<u64>> {
-    match layout.count(contents.take(layout.head_len())?, bytes) {
-        Count::Given(entries) => Ok(Some(entries)),
-        Count::Overflowed => Ok(None),
-        Count::Wrong => Err(contents.damaged("the head of a packed collection disagrees with its size")),
+    pub fn send_next(&mut self, role: Role, sink: &mut impl Sink) -> Result<()> {
+        let entry = self.expect()?;
+        self.send(entry, role, sink).map(drop)
     }
-}
 
-fn walk(contents: &mut Contents<impl Read>, layout: Layout) -> Result<u64> {
-    let mut entries = 0;
-    loop {
-        match (contents.byte()?, layout) {
-            (END, _) => return Ok(entries),
-            (first, Layout::Listpack) => skip_listpack_entry(contents, first)?,
-            (first, Layout::Ziplist) => skip_ziplist_entry(contents, first)?,
-            (first, _) => skip_zipmap_entry(contents, first, entries % 2 == 1)?,
+    /// The next entry, which must be a whole number.
+    pub fn integer(&mut self) -> Result<i64> {
+        match self.expect()? {
+            Entry::Integer(number) => Ok(number),
+            Entry::Text(_) => Err(self.damaged("a packed collection has text where a number belongs")),
         }
-        entries += 1;
+    }
+
+    /// The next entry, which must be the number of some things in the same collection.
+    pub fn count(&mut self) -> Result<u64> {
+        self.integer()?.try_into().map_err(|_| self.damaged("a packed collection has a negative count"))
+    }
+
+    /// The next entry, which must be a sorted set's score.
+    pub fn score(&mut self) -> Result<f64> {
+        let score = match self.expect()? {
+            Entry::Integer(number) => Some(number as f64),
+            Entry::Text(len @ ..=MAX_SCORE_LEN) => {
+                self.unread -= len;
+                parse_score(self.contents.take(len as usize)?)
+            }
+            Entry::Text(_) => None,
+        };
+        score.ok_or_else(|| self.damaged(NO_SCORE))
+    }
+
+    /// Goes past the end. What has not been read is skipped without decoding, if the head gives the count.
+    pub fn finish(mut self) -> Result<Packed> {
+        while self.count.is_none() && !self.has_ended {
+            self.next()?;
+        }
+        let entries = self.count.unwrap_or(self.seen);
+        if self.has_ended && !(entries == self.seen && self.contents.ends_at(self.bytes)) {
+            return Err(self.damaged(WRONG_HEAD));
+        }
+        self.contents.finish()?;
+        Ok(Packed { bytes: self.bytes, entries })
+    }
+
+    /// A little-endian integer of `width` bytes.
+    fn signed(&mut self, width: usize) -> Result<i64> {
+        let mut bytes = [0; 8];
+        bytes[8 - width..].copy_from_slice(self.contents.take(width)?);
+        Ok(i64::from_le_bytes(bytes) >> (64 - 8 * width))
+    }
+
+    fn listpack_entry(&mut self, first: u8) -> Result<Entry> {
+        let (head_size, entry) = match first {
+            0x00..=0x7f => (1, Entry::Integer(first.into())),
+            0x80..=0xbf => (1, Entry::Text((first & 0x3f).into())),
+            // Thirteen bits, with their sign.
+            0xc0..=0xdf => (2, Entry::Integer((i16::from_be_bytes([first, self.contents.byte()?]) << 3 >> 3).into())),
+            0xe0..=0xef => (2, Entry::Text(u16::from_be_bytes([first & 0x0f, self.contents.byte()?]).into())),
+            0xf0 => (5, Entry::Text(u32::from_le_bytes(self.contents.array()?).into())),
+            0xf1 => (3, Entry::Integer(self.signed(2)?)),
+            0xf2 => (4, Entry::Integer(self.signed(3)?)),
+            0xf3 => (5, Entry::Integer(self.signed(4)?)),
+            0xf4 => (9, Entry::Integer(self.signed(8)?)),
+            _ => return Err(self.damaged("a listpack entry has an unknown form")),
+        };
+        self.entry_size = Some(head_size + if let Entry::Text(len) = entry { len } else { 0 });
+        Ok(entry)
+    }
+
+    fn ziplist_entry(&mut self, previous_size: u8) -> Result<Entry> {
+        if previous_size == LONG_LENGTH {
+            self.contents.skip(4)?;
+        }
+        Ok(match self.contents.byte()? {
+            len @ 0x00..=0x3f => Entry::Text(len.into()),
+            high @ 0x40..=0x7f => Entry::Text(u16::from_be_bytes([high & 0x3f, self.contents.byte()?]).into()),
+            0x80 => Entry::Text(u32::from_be_bytes(self.contents.array()?).into()),
+            small @ 0xf1..=0xfd => Entry::Integer((small - 0xf1).into()),
+            0xfe => Entry::Integer(self.signed(1)?),
+            0xc0 => Entry::Integer(self.signed(2)?),
+            0xf0 => Entry::Integer(self.signed(3)?),
+            0xd0 => Entry::Integer(self.signed(4)?),
+            0xe0 => Entry::Integer(self.signed(8)?),
+            _ => return Err(self.damaged("a ziplist entry has an unknown form")),
+        })
+    }
+
+    fn zipmap_entry(&mut self, first: u8) -> Result<Entry> {
+        let len = if first == LONG_LENGTH { u32::from_le_bytes(self.contents.array()?) } else { first.into() };
+        // A value may be followed by padding.
+        if self.seen % 2 == 1 {
+            self.unread = self.contents.byte()?.into();
+        }
+        Ok(Entry::Text(len.into()))
     }
 }
 
-fn skip_listpack_entry(contents: &mut Contents<impl Read>, first: u8) -> Result<()> {
-    let (head, data) = match first {
-        0x00..=0x7f => (1, 0),
-        0x80..=0xbf => (1, u64::from(first & 0x3f)),
-        0xc0..=0xdf => (1, 1),
-        0xe0..=0xef => (2, u64::from(first & 0x0f) << 8 | u64::from(contents.byte()?)),
-        0xf0 => (5, u32::from_le_bytes(contents.array()?).into()),
-        0xf1..=0xf3 => (1, u64::from(first - 0xef)),
-        0xf4 => (1, 8),
-        _ => return Err(contents.damaged("a listpack entry has an unknown form")),
-    };
-    contents.skip(data)?;
-    // Where the size just fills its groups of seven bits, some servers write a zero group first.
-    let padding = u64::from(contents.byte()? == 0);
-    contents.skip(back_length_size(head + data) + padding - 1)
+/// A score stored as text. Servers refuse NaN.
+pub(crate) fn parse_score(text: &[u8]) -> Option<f64> {
+    str::from_utf8(text).ok()?.parse().ok().filter(|score: &f64| !score.is_nan())
 }
 
 /// A listpack entry ends with its own size, in groups of seven bits.
 pub(crate) fn back_length_size(entry: u64) -> u64 {
     u64::from(entry.ilog2() / 7 + 1)
-}
-
-fn skip_ziplist_entry(contents: &mut Contents<impl Read>, previous_size: u8) -> Result<()> {
-    if previous_size == LONG_LENGTH {
-        contents.skip(4)?;
-    }
-    let data = match contents.byte()? {
-        len @ 0x00..=0x3f => len.into(),
-        high @ 0x40..=0x7f => u64::from(high & 0x3f) << 8 | u64::from(contents.byte()?),
-        0x80 => u32::from_be_bytes(contents.array()?).into(),
-        0xf1..=0xfd => 0,
-        0xfe => 1,
-        0xc0 => 2,
-        0xf0 => 3,
-        0xd0 => 4,
-        0xe0 => 8,
-        _ => return Err(contents.damaged("a ziplist entry has an unknown form")),
-    };
-    contents.skip(data)
-}
-
-fn skip_zipmap_entry(contents: &mut Contents<impl Read>, first: u8, is_value: bool) -> Result<()> {
-    let len = if first == LONG_LENGTH { u32::from_le_bytes(contents.array()?) } else { first.into() };
-    let padding = if is_value { contents.byte()? } else { 0 };
-    contents.skip(u64::from(len) + u64::from(padding))
 }

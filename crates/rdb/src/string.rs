@@ -4,10 +4,14 @@ use std::io::Read;
 
 use crate::error::Result;
 use crate::input::Input;
+use crate::limits::MAX_TEXT_LEN;
 use crate::lzf;
+use crate::piece::{Piece, Role, Text};
+use crate::sink::Sink;
 
 /// The longest text of an `i64`. Servers compress only strings that are longer.
 const MAX_INTEGER_LEN: u64 = 20;
+const WRONG_SIZE: &str = "a compressed string does not have the size it claims";
 
 /// The start of a string, up to its contents.
 #[derive(Clone, Copy)]
@@ -73,7 +77,7 @@ impl Header {
             contents.decode_towards(self.len() as usize + 1)?;
         }
         if out.len() as u64 != self.len() {
-            return Err(input.damaged("a compressed string does not have the size it claims"));
+            return Err(input.damaged(WRONG_SIZE));
         }
         Ok(())
     }
@@ -97,6 +101,32 @@ pub(crate) fn measure(input: &mut Input<impl Read>) -> Result<Measured> {
         _ => input.skip(header.stored()).map(|()| None)?,
     };
     Ok(Measured { len: header.len(), integer })
+}
+
+/// Reads a string and measures it. It is decoded only if `sink` wants it.
+#[inline(always)]
+pub(crate) fn read(
+    input: &mut Input<impl Read>,
+    scratch: &mut Vec<u8>,
+    role: Role,
+    sink: &mut impl Sink,
+) -> Result<Measured> {
+    if !sink.wants_pieces() {
+        return measure(input);
+    }
+    let header = Header::read(input)?;
+    let (len, mut contents) = (header.len(), Contents::new(header, input, scratch));
+    let mut integer = None;
+    if len <= MAX_INTEGER_LEN && !matches!(header, Header::Lzf { .. }) {
+        let text = contents.take(len as usize)?;
+        integer = canonical_integer(text);
+        sink.send_text(role, text);
+    } else if contents.send(len, role, sink)? < len {
+        contents.finish()?;
+    } else if !contents.ends_at(len) {
+        return Err(contents.damaged(WRONG_SIZE));
+    }
+    Ok(Measured { len, integer })
 }
 
 /// Reads a string of at most `limit` bytes. A longer one is skipped and comes back empty.
@@ -140,6 +170,8 @@ pub(crate) struct Contents<'a, R> {
     decoded: &'a mut Vec<u8>,
     /// How much of `decoded` was consumed.
     position: usize,
+    /// How much has been dropped from the front of `decoded`.
+    dropped: u64,
 }
 
 impl<'a, R: Read> Contents<'a, R> {
@@ -149,14 +181,37 @@ impl<'a, R: Read> Contents<'a, R> {
             scratch.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
         }
         let compressed = matches!(header, Header::Lzf { .. });
-        Self { input, compressed, stored: header.stored(), decoded: scratch, position: 0 }
+        Self { input, compressed, stored: header.stored(), decoded: scratch, position: 0, dropped: 0 }
     }
 
     pub fn damaged(&self, what: &'static str) -> crate::Error {
         self.input.damaged(what)
     }
 
-    /// The next few bytes.
+    pub fn input(&self) -> &Input<R> {
+        self.input
+    }
+
+    /// Whether all has been consumed, and that was `len` bytes.
+    pub fn ends_at(&self, len: u64) -> bool {
+        self.stored == 0 && self.position == self.decoded.len() && self.dropped + self.position as u64 == len
+    }
+
+    /// Sends the next `len` bytes as one string. Returns how many were consumed before `sink` wanted no more.
+    pub fn send(&mut self, len: u64, role: Role, sink: &mut impl Sink) -> Result<u64> {
+        let mut offset = 0;
+        while sink.wants_pieces() {
+            let bytes = self.take((len - offset).min(MAX_TEXT_LEN as u64) as usize)?;
+            sink.send(Piece::Text(Text { role, bytes, offset, len }));
+            offset += bytes.len() as u64;
+            if offset == len {
+                break;
+            }
+        }
+        Ok(offset)
+    }
+
+    /// The next bytes, at most [`MAX_TEXT_LEN`].
     #[inline]
     pub fn take(&mut self, len: usize) -> Result<&[u8]> {
         while self.decoded.len() - self.position < len {
@@ -198,10 +253,11 @@ impl<'a, R: Read> Contents<'a, R> {
     fn slide(&mut self, len: u64) -> Result<()> {
         if self.position > 8 * lzf::WINDOW {
             self.decoded.drain(..self.position - lzf::WINDOW);
+            self.dropped += (self.position - lzf::WINDOW) as u64;
             self.position = lzf::WINDOW;
         }
         // Heads need little; a walk that has come far will go on.
-        self.decode_towards(self.position + len.max(self.position as u64).min(lzf::WINDOW as u64) as usize)
+        self.decode_towards(self.decoded.len() + len.max(self.position as u64).min(lzf::WINDOW as u64) as usize)
     }
 
     /// Appends at least one byte to `decoded`, and stops once it holds `wanted`, or soon after.

@@ -4,7 +4,7 @@
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 
-use keyward_rdb::Reader;
+use keyward_rdb::{Copied, Piece, Reader, ValueReader};
 
 const HUGE: u32 = 32 << 20;
 
@@ -17,17 +17,37 @@ fn length(len: u32) -> Vec<u8> {
     [&[0x80][..], &len.to_be_bytes()].concat()
 }
 
-/// The length of the only key, whose value is `head`, `filler` bytes of 0xe0, and `tail`.
+/// A dump of one key, whose value is `head`, `filler` bytes of 0xe0, and `tail`.
+fn dump(type_byte: u8, head: &[u8], filler: u32, tail: &[u8]) -> impl Read {
+    let start = io::Cursor::new([b"REDIS0003", &[type_byte, 1, b'k'][..], head].concat());
+    start.chain(io::repeat(0xe0).take(filler.into())).chain(tail).chain(&[255][..])
+}
+
 fn len_of(type_byte: u8, head: &[u8], filler: u32, tail: &[u8]) -> Option<u64> {
-    let start = [b"REDIS0003", &[type_byte, 1, b'k'][..], head].concat();
-    let input = start.chain(io::repeat(0xe0).take(filler.into())).chain(tail).chain(&[255][..]);
     let mut len = None;
-    let finished = Reader::new(input).unwrap().read_keys(|entry| {
+    let finished = Reader::new(dump(type_byte, head, filler, tail)).unwrap().read_keys(|entry| {
         len = entry.len;
         ControlFlow::Continue(())
     });
     assert!(finished.unwrap());
     len
+}
+
+/// How many bytes of text the only key decodes to, after it proved too long to copy.
+fn decoded_bytes(type_byte: u8, head: &[u8], filler: u32, tail: &[u8]) -> usize {
+    let mut reader = ValueReader::new(dump(type_byte, head, filler, tail)).unwrap();
+    let Copied::NeedsDecoding(record) = reader.next_record().unwrap().unwrap().copy(256 << 10).unwrap() else {
+        panic!("it is over the limit");
+    };
+    let mut bytes = 0;
+    let decoded = record.decode(|piece| {
+        if let Piece::Text(text) = piece {
+            bytes += text.bytes.len();
+        }
+        ControlFlow::Continue(())
+    });
+    assert!(decoded.is_ok() && reader.next_record().unwrap().is_none());
+    bytes
 }
 
 #[test]
@@ -45,6 +65,11 @@ fn huge_values_are_never_held() {
     let opening = [&[5][..], &size.to_le_bytes(), &[255, 255], &runs].concat();
     let head = [&[0xc3][..], &length(opening.len() as u32 + 3 * copies + 2), &length(size), &opening].concat();
     assert_eq!(len_of(20, &head, 3 * copies, &[0, 255]), Some((size / 228).into()));
+
+    assert_eq!(decoded_bytes(20, &head, 3 * copies, &[0, 255]), size as usize / 228 * 224);
+    assert_eq!(decoded_bytes(0, &head, 3 * copies, &[0, 255]), size as usize);
+    let one_field = [&[1, 1, b'f'][..], &length(HUGE)].concat();
+    assert_eq!(decoded_bytes(4, &one_field, HUGE, &[]), 1 + HUGE as usize);
 
     assert!(peak_kib() - before < HUGE / 1024 / 4);
 }

@@ -7,6 +7,7 @@ mod array;
 mod packed;
 mod stream;
 mod table;
+mod template;
 
 pub(crate) use array::ArraySize;
 pub(crate) use packed::Repacked;
@@ -17,23 +18,30 @@ use crate::Encoding;
 use crate::string::Measured;
 use alloc::{class, sds};
 
-/// A generation of servers that lay keys out alike. Each also stands for the releases up to the next.
+/// A generation of servers that lay keys out alike in memory. A dump does not record memory, so it is worked out
+/// from the writer's generation. Each also stands for the releases up to the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum MemoryModel {
-    /// Also all earlier releases.
+    /// Redis 6.2 and all earlier releases, which pack small collections as ziplists.
     Redis6,
+    /// Redis 7.0, which packs hashes and sorted sets as listpacks.
     Redis70,
-    /// Also Redis 7.4 and 8.0, and Valkey 7.2.
+    /// Redis 7.2, 7.4 and 8.0, and Valkey 7.2, which also pack small sets and lists.
     #[default]
     Redis72,
-    /// Not checked against a server.
+    /// Redis 8.2, which keeps a key's name and expiry inside its object. Not checked against a server.
     Redis82,
-    /// Not checked against a server.
+    /// Redis 8.4, which counts packed collections by their length. Not checked against a server.
     Redis84,
+    /// Redis 8.6 and later, which keep a hash field together with its value.
     Redis86,
+    /// Valkey 8.0, which keeps a key's name inside its table entry.
     Valkey80,
+    /// Valkey 8.1, whose tables have buckets in place of entries.
     Valkey81,
+    /// Valkey 9.0, which adds field TTLs.
     Valkey90,
+    /// Valkey 9.1 and later, which keep longer strings inside their object.
     Valkey91,
 }
 use MemoryModel::*;
@@ -76,12 +84,12 @@ impl MemoryModel {
         }
     }
 
-    /// The memory of a key that holds a string which is not a number.
+    /// The memory of a key that holds a string which is not a number, for pricing a key that does not exist.
     pub fn string_key(self, name_len: u64, value_len: u64, has_expiry: bool) -> u64 {
         self.string(self.key(name_len, has_expiry, 0), Measured { len: value_len, integer: None }).1
     }
 
-    /// The memory of a key that holds a hash packed into `listpack_bytes`.
+    /// The memory of a key that holds a hash packed into `listpack_bytes`, for pricing a key that does not exist.
     pub fn small_hash_key(self, name_len: u64, listpack_bytes: u64, has_expiry: bool) -> u64 {
         self.key_overhead(self.key(name_len, has_expiry, 0)) + self.packed(listpack_bytes).1
     }

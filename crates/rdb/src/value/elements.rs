@@ -5,37 +5,30 @@
 use std::io::Read;
 
 use super::{Value, Values};
-use crate::ValueType;
 use crate::error::Result;
+use crate::format::{FieldTtls, Scores};
 use crate::memory::{FieldExpiries, Repacked};
-use crate::string;
+use crate::packed::{NO_SCORE, parse_score};
+use crate::piece::{Piece, Role};
+use crate::sink::Sink;
+use crate::{Encoding, MemoryModel, ValueType, string};
 
 // A dump does not record its writer's limits. These are the defaults.
 const MAX_PACKED_FIELDS: u64 = 512;
 const MAX_PACKED_MEMBERS: u64 = 128;
 const MAX_INTSET_MEMBERS: u64 = 512;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum FieldTtls {
-    None,
-    BeforeField,
-    AfterValue,
-}
+/// Dragonfly counts the expiry of a field or member from this Unix time.
+const DRAGONFLY_EPOCH_SECONDS: i64 = 1_675_209_600;
 
-#[derive(Clone, Copy)]
-pub(super) enum Scores {
-    Text,
-    Binary,
-}
-
-impl<R: Read> Values<'_, R> {
-    /// Skips a string, adds it to `repacked` if that is still possible, and returns its length.
+impl<R: Read, S: Sink> Values<'_, R, S> {
+    /// Reads a string, adds it to `repacked` if that is still possible, and returns its length.
     #[inline(always)]
-    fn element(&mut self, repacked: &mut Repacked) -> Result<u64> {
+    fn element(&mut self, role: Role, repacked: &mut Repacked) -> Result<u64> {
         if !repacked.fits() {
-            return string::skip(self.input);
+            return self.text_len(role);
         }
-        let element = string::measure(self.input)?;
+        let element = self.text(role)?;
         repacked.add(element);
         Ok(element.len)
     }
@@ -44,7 +37,8 @@ impl<R: Read> Values<'_, R> {
         let len = self.input.length()?;
         let mut bytes = 0;
         for _ in 0..len {
-            bytes += self.model.packed_entry(string::measure(self.input)?);
+            let item = self.text(Role::Item)?;
+            bytes += self.model.packed_entry(item);
         }
         Ok(Value::new(ValueType::List, len, self.model.list_of_entries(bytes)))
     }
@@ -54,7 +48,7 @@ impl<R: Read> Values<'_, R> {
         let mut repacked = Repacked::new(self.model, len <= MAX_INTSET_MEMBERS);
         let mut members = 0;
         for _ in 0..len {
-            let member = self.element(&mut repacked)?;
+            let member = self.element(Role::Member, &mut repacked)?;
             members += self.model.set_member(member);
         }
         let size = repacked
@@ -64,14 +58,18 @@ impl<R: Read> Values<'_, R> {
         Ok(Value::new(ValueType::Set, len, size))
     }
 
-    pub(super) fn zset(&mut self, scores: Scores) -> Result<Value> {
+    pub(super) fn sorted_set(&mut self, scores: Scores) -> Result<Value> {
         let len = self.input.length()?;
         let mut repacked = Repacked::new(self.model, len <= MAX_PACKED_MEMBERS);
         let mut members = 0;
         for _ in 0..len {
-            let member = self.element(&mut repacked)?;
+            let member = self.element(Role::Member, &mut repacked)?;
             members += self.model.skiplist_member(member);
             let score = self.score(scores)?;
+            if self.sink.wants_pieces() && score.is_nan() {
+                return Err(self.input.damaged(NO_SCORE));
+            }
+            self.sink.send(Piece::Score(score));
             if repacked.fits() {
                 repacked.add_score(score);
             }
@@ -88,33 +86,37 @@ impl<R: Read> Values<'_, R> {
                 253 => Ok(f64::NAN),
                 254 => Ok(f64::INFINITY),
                 255 => Ok(f64::NEG_INFINITY),
-                len => {
-                    let score = String::from_utf8_lossy(self.input.take(len.into())?).parse();
-                    score.map_err(|_| self.input.damaged("a score is not a number"))
-                }
+                len => parse_score(self.input.take(len.into())?).ok_or_else(|| self.input.damaged(NO_SCORE)),
             },
         }
     }
 
     pub(super) fn hash(&mut self, ttls: FieldTtls) -> Result<Value> {
+        // A stored zero means no TTL, so a relative expiry counts from just before the earliest.
+        let origin = if ttls == FieldTtls::Relative { self.input.time()?.wrapping_sub(1) } else { 0 };
         let len = self.input.length()?;
         // Valkey has no packed form for field TTLs.
-        let mut repacked = Repacked::new(self.model, len <= MAX_PACKED_FIELDS && ttls != FieldTtls::AfterValue);
+        let mut repacked = Repacked::new(self.model, len <= MAX_PACKED_FIELDS && ttls != FieldTtls::Valkey);
         let mut fields = 0;
         let mut expiries = FieldExpiries::default();
         for _ in 0..len {
-            let mut expiry = if ttls == FieldTtls::BeforeField { self.input.length()? } else { 0 };
-            let field = self.element(&mut repacked)?;
-            let value = self.element(&mut repacked)?;
-            match ttls {
-                FieldTtls::None => {}
-                FieldTtls::BeforeField => repacked.add_field_ttl(expiry != 0),
-                // Here it is -1 that stands for none.
-                FieldTtls::AfterValue => expiry = self.input.time()?.wrapping_add(1).cast_unsigned(),
-            }
-            fields += self.model.hash_field(field, value, expiry != 0);
-            if expiry != 0 {
-                expiries.add(expiry);
+            let stored =
+                if matches!(ttls, FieldTtls::Absolute | FieldTtls::Relative) { self.input.length()? } else { 0 };
+            let field = self.element(Role::Field, &mut repacked)?;
+            let value = self.element(Role::Value, &mut repacked)?;
+            let expiry = match ttls {
+                FieldTtls::None => None,
+                FieldTtls::Absolute | FieldTtls::Relative => {
+                    repacked.add_field_ttl(stored != 0);
+                    (stored != 0).then(|| origin.wrapping_add_unsigned(stored))
+                }
+                FieldTtls::Valkey => Some(self.input.time()?).filter(|&time| time != -1),
+                FieldTtls::Dragonfly => self.dragonfly_expiry()?,
+            };
+            fields += self.model.hash_field(field, value, expiry.is_some());
+            if let Some(expiry) = expiry {
+                expiries.add(expiry.cast_unsigned());
+                self.sink.send(Piece::Expiry(expiry));
             }
         }
         let size = match repacked.as_packed() {
@@ -123,5 +125,39 @@ impl<R: Read> Values<'_, R> {
             None => self.model.hash_table(len, fields, &expiries),
         };
         Ok(Value { fields_with_ttl: expiries.any(), ..Value::new(ValueType::Hash, len, size) })
+    }
+
+    /// Valkey's tree of paths, each of which holds a small hash.
+    pub(super) fn path_hash(&mut self) -> Result<Value> {
+        let len = self.input.length()?;
+        let mut paths = 0;
+        for _ in 0..len {
+            let path_len = self.text_len(Role::Path)?;
+            paths += MemoryModel::path(path_len, self.hash(FieldTtls::None)?.memory);
+        }
+        Ok(Value::new(ValueType::PathHash, len, (Encoding::PathHash, MemoryModel::path_hash(paths))))
+    }
+
+    /// A set whose members may expire. Nothing is known of its memory.
+    pub(super) fn dragonfly_set(&mut self) -> Result<Value> {
+        let len = self.input.length()?;
+        let mut fields_with_ttl = false;
+        for _ in 0..len {
+            self.text_len(Role::Member)?;
+            if let Some(expiry) = self.dragonfly_expiry()? {
+                fields_with_ttl = true;
+                self.sink.send(Piece::Expiry(expiry));
+            }
+        }
+        Ok(Value { fields_with_ttl, ..Value::new(ValueType::Set, len, (Encoding::Unknown, 0)) })
+    }
+
+    /// Unix milliseconds, from a count of seconds or -1 for none.
+    fn dragonfly_expiry(&mut self) -> Result<Option<i64>> {
+        match string::measure(self.input)?.integer {
+            Some(-1) => Ok(None),
+            Some(seconds @ 0..=0xffff_ffff) => Ok(Some((DRAGONFLY_EPOCH_SECONDS + seconds) * 1000)),
+            _ => Err(self.input.damaged("a member's expiry is not a time")),
+        }
     }
 }

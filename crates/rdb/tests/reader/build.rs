@@ -74,6 +74,20 @@ pub fn sevens(count: u16) -> Vec<u8> {
     listpack(count, &[7, 1].repeat(count.into()))
 }
 
+/// A listpack of words of under 64 bytes. Those from 0 to 127 are stored as numbers.
+pub fn words(words: &str) -> Vec<u8> {
+    let entry = |word: &str| match word.parse::<i8>() {
+        Ok(number @ 0..) => vec![number as u8, 1],
+        _ => bytes![[0x80 | word.len() as u8], word, [word.len() as u8 + 1]],
+    };
+    listpack(words.split(' ').count() as u16, &Vec::from_iter(words.split(' ').flat_map(entry)))
+}
+
+/// Each word as a string.
+pub fn strings(words: &str) -> Vec<u8> {
+    words.split(' ').flat_map(string).collect()
+}
+
 pub fn ziplist(count: u16, entries: &[u8]) -> Vec<u8> {
     bytes![(entries.len() as u32 + 11).to_le_bytes(), [0; 4], count.to_le_bytes(), entries, [255]]
 }
@@ -83,8 +97,10 @@ fn stream(revision: u8) -> Vec<u8> {
     let since = |first: u8, part: &[u8]| if revision >= first { part.to_vec() } else { Vec::new() };
     let (id, time) = ([1; 16], [2; 8]);
     let never_read = length(usize::MAX);
+    // The second entry is deleted, and the third has field names of its own.
+    let node = words("2 1 1 f 0 2 0 0 v 4 3 0 1 gone 4 0 1 0 2 g w h x 8");
     bytes![
-        bytes![[1], string(id), string(sevens(9)), [2, 1, 1], since(2, &[1, 1, 0, 0, 2])],
+        bytes![[1], string(id), string(node), [2, 1, 1], since(2, &[1, 1, 0, 0, 2])],
         bytes![[1], string("group"), [1, 1], since(2, &never_read), [1], id, time, [1]],
         bytes![[1], string("consumer"), time, since(3, &time), [1], id, since(5, &bytes![[1], id])],
         since(4, &bytes![[60, 9, 1], string("producer"), [1], string("message"), [1, 1, 1, 0]]),
@@ -158,6 +174,52 @@ pub fn every_value() -> Vec<(u8, Vec<u8>, &'static str)> {
             "array sliced-array 4",
         ),
     ]
+}
+
+/// A type byte and a value.
+type Typed = (u8, Vec<u8>);
+
+/// The start of a dump by each server that has types of its own, with a value of each such type.
+pub fn every_dialect() -> [(&'static str, Vec<u8>, Vec<Typed>); 4] {
+    let template = |id: usize, names: &str| bytes![[242], length(id), length(names.split(' ').count()), strings(names)];
+    let templates = bytes![aux("redis-ver", "8.10.0"), template(1 << 40, "x"), template(5, "7 id name")];
+    let bloom_filter = bytes![[0], [0; 16], [1, 2, 3], [2]];
+    let chunks = bytes![[5], string("abc"), string("de")];
+    let template_hashes = vec![
+        (29, bytes![[0], string(words("7 a")), string(words("99 x 1"))]),
+        (29, bytes![[1, 1], string("a"), compressed(&words("0 x"))]),
+        (30, compressed(&words("5 x 1 ann"))),
+        (31, bytes![[0], string(words("a b")), strings("x y")]),
+        (31, bytes![[1, 1], strings("a x")]),
+        (32, bytes![[5], string("x"), [0xc0, 1], string("bob")]),
+        (32, bytes![length(1 << 40), string("y")]),
+    ];
+    let dragonfly_values = vec![
+        (30, string(r#"{"a":1}"#)),
+        (31, bytes![[2], strings("f v"), [0xc0, 0xff], strings("g w 4000000000")]),
+        (32, bytes![[2], string("m"), [0xc0, 100], strings("n -1")]),
+        (33, bytes![bloom_filter, [7], compressed(&[0; 64]), [7], string("bits")]),
+        (34, bytes![bloom_filter, [7], chunks, [7, 0]]),
+        (35, bytes![[3, 2, 9], [1; 48]]),
+        (36, bytes![[0, 2, 8, 7], [0; 8], [1], string("top"), [9], string([0; 224])]),
+        (37, bytes![[2, 20, 1, 8, 3, 0, 2], chunks, chunks]),
+    ];
+    let path_hash = bytes![[2], string("/a"), [2], strings("f v g w"), string("/b"), [1], strings("f x")];
+    let job = bytes![string("return 1"), [1; 16], [1], string("key"), [2], strings("a b")];
+    [
+        ("REDIS0015", templates, template_hashes),
+        ("VALKEY081", aux("valkey-ver", "9.2.0"), vec![(23, path_hash)]),
+        ("REDIS0009", bytes![aux("redis-ver", "6.2.11"), aux("df-ver", "df-v1.34.1")], dragonfly_values),
+        ("REDIS0009", aux("redis-ver", "6.3.4"), vec![(64, job)]),
+    ]
+}
+
+/// A dump for each server, with a key of each type that it can write.
+pub fn every_dump() -> Vec<Vec<u8>> {
+    let keys = |values: Vec<Typed>| values.into_iter().flat_map(|(byte, value)| key(byte, "k", &value)).collect();
+    let common = every_value().into_iter().map(|(type_byte, value, _)| (type_byte, value)).collect();
+    let dumps = [("REDIS0014", every_opcode(), common)].into_iter().chain(every_dialect());
+    dumps.map(|(header, start, values)| dump(header, &[start, keys(values)].concat())).collect()
 }
 
 /// Every opcode of the Redis dialect, then a key that they apply to.

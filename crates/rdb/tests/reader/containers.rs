@@ -33,8 +33,7 @@ fn says_what_a_file_is_when_it_is_no_dump() {
         ("REDIS_URL=redis://", "does not start with REDIS"),
         ("$EDITOR notes\r\n", "does not start with REDIS"),
         ("REDIS0000", "unknown dump format REDIS0000"),
-        ("REDIS0015", "unknown dump format REDIS0015"),
-        ("VALKEY081", "unknown dump format VALKEY081"),
+        ("VALKEY012", "unknown dump format VALKEY012"),
         ("REDIS00", "cut off or damaged (at byte 7)"),
     ] {
         assert_refused(input.as_bytes(), message);

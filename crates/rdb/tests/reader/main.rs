@@ -2,9 +2,13 @@
 
 mod build;
 mod containers;
+mod dialects;
 mod properties;
+mod rebuild;
 mod records;
 mod servers;
+mod transcript;
+mod values;
 
 use std::io::Read;
 use std::ops::ControlFlow;
@@ -14,10 +18,14 @@ use keyward_rdb::{Entry, Error, Reader};
 /// A key's name, and the rest of its entry.
 type Key = (Vec<u8>, Entry<'static>);
 
+fn owned(entry: &Entry<'_>) -> Key {
+    (entry.name.to_vec(), Entry { name: &[], ..*entry })
+}
+
 fn read(input: impl Read) -> Result<Vec<Key>, Error> {
     let mut keys = Vec::new();
     let finished = Reader::new(input)?.read_keys(|entry| {
-        keys.push((entry.name.to_vec(), Entry { name: &[], ..*entry }));
+        keys.push(owned(entry));
         ControlFlow::Continue(())
     })?;
     assert!(finished);

@@ -1,12 +1,14 @@
 //! What must hold for any input.
 
 use std::io::{self, Read};
+use std::ops::ControlFlow;
 
 use fastrand::Rng;
-use keyward_rdb::ErrorKind;
+use keyward_rdb::{Copied, ErrorKind, ValueReader};
 
 use crate::build::*;
 use crate::read;
+use crate::transcript::{self, decode_all};
 
 fn every_key() -> Vec<u8> {
     let record =
@@ -50,21 +52,127 @@ fn repetitive(rng: &mut Rng, len: usize) -> Vec<u8> {
 
 #[test]
 fn every_truncation_is_an_error() {
-    let input = everything();
-    for len in 1..input.len() {
-        let error = read(&input[..len]).unwrap_err();
-        assert!(matches!(error.kind(), ErrorKind::Truncated) && error.offset() == len as u64, "{len}: {error}");
+    for input in [everything()].into_iter().chain(every_dump()) {
+        for len in 1..input.len() {
+            for error in [read(&input[..len]).unwrap_err(), decode_all(&input[..len]).unwrap_err()] {
+                assert!(matches!(error.kind(), ErrorKind::Truncated) && error.offset() == len as u64, "{len}: {error}");
+            }
+        }
     }
 }
 
 #[test]
 fn every_changed_byte_is_an_error() {
-    let (mut input, mut rng) = (everything(), Rng::with_seed(1));
-    for at in 0..input.len() {
-        let flip = rng.u8(1..);
-        input[at] ^= flip;
-        assert!(read(&input[..]).is_err(), "byte {at} ^ {flip}");
-        input[at] ^= flip;
+    let mut rng = Rng::with_seed(1);
+    for mut input in [everything()].into_iter().chain(every_dump()) {
+        for at in 0..input.len() {
+            let flip = rng.u8(1..);
+            input[at] ^= flip;
+            assert!(read(&input[..]).is_err() && decode_all(&input[..]).is_err(), "byte {at} ^ {flip}");
+            input[at] ^= flip;
+        }
+    }
+}
+
+#[test]
+fn what_decodes_despite_damage_measures_the_same() {
+    let (mut rng, mut decoded) = (Rng::with_seed(6), 0);
+    let common = every_value().into_iter().map(|(type_byte, value, _)| (type_byte, value)).collect();
+    let mut cases = Vec::new();
+    for (header, start, values) in [("REDIS0014", Vec::new(), common)].into_iter().chain(every_dialect()) {
+        cases.extend(values.into_iter().map(|(type_byte, value)| (header, start.clone(), type_byte, value)));
+    }
+    for _ in 0..20_000 {
+        let (header, start, type_byte, mut value) = rng.choice(&cases).unwrap().clone();
+        for _ in 0..rng.u32(1..3) {
+            let at = rng.usize(..value.len());
+            let extreme = length(usize::MAX >> rng.u32(..64));
+            value.splice(at..=at, if rng.u8(..4) == 0 { extreme } else { vec![rng.u8(..) >> rng.u32(..8)] });
+        }
+        let input = dump(header, &bytes![start, key(type_byte, "k", &value)]);
+        let measured = read(&input[..]);
+        if let Ok(keys) = decode_all(&input[..]) {
+            decoded += 1;
+            // Measuring takes the first field of a packed hash to tell whether any expires.
+            let facts =
+                |(name, entry): &crate::Key| (name.clone(), entry.value_type, entry.encoding, entry.len, entry.memory);
+            assert!(keys.iter().map(|(key, _)| facts(key)).eq(measured.unwrap().iter().map(facts)), "{input:?}");
+        }
+    }
+    assert!((2_000..18_000).contains(&decoded), "{decoded}");
+}
+
+/// Values on both sides of the reader's buffer of 128 KiB, among keys of every type.
+fn with_big_values(rng: &mut Rng) -> Vec<u8> {
+    let mut records = every_key();
+    for len in [300_000, 100, 131_000, 140_000, 70_000] {
+        let text = repetitive(rng, len);
+        records.extend(key(0, "plain", &string(&text)));
+        records.extend(key(1, "list", &bytes![[3], string("first"), compressed(&text), string(&text[..len / 3])]));
+        records.extend(every_key());
+    }
+    dump("REDIS0014", &records)
+}
+
+#[test]
+fn no_choice_about_one_value_changes_another() {
+    let mut rng = Rng::with_seed(7);
+    let input = with_big_values(&mut rng);
+    let expected = decode_all(&input[..]).unwrap();
+    assert!(expected.iter().map(|(key, _)| key).eq(&read(&input[..]).unwrap()));
+    for most in [50, 5000, 200_000, usize::MAX].repeat(4) {
+        let mut reader = ValueReader::new(Trickle { input: &input, most, rng: rng.fork() }).unwrap();
+        'keys: for ((name, entry), pieces) in &expected {
+            let mut record = reader.next_record().unwrap().unwrap();
+            for _ in 0..rng.u32(..3) {
+                let limit = rng.choice([0, 30, 1000, 100_000, 135_000, 1 << 20]).unwrap();
+                record = match record.copy(limit).unwrap() {
+                    Copied::NeedsDecoding(record) => record,
+                    Copied::Whole(copied, payload) => {
+                        assert_eq!(crate::owned(&copied), (name.clone(), *entry));
+                        assert!(payload.as_bytes().len() <= limit);
+                        assert!(transcript::of_payload(payload.as_bytes()).unwrap() == *pieces);
+                        continue 'keys;
+                    }
+                };
+            }
+            assert_eq!((record.header().name, record.header().value_type), (&name[..], entry.value_type));
+            let mut wanted = rng.usize(1..5);
+            let seen = match rng.u32(..4) {
+                0 => continue,
+                1 => crate::owned(&record.measure().unwrap()),
+                2 => crate::owned(
+                    &record
+                        .decode(|_| {
+                            wanted = wanted.checked_sub(1).expect("no piece follows a break");
+                            if wanted == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                        })
+                        .unwrap(),
+                ),
+                _ => transcript::of_record(record).inspect(|(_, got)| assert!(got == pieces)).unwrap().0,
+            };
+            assert_eq!(seen, (name.clone(), *entry));
+        }
+        // This verifies the checksum, which bytes that were read twice must have entered once.
+        assert!(reader.next_record().unwrap().is_none());
+        assert_eq!(reader.offset(), input.len() as u64);
+    }
+}
+
+#[test]
+fn long_strings_come_back_whole() {
+    let mut rng = Rng::with_seed(8);
+    for len in [0, 1, 21, 8192, 65_535, 65_536, 65_537, 131_072, 400_000] {
+        let text = &repetitive(&mut rng, len)[..len];
+        let size = len as u32 + 5;
+        let back_length = vec![1; size.ilog2() as usize / 7 + 1];
+        let packed = listpack(2, &bytes![[0xf0], (len as u32).to_le_bytes(), text, back_length, [7, 1]]);
+        for form in [|text: &[u8]| string(text), compressed] {
+            let input = dump("REDIS0012", &bytes![key(0, "s", &form(text)), key(16, "h", &form(&packed))]);
+            let keys = decode_all(Trickle { input: &input, most: 3000, rng: rng.fork() }).unwrap();
+            let text = text.escape_ascii();
+            assert!(keys[0].1 == format!("String={text}") && keys[1].1 == format!("Field={text} Value=7"), "{len}");
+        }
     }
 }
 

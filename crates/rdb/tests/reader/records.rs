@@ -7,7 +7,7 @@ use keyward_rdb::{Encoding, Entry, ErrorKind, MAX_NAME_LEN, MemoryModel, Reader,
 use crate::build::*;
 use crate::{assert_refused, read};
 
-fn describe(entry: &Entry) -> String {
+pub fn describe(entry: &Entry) -> String {
     let len = entry.len.map(|len| format!(" {len}")).unwrap_or_default();
     format!("{} {}{len}{}", entry.value_type, entry.encoding, if entry.fields_with_ttl { " with TTLs" } else { "" })
 }
@@ -32,7 +32,7 @@ fn reads_every_type() {
 
 #[test]
 fn reads_every_version() {
-    for version in 1..=14 {
+    for version in 1..=15 {
         let entry = only_key(&format!("REDIS{version:04}"), 13, &string(ziplist(2, &[0, 0xf2, 2, 0xf3])));
         assert_eq!(describe(&entry), if version < 10 { "hash ziplist 1" } else { "hash listpack 1" });
     }

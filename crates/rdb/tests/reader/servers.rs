@@ -13,7 +13,7 @@ use crate::read;
 const EXPIRY: i64 = 4_000_000_000_000;
 
 /// Sends commands whose words hold no spaces.
-fn fill(server: &Server) {
+pub fn fill(server: &Server) {
     let mut pipe = redis::pipe();
     let mut send = |command: String| {
         pipe.add_command(redis::Cmd::new()).arg(Vec::from_iter(command.split(' ')));

@@ -30,7 +30,7 @@ pub const FIELDS: [&str; 14] = [
 ];
 
 /// What people write, and what TYPE answers for it.
-const TYPES: [(&str, &str); 18] = [
+const TYPES: [(&str, &str); 19] = [
     ("string", "string"),
     ("list", "list"),
     ("set", "set"),
@@ -39,6 +39,7 @@ const TYPES: [(&str, &str); 18] = [
     ("stream", "stream"),
     ("array", "array"),
     ("vectorset", "vectorset"),
+    ("pathhash", "pathhash"),
     ("sorted set", "zset"),
     ("sorted_set", "zset"),
     ("sortedset", "zset"),
