@@ -82,8 +82,10 @@ fn only_new_or_grown_findings_fail_against_a_baseline() {
 #[test]
 fn hostile_names_stay_text_in_every_format() {
     let server = Server::start();
-    let names: [&[u8]; 6] = [
+    let names: [&[u8]; 7] = [
+        // Text that two keys share is part of their pattern, which every format shows.
         b"</script><img src=x onerror=alert(1)>",
+        b"</script><img src=x onerror=alert(2)>",
         b"=cmd()",
         b"\x1b]0;title\x07",
         b"bad:\xff\xfe",

@@ -1,12 +1,13 @@
 //! Counts batches of keys into tallies.
 
-use keyward_schema::{BuiltIn, Param, Part, Pattern, Schema};
+use keyward_schema::{BuiltIn, Param, Part, Pattern, Schema, Verdict};
 
 use crate::batch::has_expired;
 use crate::biggest::Biggest;
+use crate::both_forms::BothForms;
 use crate::breakdown::ByParam;
 use crate::group::{Group, env_entry};
-use crate::infer::Grouper;
+use crate::infer::{FamilyFinder, Grouper, Inferred};
 use crate::report::{NotChecked, Source};
 use crate::rules::{self, Applied, Context, FindingKeys, RuleId};
 use crate::sorter::Home;
@@ -33,6 +34,8 @@ pub struct Outcome {
     pub inferred: Schema,
     /// The same, as a schema file with what was observed in its comments.
     pub inferred_text: String,
+    /// Says which of those families a key was counted in.
+    pub family_finder: FamilyFinder,
     /// The keys behind each finding, for a selection by rule.
     pub(crate) finding_keys: Vec<FindingKeys>,
     /// The rules that could not be checked at all, with the reason.
@@ -49,6 +52,7 @@ pub struct Auditor<'s> {
     undeclared: Grouper<'s>,
     by_param: Option<ByParam<'s>>,
     biggest: Biggest,
+    both_forms: BothForms,
     expired: u64,
     keys_since_memory_check: usize,
     has_forgotten_deadlines: bool,
@@ -69,6 +73,7 @@ impl<'s> Auditor<'s> {
             },
             options,
             biggest: Biggest::default(),
+            both_forms: BothForms::default(),
             expired: 0,
             keys_since_memory_check: 0,
             has_forgotten_deadlines: false,
@@ -104,6 +109,7 @@ impl<'s> Auditor<'s> {
     fn add_across_families(&mut self, batch: &Batch) {
         let keys = || batch.classified().filter(|(key, _)| !has_expired(key, batch.now_ms));
         self.biggest.add(batch);
+        self.both_forms.add(batch);
         if let Some(by_param) = &mut self.by_param {
             keys().for_each(|(key, verdict)| by_param.add(&key, verdict));
         }
@@ -124,13 +130,14 @@ impl<'s> Auditor<'s> {
         }
     }
 
-    pub fn finish(self, mut sources: Vec<Source>) -> Outcome {
+    pub fn finish(mut self, mut sources: Vec<Source>) -> Outcome {
         if let Some(source) = sources.first_mut().filter(|_| self.has_forgotten_deadlines) {
             let reason = "for the smallest bursts; there were too many different expiry times to keep";
             source.not_checked.push(NotChecked { rule: "expiry-storm".into(), reason: reason.into() });
         }
         let Self { scope, options, .. } = self;
-        let inferred = self.undeclared.finish(scope, &self.sorter.judge, !options.no_presets);
+        let mut inferred = self.undeclared.finish(scope, &self.sorter.judge, !options.no_presets);
+        count_both_forms(&self.both_forms, scope, &mut self.tallies, &mut inferred);
         let mut groups = declared_groups(scope.schema, self.tallies);
         let standing = if scope.is_declared { Standing::Unknown } else { Standing::Inferred };
         groups.extend(inferred.schema.families.iter().zip(inferred.tallies).filter(|(_, tally)| tally.keys() > 0).map(
@@ -143,16 +150,40 @@ impl<'s> Auditor<'s> {
             sources: &sources,
             commands: &options.commands,
         };
-        let mut masker = Masker::new(scope.schema, options.reveal).with_inferred(&inferred.schema);
+        let mut masker = Masker::new(scope.schema, options.reveal);
         let Applied { findings, not_checked, keys: finding_keys, lacking } = rules::apply(&context);
-        let mut report = summary::report(&context, findings, not_checked, &self.biggest, &mut masker);
+        let mut report =
+            summary::report(&context, findings, not_checked, &self.biggest, inferred.finder.clone(), &mut masker);
         report.totals.expired = sources.iter().all(|source| !source.live).then_some(self.expired);
         report.breakdown = match options.by {
             Some(By::Owner) => Some(report.by_owner()),
             _ => self.by_param.map(|by_param| by_param.finish(options.reveal)),
         };
-        Outcome { report, inferred: inferred.schema, inferred_text: inferred.text, finding_keys, lacking }
+        Outcome {
+            report,
+            inferred: inferred.schema,
+            inferred_text: inferred.text,
+            family_finder: inferred.finder,
+            finding_keys,
+            lacking,
+        }
     }
+}
+
+/// Adds the keys that exist under two forms to the tallies of their serialised names.
+fn count_both_forms(both_forms: &BothForms, scope: Scope<'_>, declared: &mut [Tally], inferred: &mut Inferred) {
+    let mut classifier = scope.classifier();
+    for (name, value_type) in both_forms.found() {
+        if let Verdict::Claimed { route, .. } = classifier.classify_typed(name, value_type.as_str()) {
+            declared[route as usize].in_both_forms += 1;
+        } else if let Verdict::Claimed { route, .. } = inferred.finder.classify(name, *value_type) {
+            inferred.tallies[inferred.schema.routes[route as usize].family].in_both_forms += 1;
+        }
+    }
+    declared
+        .iter_mut()
+        .chain(&mut inferred.tallies)
+        .for_each(|tally| tally.may_miss_both_forms = both_forms.is_partial);
 }
 
 /// Every family, even one with no keys, and the old names and other envs that have some.

@@ -77,6 +77,22 @@ impl Batch {
         memchr::memchr(byte, &self.names).is_some()
     }
 
+    /// The indexes of the keys whose names have a byte that `is_wanted`. It is fastest when none has.
+    #[inline(always)]
+    pub(crate) fn keys_with(&self, is_wanted: impl Fn(u8) -> bool) -> Vec<usize> {
+        // With no early exit, the compiler tests many bytes at once.
+        let has_any = |bytes: &[u8]| bytes.iter().fold(0, |found, &byte| found | u8::from(is_wanted(byte))) != 0;
+        const STRETCH: usize = 512;
+        let mut found = Vec::new();
+        for (number, _) in self.names.chunks(STRETCH).enumerate().filter(|(_, stretch)| has_any(stretch)) {
+            let first = self.records.partition_point(|record| record.name_end as usize <= number * STRETCH);
+            let is_inside = |index: &usize| (self.records[*index].name_start as usize) < (number + 1) * STRETCH;
+            let unseen = found.last().map_or(first, |&last| first.max(last + 1))..self.records.len();
+            found.extend(unseen.take_while(is_inside).filter(|&index| has_any(self.key(index).name)));
+        }
+        found
+    }
+
     /// Takes the keys of `other`, and leaves it empty. Unlike a swap, this leaves each batch with its own memory.
     pub fn take_keys_of(&mut self, other: &mut Self) {
         self.clear();
@@ -125,6 +141,13 @@ impl Batch {
         if self.verdicts.len() != self.records.len() {
             let mut verdicts = std::mem::take(&mut self.verdicts);
             classifier.classify_all(&self.keys().map(|key| key.name).collect::<Vec<_>>(), &mut verdicts);
+            if classifier.goes_by_type() {
+                // With no type to go by, the name's verdict stands.
+                let typed = self.keys().zip(&mut verdicts).filter(|(key, _)| key.value_type != ValueType::Unknown);
+                for (key, verdict) in typed {
+                    *verdict = classifier.given_type(*verdict, key.name, || key.value_type.as_str());
+                }
+            }
             self.verdicts = verdicts;
         }
     }

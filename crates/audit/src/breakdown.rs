@@ -7,11 +7,11 @@ use keyward_schema::{Schema, Verdict};
 
 use crate::mask::MASK;
 use crate::report::{Breakdown, BreakdownRow};
-use crate::{Key, Report, name_text, secrets};
+use crate::{Key, Masker, Report, name_text, secrets};
 
 /// Values met after these limits are reached count as others.
 const MAX_VALUES: usize = 100_000;
-const MAX_VALUE_BYTES: usize = 8 << 20;
+const MAX_VALUE_BYTES: usize = 16 << 20;
 const MAX_ROWS: usize = 1000;
 
 #[derive(Clone, Debug)]
@@ -67,6 +67,8 @@ pub struct ByParam<'s> {
     schema: &'s Schema,
     param: String,
     values: HashMap<Vec<u8>, Sums>,
+    /// For each value, the first name that had it and where. Whether a value is hidden depends on the words around it.
+    first_names: HashMap<Vec<u8>, (Vec<u8>, Range<usize>)>,
     value_bytes: usize,
     others: Sums,
     without: Sums,
@@ -79,6 +81,7 @@ impl<'s> ByParam<'s> {
             schema,
             param: param.into(),
             values: HashMap::default(),
+            first_names: HashMap::default(),
             value_bytes: 0,
             others: Sums::default(),
             without: Sums::default(),
@@ -96,7 +99,12 @@ impl<'s> ByParam<'s> {
         if let Some(sums) = self.values.get_mut(value) {
             sums.add(one);
         } else if self.values.len() < MAX_VALUES && self.value_bytes < MAX_VALUE_BYTES {
-            self.value_bytes += value.len();
+            self.value_bytes += 2 * value.len() + key.name.len();
+            // A value that an old name fixes is not in the name.
+            if let Some(index) = self.schema.pattern_of(route).param_index(&self.param) {
+                let (range, start) = (&self.ranges[index], usize::from(prefix_len));
+                self.first_names.insert(value.to_vec(), (key.name.to_vec(), start + range.start..start + range.end));
+            }
             self.values.insert(value.to_vec(), one);
         } else {
             self.others.add(one);
@@ -112,10 +120,12 @@ impl<'s> ByParam<'s> {
         });
         let exact = self.others.keys == 0;
         let mut rows = Vec::new();
+        let mut masker = Masker::new(self.schema, reveal);
+        let mut is_hidden = |value: &[u8]| self.first_names.get(value).is_some_and(|(name, at)| masker.hides(name, at));
         for (value, sums) in largest_first(self.values) {
             if rows.len() == MAX_ROWS {
                 self.others.add(sums);
-            } else if !reveal && (is_sensitive || secrets::worst(&value).is_some()) {
+            } else if (is_sensitive && !reveal) || is_hidden(&value) {
                 rows.push(sums.row(format!("{MASK} {}", rows.len() + 1)));
             } else {
                 rows.push(sums.row(name_text(&value)));

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::judge::Judge;
 use crate::mask::MASK;
-use crate::{Key, Masker, Scope, Standing, name_text, rules, secrets};
+use crate::{Key, Masker, Scope, Standing, name_text, rules};
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -48,7 +48,11 @@ pub struct Stored {
 /// `found` has each key of this name, with the time at which it was seen.
 pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, reveal: bool) -> Explanation {
     let schema = scope.schema;
-    let verdict = scope.classifier().classify(name);
+    let verdict = match found {
+        Some([(key, _), ..]) => scope.classifier().classify_typed(name, key.value_type.as_str()),
+        _ => scope.classifier().classify(name),
+    };
+    let mut masker = Masker::new(schema, reveal);
     let mut judge = Judge::new(scope);
     let mut is_disowned = false;
     let stored = found.map(|found| {
@@ -77,7 +81,7 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
         stored.collect()
     });
     let mut explanation = Explanation {
-        key: Masker::new(schema, reveal).show(name),
+        key: masker.show(name),
         standing: if scope.is_declared { Standing::Unknown } else { Standing::Inferred },
         family: None,
         pattern: None,
@@ -93,9 +97,9 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
         slot: crate::slot(name),
         stored,
     };
-    let (route, name) = match verdict {
+    let (route, start) = match verdict {
         Verdict::Claimed { route, prefix_len } if !is_disowned => {
-            (&schema.routes[route as usize], &name[usize::from(prefix_len)..])
+            (&schema.routes[route as usize], usize::from(prefix_len))
         }
         Verdict::OtherEnv { env } => {
             let advice = format!("it has the prefix of env {}", schema.envs[usize::from(env)].name);
@@ -105,13 +109,11 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
     };
     let (family, pattern) = (&schema.families[route.family], schema.pattern_of(route));
     let mut ranges = Vec::new();
-    pattern.capture(name, &mut ranges);
-    let secrets = secrets::find(name);
+    pattern.capture(&name[start..], &mut ranges);
     for (param, range) in pattern.params().zip(ranges) {
-        let is_secret = family.masks(param) || secrets.iter().any(|(span, _)| secrets::overlap(span, &range));
-        explanation
-            .params
-            .push((param.name.clone(), if is_secret && !reveal { MASK.into() } else { name_text(&name[range]) }));
+        let range = start + range.start..start + range.end;
+        let is_hidden = (family.masks(param) && !reveal) || masker.hides(name, &range);
+        explanation.params.push((param.name.clone(), if is_hidden { MASK.into() } else { name_text(&name[range]) }));
     }
     let (deletable, advice) = match (route.form, family.role) {
         (Form::Retired(_), _) => (Some(true), "its format is retired, and nothing should read it"),

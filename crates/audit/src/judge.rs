@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use keyward_schema::{
-    BuiltIn, Classifier, Env, Family, Form, Limits, Param, Pattern, Route, Schema, TtlPolicy, Verdict,
+    BuiltIn, Classifier, Env, Family, Form, KindDef, Limits, Param, Pattern, Route, Schema, TtlPolicy, Verdict,
 };
 
 use crate::rules::{self, RuleSet};
 use crate::secrets::{self, Exposure};
-use crate::{Key, Standing, ValueType};
+use crate::{Key, Standing, ValueType, java};
 
 /// A dump's `ctime` is whole seconds, and clocks differ a little.
 const TTL_SLACK_MS: i64 = 5000;
@@ -53,6 +53,15 @@ pub struct InName {
     pub exposure: Option<Exposure>,
     /// Whether a parameter has a value that may not live in this env.
     pub is_outside_only: bool,
+    /// Whether a `segment`, or any part of an undeclared name, has a space, a quote or a control byte.
+    pub has_bad_byte: bool,
+}
+
+/// What a name is read for. Reading is slow, so the caller first rules out what it can.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub secret: bool,
+    pub bad_byte: bool,
 }
 
 /// One key, as a rule sees it.
@@ -172,9 +181,10 @@ impl<'s> Judge<'s> {
     pub fn declared(&mut self, key: &Key<'_>, verdict: Verdict, may_hold_secret: bool) -> Option<(usize, Faults)> {
         let entry = self.entry(key, verdict)?;
         let policy = &self.policies[entry];
-        let needs_reading = (may_hold_secret && policy.may_hold_secret) || policy.restricts_values();
+        let wanted = Wanted { secret: may_hold_secret && policy.may_hold_secret, bad_byte: has_bad_byte(key.name) };
+        let needs_reading = wanted.secret || wanted.bad_byte || policy.restricts_values();
         let in_name = if needs_reading {
-            policy.read_name(key.name, verdict, may_hold_secret, &mut self.ranges)
+            policy.read_name(key.name, verdict, wanted, &mut self.ranges)
         } else {
             InName::default()
         };
@@ -183,8 +193,8 @@ impl<'s> Judge<'s> {
 
     #[inline(always)]
     pub fn undeclared(&self, key: &Key<'_>, now_ms: i64, may_hold_secret: bool) -> Faults {
-        let exposure = if may_hold_secret { secrets::worst(key.name) } else { None };
-        self.undeclared.faults(key, now_ms, InName { exposure, is_outside_only: false })
+        let wanted = Wanted { secret: may_hold_secret, bad_byte: has_bad_byte(key.name) };
+        self.undeclared.faults(key, now_ms, read_undeclared(key.name, wanted))
     }
 }
 
@@ -202,19 +212,10 @@ impl Policy<'_> {
     }
 
     #[inline(never)]
-    pub fn read_name(
-        &self,
-        name: &[u8],
-        verdict: Verdict,
-        may_hold_secret: bool,
-        ranges: &mut Vec<Range<usize>>,
-    ) -> InName {
-        let may_hold_secret = may_hold_secret && self.may_hold_secret;
+    pub fn read_name(&self, name: &[u8], verdict: Verdict, wanted: Wanted, ranges: &mut Vec<Range<usize>>) -> InName {
+        let wanted = Wanted { secret: wanted.secret && self.may_hold_secret, ..wanted };
         let (Some((schema, route)), Verdict::Claimed { prefix_len, .. }) = (self.declared, verdict) else {
-            return InName {
-                exposure: if may_hold_secret { secrets::worst(name) } else { None },
-                is_outside_only: false,
-            };
+            return read_undeclared(name, wanted);
         };
         let name = &name[usize::from(prefix_len)..];
         let is_outside_only = self.only.iter().any(|(param, allowed)| {
@@ -222,25 +223,56 @@ impl Policy<'_> {
                 .value_of(route, param, name, ranges)
                 .is_some_and(|value| !allowed.iter().any(|allowed| allowed.as_bytes() == value))
         });
-        let secrets = if may_hold_secret { secrets::find(name) } else { Vec::new() };
-        if secrets.is_empty() {
-            return InName { exposure: None, is_outside_only };
-        }
         let (family, pattern) = (&schema.families[route.family], schema.pattern_of(route));
+        let is_segment = |param: &Param| param.kind.is(BuiltIn::Segment);
+        let may_have_bad_byte = wanted.bad_byte && pattern.params().any(is_segment);
+        let secrets = if wanted.secret { secrets::find(name) } else { Vec::new() };
+        if secrets.is_empty() && !may_have_bad_byte {
+            return InName { is_outside_only, ..InName::default() };
+        }
         pattern.capture(name, ranges);
+        let values = || pattern.params().zip(ranges.iter());
         let undeclared = secrets.into_iter().filter(|(span, exposure)| {
-            let holders = || {
-                pattern
-                    .params()
-                    .zip(ranges.iter())
-                    .filter(|(_, range)| secrets::overlap(span, range))
-                    .map(|(param, _)| param)
-            };
-            holders().all(|param| !family.masks(param))
-                && holders().any(|param| *exposure == Exposure::Credential || is_open(param))
+            let holders = || values().filter(|(_, range)| secrets::overlap(span, range)).map(|(param, _)| param);
+            match exposure {
+                Exposure::Credential => holders().any(|param| !accepts_credentials(family, param)),
+                Exposure::Personal => holders().all(|param| !family.masks(param)) && holders().any(is_open),
+            }
         });
-        InName { exposure: undeclared.map(|(_, exposure)| exposure).max(), is_outside_only }
+        InName {
+            exposure: undeclared.map(|(_, exposure)| exposure).max(),
+            is_outside_only,
+            has_bad_byte: may_have_bad_byte
+                && values().any(|(param, range)| is_segment(param) && has_own_bad_byte(name, range.clone())),
+        }
     }
+}
+
+#[inline(always)]
+fn read_undeclared(name: &[u8], wanted: Wanted) -> InName {
+    InName {
+        exposure: if wanted.secret { secrets::worst(name) } else { None },
+        is_outside_only: false,
+        has_bad_byte: wanted.bad_byte && has_own_bad_byte(name, 0..name.len()),
+    }
+}
+
+/// A space, a quote or a control byte.
+#[inline(always)]
+pub fn is_bad_byte(byte: u8) -> bool {
+    (byte <= b' ') | (byte == 0x7f) | (byte == b'"') | (byte == b'\'')
+}
+
+#[inline(always)]
+fn has_bad_byte(name: &[u8]) -> bool {
+    name.iter().fold(false, |found, &byte| found | is_bad_byte(byte))
+}
+
+/// Whether this part of the name has a bad byte, other than the spaces that Spring writes in a `SimpleKey`.
+#[inline(never)]
+fn has_own_bad_byte(name: &[u8], mut part: Range<usize>) -> bool {
+    let simple_key = java::simple_key(name).unwrap_or_default();
+    part.any(|at| is_bad_byte(name[at]) && !(name[at] == b' ' && simple_key.contains(&at)))
 }
 
 /// Whether the kind says nothing of what the value is.
@@ -248,7 +280,20 @@ fn is_open(param: &Param) -> bool {
     param.kind.is(BuiltIn::Segment) || param.kind.is(BuiltIn::Any)
 }
 
+/// Whether the user has said that credentials are meant to be in this parameter. A preset can't say so for them.
+fn accepts_credentials(family: &Family, param: &Param) -> bool {
+    family.preset.is_none() && family.sensitive.contains(&param.name)
+}
+
+/// False where no name of the pattern can fire `secret-in-name`, so that none has to be searched.
 fn may_hold_secret(family: &Family, pattern: &Pattern) -> bool {
-    let announces_one = pattern.literals().any(secrets::mentions_credential);
-    pattern.params().any(|param| !family.masks(param) && (announces_one || is_open(param)))
+    let may_spell_one = |param: &Param| match param.kind.def() {
+        KindDef::Values(values) => values.iter().any(|value| secrets::mentions_credential(value.as_bytes())),
+        // Every form of credential has a letter that is not a hex digit, or is in a URL.
+        KindDef::Regex(_) => (b'g'..=b'z').chain(b'G'..=b'Z').any(|byte| param.kind.automaton().may_hold(byte)),
+        KindDef::BuiltIn(_) => is_open(param) || param.kind.is(BuiltIn::Email),
+    };
+    let announces_one = pattern.literals().any(|text| secrets::mentions_credential(text) || text.contains(&b'@'));
+    pattern.params().any(|param| !accepts_credentials(family, param))
+        && (announces_one || pattern.params().any(may_spell_one))
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 
 use crate::report::{Interval, Intervals, Sample};
-use crate::{Batch, Outcome, Scope, rules};
+use crate::{Batch, Outcome, Scope, ValueType, rules};
 
 const Z: f64 = 1.96;
 /// The spread of sizes comes from the heaviest keys. Between this many and twice as many are kept.
@@ -15,7 +15,7 @@ const KEPT_NAME_BYTES: usize = 4 << 20;
 /// Sees the same batches as the [`Auditor`](crate::Auditor), to learn how uneven the keys' sizes are.
 #[derive(Default)]
 pub struct Estimator {
-    heaviest: Vec<(u64, Box<[u8]>)>,
+    heaviest: Vec<(u64, Box<[u8]>, ValueType)>,
     name_bytes: usize,
     /// No key that was left out is heavier.
     floor: u64,
@@ -34,14 +34,14 @@ impl Estimator {
         for key in batch.keys() {
             if let Some(memory) = key.memory.filter(|&memory| memory > self.floor) {
                 self.name_bytes += key.name.len();
-                self.heaviest.push((memory, key.name.into()));
+                self.heaviest.push((memory, key.name.into(), key.value_type));
             }
         }
         if self.heaviest.len() > 2 * KEPT_KEYS || self.name_bytes > 2 * KEPT_NAME_BYTES {
             let half = self.heaviest.len() / 2;
-            self.floor = self.heaviest.select_nth_unstable_by_key(half, |(memory, _)| Reverse(*memory)).1.0;
+            self.floor = self.heaviest.select_nth_unstable_by_key(half, |(memory, ..)| Reverse(*memory)).1.0;
             self.heaviest.truncate(half);
-            self.name_bytes = self.heaviest.iter().map(|(_, name)| name.len()).sum();
+            self.name_bytes = self.heaviest.iter().map(|(_, name, _)| name.len()).sum();
         }
     }
 
@@ -49,10 +49,10 @@ impl Estimator {
     pub fn scale(self, outcome: &mut Outcome, scope: Scope<'_>) {
         let Some(sample) = Sample::of(&outcome.report.sources) else { return };
         let (mut by_family, mut of_all) = (HashMap::<String, Sizes>::default(), Sizes::default());
-        let mut entry_of = rules::entry_finder(scope, &outcome.inferred);
-        for (memory, name) in &self.heaviest {
+        let mut entry_of = rules::entry_finder(scope, &outcome.inferred, outcome.family_finder.clone());
+        for (memory, name, value_type) in &self.heaviest {
             let memory = *memory as f64;
-            for sizes in [by_family.entry(entry_of(name).unwrap_or_default()).or_default(), &mut of_all] {
+            for sizes in [by_family.entry(entry_of(name, *value_type).unwrap_or_default()).or_default(), &mut of_all] {
                 *sizes = Sizes {
                     sum: sizes.sum + memory,
                     squares: sizes.squares + memory * memory,

@@ -6,9 +6,9 @@ use keyward_schema::{Buckets, Classifier};
 
 use crate::batch::has_expired;
 use crate::infer::ShapeFinder;
-use crate::judge::{Faults, InName, Judge, Policy};
+use crate::judge::{Faults, InName, Judge, Policy, Wanted, is_bad_byte};
 use crate::secrets::Sieve;
-use crate::{Batch, Scope};
+use crate::{Batch, Scope, java};
 
 /// Homes are numbered, so that keys can be put in buckets. The shapes follow the entries.
 const EXPIRED: usize = 0;
@@ -41,6 +41,8 @@ pub(crate) struct Sorted {
     edition: Option<u64>,
     /// False if no name has a hash tag.
     pub may_have_tags: bool,
+    /// Whether any name is Java-serialised.
+    pub has_serialised: bool,
     homes: Vec<(Home, Range<usize>)>,
     keys: Vec<Judged>,
 }
@@ -79,18 +81,27 @@ impl<'s> Sorter<'s> {
         }
         // First, since reading the names in order also fetches them from the other core's cache at full speed.
         let may_have_tags = batch.has_byte(b'{');
+        let with_bad_byte = batch.keys_with(is_bad_byte);
+        let has_serialised = with_bad_byte.iter().any(|&index| java::text(batch.key(index).name).is_some());
         batch.classify(&mut self.classifier);
         self.judge.set_now(batch.now_ms);
         let mut sorted = std::mem::take(&mut batch.sorted);
         sorted.clear();
-        let homes = self.homes(batch);
-        let in_names = self.read_names(batch, &homes);
+        let numbers = self.home_numbers(batch);
+        let homes = Buckets::new(self.first_shape() + self.shapes.len(), numbers.iter().copied());
+        let mut in_names = self.read_names(batch, &homes);
+        let mut ranges = Vec::new();
+        for index in with_bad_byte {
+            let (policy, wanted) = (self.policy(self.home(numbers[index])), Wanted { secret: false, bad_byte: true });
+            let in_name = policy.read_name(batch.key(index).name, batch.verdict(index), wanted, &mut ranges);
+            in_names[index].has_bad_byte = in_name.has_bad_byte;
+        }
         for number in homes.filled() {
             let (home, start) = (self.home(number), sorted.keys.len());
             judge_all(batch, self.policy(home), homes.indexes(number), &in_names, &mut sorted.keys);
             sorted.homes.push((home, start..sorted.keys.len()));
         }
-        batch.sorted = Sorted { edition, may_have_tags, ..sorted };
+        batch.sorted = Sorted { edition, may_have_tags, has_serialised, ..sorted };
     }
 
     fn home(&self, number: usize) -> Home {
@@ -107,7 +118,7 @@ impl<'s> Sorter<'s> {
     }
 
     #[inline(never)]
-    fn homes(&mut self, batch: &Batch) -> Buckets {
+    fn home_numbers(&mut self, batch: &Batch) -> Vec<usize> {
         let number = |(key, verdict)| match has_expired(&key, batch.now_ms) {
             true => EXPIRED,
             false => self.judge.entry(&key, verdict).map_or(WAITING, |entry| FIRST_ENTRY + entry),
@@ -116,7 +127,7 @@ impl<'s> Sorter<'s> {
         let undeclared: Vec<usize> = (0..numbers.len()).filter(|&index| numbers[index] == WAITING).collect();
         let first_shape = self.first_shape();
         self.shapes.find_all(batch, &undeclared, |index, shape| numbers[index] = first_shape + shape);
-        Buckets::new(first_shape + self.shapes.len(), numbers.into_iter())
+        numbers
     }
 
     fn policy(&self, home: Home) -> &Policy<'s> {
@@ -150,7 +161,8 @@ impl<'s> Sorter<'s> {
         let (mut in_names, mut ranges) = (vec![InName::default(); batch.len()], Vec::new());
         for ((index, number), is_suspect) in wanted {
             let policy = self.policy(self.home(number));
-            in_names[index] = policy.read_name(batch.key(index).name, batch.verdict(index), is_suspect, &mut ranges);
+            let wanted = Wanted { secret: is_suspect, bad_byte: false };
+            in_names[index] = policy.read_name(batch.key(index).name, batch.verdict(index), wanted, &mut ranges);
         }
         in_names
     }

@@ -8,7 +8,7 @@ use crate::biggest::Biggest;
 use crate::group::Group;
 use crate::report::{BigKey, FORMAT, Family, Finding, NotChecked, Report, TimeLeft, Totals};
 use crate::rules::{self, Context, Draft, RuleId};
-use crate::{Masker, Standing};
+use crate::{FamilyFinder, Masker, Standing};
 
 const EXAMPLES: usize = 3;
 
@@ -17,6 +17,7 @@ pub fn report(
     drafts: Vec<(RuleId, Level, Draft<'_>)>,
     not_checked: Vec<NotChecked>,
     biggest: &Biggest,
+    finder: FamilyFinder,
     masker: &mut Masker<'_>,
 ) -> Report {
     let Context { scope, groups, sources, .. } = context;
@@ -44,11 +45,11 @@ pub fn report(
     findings.sort_by_cached_key(|(rule, finding)| {
         (Reverse(finding.severity), *rule, !finding.count, finding.family.clone())
     });
-    let mut finder = context.group_finder();
+    let mut entry_of = rules::entry_finder(*scope, context.inferred, finder);
     let biggest = biggest.keys().map(|key| BigKey {
         key: masker.show(key.name),
         db: key.db,
-        family: finder(key.name).map(|group| group.name.clone()),
+        family: entry_of(key.name, key.value_type),
         value_type: key.value_type.to_string(),
         len: key.len,
         memory: key.memory.unwrap_or(0),

@@ -19,6 +19,10 @@ pub struct Tally {
     pub max_memory: u64,
     pub with_idle_time: u64,
     pub with_credential: u64,
+    /// The Java-serialised keys that also exist under the plain name. It is filled in once all keys are counted.
+    pub in_both_forms: u64,
+    /// Whether there may be more of those than were found.
+    pub may_miss_both_forms: bool,
     pub types: Vec<(ValueType, u64)>,
     pub time_left: TimeLeft,
     pub deadlines: Deadlines,

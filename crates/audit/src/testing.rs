@@ -38,6 +38,11 @@ pub fn key(name: impl AsRef<[u8]>) -> TestKey {
     TestKey { name: name.as_ref().to_vec(), facts }
 }
 
+/// The name that Java's serialiser makes of this text.
+pub fn java_name(text: &str) -> Vec<u8> {
+    [crate::java::HEADER, &(text.len() as u16).to_be_bytes(), text.as_bytes()].concat()
+}
+
 impl TestKey {
     pub fn with(mut self, change: impl FnOnce(&mut Key<'static>)) -> Self {
         change(&mut self.facts);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use keyward_audit::{MASK, Masker, Scope, route_entry};
+use keyward_audit::{FamilyFinder, Masker, Outcome, Scope, ValueType, route_entry};
 use keyward_schema::{Classifier, Route, Schema, Verdict, units};
 
 use crate::report::{Example, Group, Reason, Span, Totals, TtlChange, Verb};
@@ -53,7 +53,10 @@ fn our_clock_ms() -> i64 {
 type RouteId = Option<(usize, u32)>;
 
 pub struct Tally<'s> {
-    schemas: Vec<(&'s Schema, Classifier)>,
+    /// The declared schema, and after an audit the inferred one.
+    schemas: Vec<&'s Schema>,
+    declared: Classifier,
+    inferred: Option<FamilyFinder>,
     changes: BTreeMap<(Verb, RouteId), Count>,
     left: BTreeMap<(Reason, RouteId), Count>,
     /// How many keys change in each database.
@@ -66,10 +69,11 @@ pub struct Tally<'s> {
 }
 
 impl<'s> Tally<'s> {
-    pub fn new(scope: Scope<'s>, inferred: Option<&'s Schema>) -> Self {
-        let schemas = [scope.schema].into_iter().chain(inferred).map(|schema| (schema, Classifier::new(schema, None)));
+    pub fn new(scope: Scope<'s>, audit: Option<&'s Outcome>) -> Self {
         Self {
-            schemas: schemas.collect(),
+            schemas: [scope.schema].into_iter().chain(audit.map(|audit| &audit.inferred)).collect(),
+            declared: Classifier::new(scope.schema, None),
+            inferred: audit.map(|audit| audit.family_finder.clone()),
             changes: BTreeMap::new(),
             left: BTreeMap::new(),
             databases: BTreeMap::new(),
@@ -84,15 +88,23 @@ impl<'s> Tally<'s> {
         self.clock_offset_ms = now_ms - our_clock_ms();
     }
 
-    fn entry(&mut self, name: &[u8]) -> RouteId {
-        self.schemas.iter_mut().enumerate().find_map(|(index, (_, classifier))| match classifier.classify(name) {
-            Verdict::Claimed { route, .. } => Some((index, route)),
-            _ => None,
-        })
+    /// The family that an audit counts the key in.
+    fn entry(&mut self, record: &Record) -> RouteId {
+        let (name, value_type) =
+            (&record.key.name, record.seen.as_ref().map_or(ValueType::Unknown, |seen| seen.value_type));
+        let declared = match value_type {
+            ValueType::Unknown => self.declared.classify(name),
+            _ => self.declared.classify_typed(name, value_type.as_str()),
+        };
+        let (index, verdict) = match declared {
+            Verdict::Unknown => (1, self.inferred.as_mut()?.classify(name, value_type)),
+            verdict => (0, verdict),
+        };
+        if let Verdict::Claimed { route, .. } = verdict { Some((index, route)) } else { None }
     }
 
     pub(crate) fn change(&mut self, record: &Record, verb: Verb) {
-        let entry = self.entry(&record.key.name);
+        let entry = self.entry(record);
         *self.databases.entry(record.key.db).or_default() += 1;
         let count = self.changes.entry((verb, entry)).or_default();
         count.add(record, EXAMPLES);
@@ -106,7 +118,7 @@ impl<'s> Tally<'s> {
     }
 
     pub(crate) fn leave(&mut self, record: &Record, reason: Reason) {
-        let entry = self.entry(&record.key.name);
+        let entry = self.entry(record);
         let examples = if reason.is_skip() { SKIPPED_EXAMPLES } else { EXAMPLES };
         self.left.entry((reason, entry)).or_default().add(record, examples);
     }
@@ -124,9 +136,9 @@ impl<'s> Tally<'s> {
 
     /// The report's figures. What it is about is left for the caller to fill in.
     pub fn report(self, reveal: bool) -> Report {
-        let mut maskers: Vec<_> = self.schemas.iter().map(|(schema, _)| Masker::new(schema, reveal)).collect();
-        let changes = groups(self.changes, &self.schemas, &mut maskers);
-        let mut left = groups(self.left, &self.schemas, &mut maskers);
+        let mut masker = Masker::new(self.schemas[0], reveal);
+        let changes = groups(self.changes, &self.schemas, &mut masker);
+        let mut left = groups(self.left, &self.schemas, &mut masker);
         left.sort_by_key(|group| group.what);
         let totals = Totals {
             changed: changes.iter().map(|group| group.keys).sum(),
@@ -140,23 +152,15 @@ impl<'s> Tally<'s> {
 
 fn groups<What>(
     counts: BTreeMap<(What, RouteId), Count>,
-    schemas: &[(&Schema, Classifier)],
-    maskers: &mut [Masker<'_>],
+    schemas: &[&Schema],
+    masker: &mut Masker<'_>,
 ) -> Vec<Group<What>> {
     let groups = counts.into_iter().map(|((what, entry), count)| {
         let route: Option<(&Schema, &Route)> =
-            entry.map(|(index, route)| (schemas[index].0, &schemas[index].0.routes[route as usize]));
-        // An inferred family may know of a secret that the schema's masker misses, or the other way round.
-        let mut show = |name: &[u8]| {
-            let mut texts: Vec<_> = maskers.iter_mut().map(|masker| masker.show(name)).collect();
-            texts.swap_remove(texts.iter().position(|text| text.contains(MASK)).unwrap_or(0))
-        };
+            entry.map(|(index, route)| (schemas[index], &schemas[index].routes[route as usize]));
         let examples = count.examples.iter().map(|(key, target)| {
-            let (mut from, mut to) = (show(&key.name), target.as_ref().map(|target| show(&target.name)));
-            // Both names hold the same parameters, so neither may show what the other hides.
-            if let Some(to) = to.as_mut().filter(|to| to.contains(MASK) != from.contains(MASK)) {
-                *(if from.contains(MASK) { to } else { &mut from }) = MASK.into();
-            }
+            let from = masker.show_beside(&key.name, target.as_ref().map_or(&[][..], |target| &target.name));
+            let to = target.as_ref().map(|target| masker.show_beside(&target.name, &key.name));
             Example { db: key.db, key: from, to_db: target.as_ref().map(|target| target.db), to }
         });
         let policy =

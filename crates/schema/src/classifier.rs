@@ -1,8 +1,9 @@
 //! Decides what a key is, given a schema and the environment that the key was found in.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use crate::{Env, Matcher, Schema};
+use crate::{Env, Matcher, Pattern, Route, Schema};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -18,6 +19,30 @@ pub enum Verdict {
     Unknown,
 }
 
+/// A route's pattern, with the only types that it claims.
+#[derive(Debug)]
+pub(crate) struct TypedRoute {
+    pattern: Pattern,
+    /// Empty if it claims keys of any type.
+    types: Vec<String>,
+}
+
+impl TypedRoute {
+    fn all_of(schema: &Schema) -> Arc<[Self]> {
+        let is_needed = schema.families.iter().any(|family| family.needs_type);
+        let typed = |route: &Route| {
+            let family = &schema.families[route.family];
+            let types = if family.needs_type { family.types.clone() } else { Vec::new() };
+            Self { pattern: schema.pattern_of(route).clone(), types }
+        };
+        schema.routes.iter().filter(|_| is_needed).map(typed).collect()
+    }
+
+    fn claims(&self, type_name: &str) -> bool {
+        self.types.is_empty() || self.types.iter().any(|claimed| claimed.eq_ignore_ascii_case(type_name))
+    }
+}
+
 /// Clone one for each thread.
 #[derive(Clone, Debug)]
 pub struct Classifier {
@@ -25,6 +50,7 @@ pub struct Classifier {
     /// Longest first, each with the env that it belongs to if it is foreign here.
     prefixes: Vec<(Vec<u8>, Option<u16>)>,
     allows_unprefixed: bool,
+    typed_routes: Arc<[TypedRoute]>,
 }
 
 impl Classifier {
@@ -44,6 +70,7 @@ impl Classifier {
             matcher: schema.matcher.get_or_init(|| Matcher::new(patterns)).clone(),
             prefixes,
             allows_unprefixed: env.is_none_or(|env| env.prefix.is_empty()),
+            typed_routes: schema.typed_routes.get_or_init(|| TypedRoute::all_of(schema)).clone(),
         }
     }
 
@@ -52,6 +79,33 @@ impl Classifier {
             Err(verdict) => verdict,
             Ok(prefix_len) => self.find(key, prefix_len).unwrap_or_else(|| self.despite_prefix(key, prefix_len)),
         }
+    }
+
+    /// For a key whose type is known, as `TYPE` answers it.
+    pub fn classify_typed(&mut self, key: &[u8], type_name: &str) -> Verdict {
+        let verdict = self.classify(key);
+        self.given_type(verdict, key, || type_name)
+    }
+
+    /// Whether a key's type can change its verdict.
+    pub fn goes_by_type(&self) -> bool {
+        !self.typed_routes.is_empty()
+    }
+
+    /// Corrects the verdict on a name: a family that [needs its type](crate::Family::needs_type) leaves a key of
+    /// another type to the next pattern that matches.
+    #[inline]
+    pub fn given_type<'t>(&self, verdict: Verdict, key: &[u8], type_name: impl FnOnce() -> &'t str) -> Verdict {
+        let Verdict::Claimed { route, prefix_len } = verdict else { return verdict };
+        let first = self.typed_routes.get(route as usize).filter(|first| !first.types.is_empty());
+        let Some(first) = first else { return verdict };
+        let (type_name, prefix_len) = (type_name(), usize::from(prefix_len));
+        if first.claims(type_name) {
+            return verdict;
+        }
+        let mut later = self.typed_routes.iter().enumerate().skip(route as usize + 1);
+        let next = later.find(|(_, route)| route.claims(type_name) && route.pattern.matches(&key[prefix_len..]));
+        next.map_or(Verdict::Unknown, |(route, _)| claimed(route, prefix_len))
     }
 
     /// The same as [`classify`](Self::classify) for each key, only faster.

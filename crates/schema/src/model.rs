@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
 
+use crate::classifier::TypedRoute;
 use crate::{Address, BuiltIn, Kinds, Level, Matcher, Param, Pattern, PatternIndex, SourceFile, Span, units};
 
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub struct Schema {
     pub(crate) family_by_name: HashMap<String, usize>,
     /// Of the routes. It is compiled once, for all classifiers.
     pub(crate) matcher: OnceLock<Matcher>,
+    /// The routes as classifiers need them to go by type. It is made once, and empty if no family does.
+    pub(crate) typed_routes: OnceLock<Arc<[TypedRoute]>>,
 }
 
 impl Default for Schema {
@@ -44,6 +47,7 @@ impl Default for Schema {
             files: Vec::new(),
             family_by_name: HashMap::default(),
             matcher: OnceLock::new(),
+            typed_routes: OnceLock::new(),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Makes families of the final shapes: patterns that are unambiguous and never tie, with names.
 
 use foldhash::{HashMap, HashSet};
-use keyward_schema::{Part, Pattern, Schema, rank};
+use keyward_schema::{BuiltIn, KindDef, Part, Pattern, Schema, rank};
 
-use super::kinds::{KindMaker, Piece, Style, pieces};
+use super::kinds::{KindMaker, MAX_SHORTEST, Piece, Style, pieces};
 use super::merge::group_by;
 use super::naming;
 use super::shape::{Atom, Field, Shape};
+use super::strays::Sorts;
 use super::values::{Class, Values};
 
 pub struct Family {
@@ -18,12 +19,25 @@ pub struct Family {
     pub counted: Vec<usize>,
 }
 
-pub fn from_shapes(mut shapes: Vec<Shape>, separator: u8, declared: Option<&Schema>) -> Vec<Family> {
+/// `sorts_of` gives the sorts of a shape's names.
+pub fn from_shapes(
+    mut shapes: Vec<Shape>,
+    separator: u8,
+    declared: Option<&Schema>,
+    sorts_of: impl Fn(&Shape) -> Sorts,
+) -> Vec<Family> {
     let shared_keys = share_words(&mut shapes);
     let mut kinds = KindMaker::new(separator, declared);
     let mut draft = |mut shape: Shape| {
         let (pattern, sensitive) = unambiguous_pattern(&mut shape, &shared_keys, &mut kinds);
-        (shape, pattern, sensitive)
+        // Their length tells long names from those of real families better than their sort does.
+        let is_long = shape.as_slot().is_some_and(|values| values.min_len >= MAX_SHORTEST);
+        let sorts =
+            kinds.is_stray(&shape).then(|| sorts_of(&shape)).filter(|sorts| !(is_long && sorts.has_namespaced()));
+        match sorts.and_then(|sorts| kinds.for_strays(sorts)) {
+            Some(pattern) => (shape, pattern, Vec::new()),
+            None => (shape, pattern, sensitive),
+        }
     };
     let mut drafts: Vec<_> = shapes.into_iter().map(&mut draft).collect();
     loop {
@@ -81,15 +95,25 @@ fn unambiguous_pattern(
     let last_slot = shape.fields.iter().rposition(Field::has_slot).unwrap_or(0);
     let keys_at = |at: usize| shared_keys.get(&shape.outline(0..at + 1)).copied();
     let listed_keys = (first_slot + 1 < shape.fields.len()).then(|| keys_at(first_slot)).flatten();
-    for style in [Style::Readable, Style::Tight] {
+    for style in [Style::Readable, Style::Tight, Style::Narrow] {
         let (pattern, sensitive) = pattern(shape, listed_keys, style, kinds);
-        if pattern.ambiguous_key().is_none() {
+        if (style == Style::Narrow || !is_too_wide(&pattern)) && pattern.ambiguous_key().is_none() {
             return (pattern, sensitive);
         }
     }
     // A pattern with one parameter is never ambiguous.
     shape.open_up(first_slot..last_slot + 1);
-    pattern(shape, None, Style::Readable, kinds)
+    let readable = pattern(shape, None, Style::Readable, kinds);
+    if is_too_wide(&readable.0) { pattern(shape, None, Style::Narrow, kinds) } else { readable }
+}
+
+/// Whether it takes names of any length and has only punctuation to tell them by, as `{id}:{rest:any}` does.
+pub fn is_too_wide(pattern: &Pattern) -> bool {
+    let starts_open =
+        matches!(pattern.parts().first(), Some(Part::Param(first)) if !matches!(first.kind.def(), KindDef::Values(_)));
+    starts_open
+        && pattern.literals().flatten().all(u8::is_ascii_punctuation)
+        && pattern.params().any(|param| param.kind.is(BuiltIn::Any))
 }
 
 /// `listed_keys` is how many keys stand behind the first slot, if it could be a list of tenants.
@@ -113,11 +137,16 @@ fn pattern(
             }
         });
     }
-    naming::name_params(Pattern::from_parts(parts), &slots)
+    let (named, sensitive) = naming::name_params(Pattern::from_parts(parts), &slots);
+    (Pattern::from_parts([kinds.header(shape), named.parts().to_vec()].concat()), sensitive)
 }
 
 /// One shape for the keys of both.
 fn unite(mut a: Shape, mut b: Shape) -> Shape {
+    if a.is_serialised != b.is_serialised {
+        a.open_whole();
+        b.open_whole();
+    }
     let outline = |shape: &Shape| shape.outline(0..shape.fields.len());
     let same = |pair: &(&Field, &Field)| (pair.0.label(), pair.0.end) == (pair.1.label(), pair.1.end);
     let mut shared = a.fields.iter().zip(&b.fields).take_while(same).count();

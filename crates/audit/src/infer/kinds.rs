@@ -4,17 +4,21 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use keyward_schema::{BuiltIn, Kind, KindDef, Kinds, Part, Pattern, Schema};
+use keyward_schema::{BuiltIn, Kind, KindDef, Kinds, Param, Part, Pattern, Schema};
 
 use super::shape::{Atom, Shape};
+use super::strays::Sorts;
 use super::values::{Class, Values};
 use super::vocabulary::Vocabulary;
+use crate::java;
 
 /// With this many keys for each value seen, tomorrow's keys are unlikely to bring another.
 const KEYS_PER_LISTED_VALUE: u64 = 20;
 /// With this many keys, a length or a start that they all share is no accident.
 const CONVINCING_KEYS: u64 = 8;
 const MAX_FIXED_LENGTH: usize = 128;
+/// No narrow kind asks for more bytes than this, which is more than most names have.
+pub const MAX_SHORTEST: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -22,6 +26,8 @@ pub enum Style {
     Readable,
     /// Only the characters that were seen, so that neighbouring parameters can be told apart.
     Tight,
+    /// As tight, and no shorter than what was seen, for a pattern that would otherwise match nearly any name.
+    Narrow,
 }
 
 pub struct KindMaker<'s> {
@@ -47,7 +53,13 @@ pub fn pieces(shape: &Shape) -> Vec<Piece> {
             match atom {
                 Atom::Text(text) => pieces.push(Piece::Literal(text.clone())),
                 // The 2 of `oauth2`.
-                Atom::Slot(values) if is_glued && values.max_len <= 2 && values.only().is_some() => {
+                Atom::Slot(values)
+                    if is_glued
+                        && values.max_len <= 2
+                        && values.only().is_some()
+                        && values.exposure.is_none()
+                        && !values.is_hidden =>
+                {
                     pieces.push(Piece::Literal(values.prefix.clone()));
                 }
                 Atom::Slot(values) => {
@@ -84,9 +96,33 @@ impl<'s> KindMaker<'s> {
         Self { kinds: Kinds::new(separator), declared, made: HashMap::default() }
     }
 
+    /// What a pattern of this shape starts with: the header and the length of a serialised name, or nothing.
+    pub fn header(&mut self, shape: &Shape) -> Vec<Part> {
+        if !shape.is_serialised {
+            return Vec::new();
+        }
+        let kind = self.custom("java_length", KindDef::Regex(".{2}".into()));
+        vec![Part::Literal(java::HEADER.to_vec()), Part::Param(Param { name: "java_length".into(), kind })]
+    }
+
+    /// Whether the shape is one slot that only `any` would fit, or one of binary names with no separator.
+    pub fn is_stray(&self, shape: &Shape) -> bool {
+        shape.as_slot().is_some_and(|values| {
+            let is_free = values.classes.has(Class::Rest) || values.classes.has(Class::Mixed);
+            is_free && (values.holds(self.kinds.separator()) || values.classes.is_only(&[Class::Rest]))
+        })
+    }
+
+    /// The pattern of a [stray](Self::is_stray) shape whose names are of these sorts.
+    pub fn for_strays(&mut self, sorts: Sorts) -> Option<Pattern> {
+        let stem = if sorts.is_only_binary() { "binary" } else { "other" };
+        let kind = self.custom(stem, KindDef::Regex(sorts.regex()?));
+        Some(Pattern::from_parts([Part::Param(Param { name: stem.into(), kind })]))
+    }
+
     /// The pattern that later keys are counted by. They are never lexed, so the slots grow to all that it admits.
     pub fn for_counting(&mut self, shape: &mut Shape) -> Pattern {
-        let mut parts = Vec::new();
+        let mut parts = self.header(shape);
         for field in &mut shape.fields {
             for atom in &mut field.atoms {
                 let values = match atom {
@@ -124,7 +160,7 @@ impl<'s> KindMaker<'s> {
 
     /// `list_name` is given at a place where a short list of words would be a tenant or the like.
     pub fn choose(&mut self, values: &Values, keys: u64, style: Style, list_name: Option<&str>) -> Arc<Kind> {
-        let is_words = values.classes.is_only(&[Class::Word]) && values.exposure.is_none();
+        let is_words = values.classes.is_only(&[Class::Word]) && values.exposure.is_none() && !values.is_hidden;
         if let Some(few) = listed(values, keys).filter(|few| is_words && few.len() >= 2) {
             let vocabulary = Vocabulary::of(few[0].as_bytes())
                 .filter(|&first| few.iter().all(|word| Vocabulary::of(word.as_bytes()) == Some(first)));
@@ -144,6 +180,10 @@ impl<'s> KindMaker<'s> {
             {
                 self.kinds.built_in(if values.holds(self.kinds.separator()) { BuiltIn::Any } else { BuiltIn::Segment })
             }
+            None if style == Style::Narrow && !values.is_number() && fixed_length(values, keys).is_none() => {
+                let shortest = values.min_len.clamp(1, MAX_SHORTEST);
+                self.custom("word", KindDef::Regex(format!("[{}]{{{shortest},}}", byte_class(values))))
+            }
             _ => self.tight(values, keys),
         }
     }
@@ -158,19 +198,7 @@ impl<'s> KindMaker<'s> {
         if values.classes.has(Class::Rest) && values.holds(self.kinds.separator()) {
             return self.kinds.built_in(BuiltIn::Any);
         }
-        let mut class = String::new();
-        for (low, high) in [(b'A', b'Z'), (b'a', b'z'), (b'0', b'9'), (0x80, 0xff)] {
-            if (low..=high).any(|byte| values.holds(byte)) {
-                class += &format!("{}-{}", low.escape_ascii(), high.escape_ascii());
-            }
-        }
-        for byte in (0..0x80u8).filter(|&byte| !byte.is_ascii_alphanumeric() && values.holds(byte)) {
-            _ = match byte {
-                b'\\' | b'[' | b']' | b'^' | b'-' | b'&' | b'~' => write!(class, "\\{}", char::from(byte)),
-                _ if byte.is_ascii_graphic() => write!(class, "{}", char::from(byte)),
-                _ => write!(class, "\\x{byte:02x}"),
-            };
-        }
+        let class = byte_class(values);
         match fixed_length(values, keys) {
             _ if values.classes.is_only(&[Class::Time]) => self.custom("time", KindDef::Regex(format!("[{class}]+"))),
             Some(length) => self.custom(&format!("token{length}"), KindDef::Regex(format!("[{class}]{{{length}}}"))),
@@ -194,6 +222,24 @@ impl<'s> KindMaker<'s> {
         self.made.insert(definition, kind.clone());
         kind
     }
+}
+
+/// The inside of a regex class with every byte of the values, and all letters or digits of the sorts that they have.
+fn byte_class(values: &Values) -> String {
+    let mut class = String::new();
+    for (low, high) in [(b'A', b'Z'), (b'a', b'z'), (b'0', b'9'), (0x80, 0xff)] {
+        if (low..=high).any(|byte| values.holds(byte)) {
+            class += &format!("{}-{}", low.escape_ascii(), high.escape_ascii());
+        }
+    }
+    for byte in (0..0x80u8).filter(|&byte| !byte.is_ascii_alphanumeric() && values.holds(byte)) {
+        _ = match byte {
+            b'\\' | b'[' | b']' | b'^' | b'-' | b'&' | b'~' => write!(class, "\\{}", char::from(byte)),
+            _ if byte.is_ascii_graphic() => write!(class, "{}", char::from(byte)),
+            _ => write!(class, "\\x{byte:02x}"),
+        };
+    }
+    class
 }
 
 fn fixed_length(values: &Values, keys: u64) -> Option<usize> {

@@ -7,7 +7,7 @@ use keyward_schema::Kinds;
 use super::shape::{Atom, Field};
 use super::spans;
 use super::values::{Class, Values};
-use crate::tokens;
+use crate::{secrets, tokens};
 
 /// Beyond these, the rest of a name is one slot: a pattern has to stay within the schema's limits.
 const MAX_FIELDS: usize = 24;
@@ -38,11 +38,31 @@ impl Lexer {
         byte == self.kinds.separator() || (byte.is_ascii() && !tokens::is_token_byte(byte) && byte != b' ')
     }
 
-    /// `sensitive` parts become slots, whatever they look like.
-    pub fn fields(&self, name: &[u8], sensitive: Vec<Range<usize>>) -> Vec<Field> {
+    /// `sensitive` parts become slots, whatever they look like. So do the words that the masker hides.
+    pub fn fields(&self, name: &[u8], sensitive: &[Range<usize>]) -> Vec<Field> {
+        // What lies further on is in a slot anyway.
+        let lexed = &name[..name.len().min(2 * MAX_LEXED_BYTES)];
+        let (mut suspects, mut hidden) = (secrets::suspect_words(lexed), Vec::new());
+        let mut has_all_suspects = false;
+        // A new slot can take the place of many fields, so that more of a long name is read as text.
+        loop {
+            let fields = self.split(name, sensitive, &hidden);
+            // The masker's other suspects are slots already, unless they are glued to something unusual.
+            if !has_all_suspects && fields.iter().flat_map(|field| &field.atoms).any(may_hide_id) {
+                (suspects, has_all_suspects) = (secrets::suspects(lexed), true);
+            }
+            let before = hidden.len();
+            hidden.extend(suspects.extract_if(.., |span| is_left_as_text(&fields, span)));
+            if hidden.len() == before {
+                return fields;
+            }
+        }
+    }
+
+    fn split(&self, name: &[u8], sensitive: &[Range<usize>], hidden: &[Range<usize>]) -> Vec<Field> {
         let mut fields = Vec::new();
         let mut field = Field::default();
-        let mut spans = spans::find(name, sensitive, &self.kinds).into_iter().peekable();
+        let mut spans = spans::find(name, sensitive, hidden, &self.kinds).into_iter().peekable();
         let (mut at, mut slots) = (0, 0);
         while at < name.len() {
             let limit = spans.peek().map_or(name.len(), |(span, _)| span.start);
@@ -132,6 +152,37 @@ impl Lexer {
             None => field.push_text(word),
         }
     }
+}
+
+/// Whether it is text with enough digits, or enough letters in a row, to hold a number or a token.
+fn may_hide_id(atom: &Atom) -> bool {
+    let Atom::Text(text) = atom else { return false };
+    text.iter().filter(|byte| byte.is_ascii_digit()).count() > 2
+        || text.split(|byte| !byte.is_ascii_alphanumeric()).any(|run| run.len() >= 16)
+}
+
+/// Whether all of this part of a name, or any letter or digit in it, was left as text. `fields` are those of that one name.
+fn is_left_as_text(fields: &[Field], part: &Range<usize>) -> bool {
+    let (mut at, mut has_slot) = (0, false);
+    for field in fields {
+        for atom in &field.atoms {
+            match atom {
+                Atom::Slot(values) => {
+                    has_slot |= secrets::overlap(part, &(at..at + values.max_len));
+                    at += values.max_len;
+                }
+                Atom::Text(text) => {
+                    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+                    if (at..).zip(text).any(|(at, byte)| part.contains(&at) && is_letter(byte)) {
+                        return true;
+                    }
+                    at += text.len();
+                }
+            }
+        }
+        at += usize::from(field.end.is_some());
+    }
+    !has_slot
 }
 
 /// `oauth2client`, `top10users`

@@ -12,26 +12,33 @@ mod merge;
 mod naming;
 mod prefixes;
 mod presets;
+#[cfg(test)]
+mod properties;
 mod schema_text;
 mod shape;
 mod spans;
 mod spellings;
+mod strays;
 #[cfg(test)]
 mod tests;
 mod values;
 mod vocabulary;
 
-use foldhash::HashMap;
-use keyward_schema::{Classifier, Schema, Verdict};
+use foldhash::{HashMap, HashSet};
+use keyward_schema::{Part, Pattern, Schema, Verdict};
 
 use crate::judge::Judge;
 use crate::tally::Tally;
-use crate::{Batch, Key, Masker, Scope, ValueType};
-pub use finder::ShapeFinder;
+use crate::{Batch, Key, Masker, Scope, ValueType, java};
+use finder::Counter;
+pub use finder::{FamilyFinder, ShapeFinder};
+use kinds::KindMaker;
 use lex::Lexer;
 use prefixes::Prefixes;
-pub use schema_text::ROLE_WORDS;
-use shape::Shape;
+use schema_text::Draft;
+pub use schema_text::{ROLE_WORDS, reason_to_expect_ttl};
+use shape::{Atom, Shape};
+use strays::Sorts;
 
 const FIRST_BUFFER_KEYS: usize = 8192;
 const MAX_BUFFER_KEYS: usize = 32_768;
@@ -39,12 +46,17 @@ const MAX_BUFFER_BYTES: usize = 4 << 20;
 /// A shape with this many keys is worth a tally. Rarer keys wait, since rare families are real too.
 const TALLY_WORTH: u64 = 8;
 const MAX_TALLIED_SHAPES: usize = 3000;
+/// A shape gets another pattern each time that it grows. Past this many, new names are counted with no shape.
+const MAX_COUNTERS: usize = 4 * MAX_TALLIED_SHAPES;
+/// Among names with no shape, fewer than this that start with a namespace keep waiting for a family of their own.
+const NAMESPACED_CROWD: usize = 400;
 
 pub struct Inferred {
     pub schema: Schema,
     /// One for each family of the schema.
     pub tallies: Vec<Tally>,
     pub text: String,
+    pub finder: FamilyFinder,
 }
 
 struct Counted {
@@ -59,6 +71,8 @@ pub struct Grouper<'s> {
     separator: Option<u8>,
     prefixes: Prefixes,
     counted: Vec<Counted>,
+    /// The patterns that keys are counted by, oldest first. None is ever changed or removed.
+    counters: Vec<Counter>,
     finder: ShapeFinder,
     waiting: Batch,
     /// When each waiting key was seen.
@@ -75,6 +89,7 @@ impl<'s> Grouper<'s> {
             finder: ShapeFinder::new(prefixes.clone()),
             prefixes,
             counted: Vec::new(),
+            counters: Vec::new(),
             waiting: Batch::default(),
             waiting_since: Vec::new(),
             buffer_keys: FIRST_BUFFER_KEYS,
@@ -108,22 +123,26 @@ impl<'s> Grouper<'s> {
     }
 
     fn separator(&mut self) -> u8 {
-        *self.separator.get_or_insert_with(|| lex::likely_separator(self.waiting.keys().map(|key| key.name).collect()))
+        *self.separator.get_or_insert_with(|| {
+            lex::likely_separator(self.waiting.keys().map(|key| &key.name[java::text_start(key.name)..]).collect())
+        })
     }
 
-    /// The shapes of the counted keys and of those waiting keys that `wanted` accepts.
-    fn shapes(&mut self, wanted: impl Fn(usize) -> bool) -> Vec<Shape> {
+    /// The shapes of the waiting keys and of the tallies whose indexes are wanted.
+    fn shapes(&mut self, wants_key: impl Fn(usize) -> bool, wants_tally: impl Fn(usize) -> bool) -> Vec<Shape> {
         let lexer = Lexer::new(self.separator());
-        let counted = self.counted.iter().enumerate().map(|(index, Counted { shape, tally })| Shape {
+        let counted = self.counted.iter().enumerate().filter(|(index, _)| wants_tally(*index));
+        let counted = counted.map(|(index, Counted { shape, tally })| Shape {
             keys: tally.keys(),
             expiring: tally.keys() - tally.no_ttl,
             counted: vec![index],
             ..shape.clone()
         });
-        let waiting = self.waiting.keys().enumerate().filter(|(index, _)| wanted(*index));
+        let waiting = self.waiting.keys().enumerate().filter(|(index, _)| wants_key(*index));
         let waiting = waiting.map(|(index, key)| {
             let name = self.prefixes.strip(key.name);
-            Shape::of_key(&key, index, lexer.fields(name, self.masker.near_misses(name)))
+            let text = &name[java::text_start(name)..];
+            Shape::of_key(&key, index, lexer.fields(text, &self.masker.near_misses(text)), text.len() < name.len())
         });
         shape::combine_equal(counted.chain(waiting))
     }
@@ -132,7 +151,7 @@ impl<'s> Grouper<'s> {
     #[cold]
     fn settle(&mut self, judge: &Judge<'_>) {
         let separator = self.separator();
-        let mut shapes = merge::beyond_doubt(self.shapes(|_| true), separator);
+        let mut shapes = merge::beyond_doubt(self.shapes(|_| true, |_| true), separator);
         let (waiting, since) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.waiting_since));
         let keys: Vec<Key<'_>> = waiting.keys().collect();
         let is_common = |shape: &Shape| shape.keys >= TALLY_WORTH || !shape.counted.is_empty();
@@ -144,25 +163,48 @@ impl<'s> Grouper<'s> {
         };
         shapes = merge::by_force(shapes, is_too_varied);
         let must_count_all = is_too_varied(&shapes);
+        if self.counters.len() > MAX_COUNTERS {
+            shapes.iter_mut().filter(|shape| !shape.waiting.is_empty()).for_each(Shape::open_whole);
+            shapes = shape::combine_equal(shapes);
+        }
+        shapes.retain(|shape| is_common(shape) || must_count_all);
+        self.give_tallies(shapes, &keys, separator);
 
+        // The patterns decide, not the shapes, so that a key counts the same whether it came early or late.
+        for (key, now_ms) in keys.iter().zip(since) {
+            match self.finder.find(key.name, key.value_type) {
+                Some(tally) => self.counted[tally].tally.add(key, now_ms, judge.undeclared(key, now_ms, true)),
+                None => self.keep(key, now_ms),
+            }
+        }
+        self.buffer_keys = (self.waiting.len() * 4).clamp(FIRST_BUFFER_KEYS, MAX_BUFFER_KEYS);
+    }
+
+    /// Makes these the counted shapes, merging their old tallies, and adds a pattern for each that has waiting keys.
+    fn give_tallies(&mut self, shapes: Vec<Shape>, waiting: &[Key<'_>], separator: u8) {
         let mut old_tallies: Vec<Tally> = self.counted.drain(..).map(|counted| counted.tally).collect();
-        let mut still_waiting = Vec::new();
-        for mut shape in shapes {
-            if !is_common(&shape) && !must_count_all {
-                still_waiting.extend(shape.waiting);
-                continue;
-            }
+        let mut new_places = vec![0; old_tallies.len()];
+        let (mut kinds, mut added) = (KindMaker::new(separator, None), Vec::new());
+        let samples: Vec<_> = waiting.iter().map(|key| (self.prefixes.strip(key.name), key.value_type)).collect();
+        let presets = presets::recognise(&samples, &Schema::default());
+        for (place, mut shape) in shapes.into_iter().enumerate() {
             let mut tally = Tally::default();
-            shape.counted.drain(..).for_each(|index| tally.merge(std::mem::take(&mut old_tallies[index])));
-            for index in shape.waiting.drain(..) {
-                tally.add(&keys[index], since[index], judge.undeclared(&keys[index], since[index], true));
+            for index in shape.counted.drain(..) {
+                tally.merge(std::mem::take(&mut old_tallies[index]));
+                new_places[index] = place;
             }
+            let indexes = std::mem::take(&mut shape.waiting);
+            let names: Vec<_> = indexes.iter().map(|&index| self.prefixes.strip(waiting[index].name)).collect();
+            let pattern = counting_pattern(&mut shape, &names, &mut kinds);
+            // A preset can claim a tally only if that counted no name which the preset lacks.
+            let pattern = pattern.map(|pattern| presets.narrower(&pattern, &names).unwrap_or(pattern));
+            added.extend(pattern.map(|pattern| Counter { pattern, value_type: shape.value_type, tally: place }));
             self.counted.push(Counted { shape, tally });
         }
-        still_waiting.sort_unstable();
-        still_waiting.into_iter().for_each(|index| self.keep(&keys[index], since[index]));
-        self.buffer_keys = (self.waiting.len() * 4).clamp(FIRST_BUFFER_KEYS, MAX_BUFFER_KEYS);
-        self.finder.publish(self.counted.iter_mut().map(|counted| &mut counted.shape), separator);
+        self.counters.iter_mut().for_each(|counter| counter.tally = new_places[counter.tally]);
+        added.sort_by_key(|counter| !counter.pattern.literals().map(<[u8]>::len).sum::<usize>());
+        self.counters.extend(added);
+        self.finder.publish(&self.counters, self.counted.len());
     }
 
     pub fn finish(mut self, scope: Scope<'_>, judge: &Judge<'_>, use_presets: bool) -> Inferred {
@@ -174,44 +216,81 @@ impl<'s> Grouper<'s> {
         let mut claim = presets.claimer();
         let mut claim = |name: &[u8], value_type| claim(self.prefixes.strip(name), value_type);
         let mut homes: Vec<Option<String>> = self.waiting.keys().map(|key| claim(key.name, key.value_type)).collect();
-        let mut claimed_tallies = Vec::new();
-        for counted in std::mem::take(&mut self.counted) {
-            let mut claims: Vec<_> =
-                counted.tally.all.examples.names().map(|name| claim(name, counted.shape.value_type)).collect();
-            claims.push(claim(&counted.shape.longest_name, counted.shape.value_type));
+        let mut tally_homes: Vec<Option<String>> = Vec::new();
+        for Counted { shape, tally } in &self.counted {
+            let names = tally.all.examples.names().chain([&shape.longest_name[..]]);
+            let mut claims: Vec<_> = names.map(|name| claim(name, shape.value_type)).collect();
             claims.dedup();
-            match claims.pop().flatten().filter(|_| claims.is_empty()) {
-                Some(family) => claimed_tallies.push((family, counted.tally)),
-                None => self.counted.push(counted),
-            }
+            tally_homes.push(claims.pop().flatten().filter(|_| claims.is_empty()));
+        }
+        // The keys of a tally are gone, so it is the preset's only if no name that it could have counted is missed.
+        let mut patterns: Vec<Vec<Pattern>> = vec![Vec::new(); self.counted.len()];
+        for Counter { pattern, tally, .. } in std::mem::take(&mut self.counters) {
+            tally_homes[tally].take_if(|family| !presets.covers(family, &pattern));
+            patterns[tally].push(pattern);
         }
 
-        let shapes = merge::by_judgement(self.shapes(|index| homes[index].is_none()), separator);
-        let families = families::from_shapes(shapes, separator, declared);
+        let shapes = self.shapes(|index| homes[index].is_none(), |index| tally_homes[index].is_none());
+        let mut shapes = merge::by_judgement(shapes, separator);
+        let mut families = self.families(&shapes, &patterns, separator, declared);
+        // A catch-all that took one name with a namespace would have to admit them all, so those are grouped apart.
+        let catch_alls = families.iter().filter(|family| matches!(family.pattern.parts(), [Part::Param(_)]));
+        let is_namespaced = |index: &usize| strays::is_namespaced(self.prefixes.strip(self.waiting.key(*index).name));
+        let apart: HashSet<usize> =
+            catch_alls.flat_map(|family| &family.waiting).copied().filter(is_namespaced).collect();
+        if (1..NAMESPACED_CROWD).contains(&apart.len()) {
+            shapes.iter_mut().for_each(|shape| shape.waiting.retain(|index| !apart.contains(index)));
+            shapes.retain(|shape| !(shape.waiting.is_empty() && shape.counted.is_empty()));
+            let regrouped = merge::by_judgement(self.shapes(|index| apart.contains(&index), |_| false), separator);
+            shapes = shape::combine_equal(shapes.into_iter().chain(regrouped));
+            families = self.families(&shapes, &patterns, separator, declared);
+        }
+        let mut schema = loop {
+            if let Some(schema) = (Draft { families: &families, presets: &presets, separator, declared }).load() {
+                break schema;
+            }
+            shapes = merge::coarser(shapes).expect("one catch-all for each type is within a schema's limits");
+            families = self.families(&shapes, &patterns, separator, declared);
+        };
+        schema.envs = scope.schema.envs.clone();
         for family in &families {
             family.waiting.iter().for_each(|&index| homes[index] = Some(family.name.clone()));
-            let tallies = family.counted.iter().map(|&index| std::mem::take(&mut self.counted[index].tally));
-            claimed_tallies.extend(tallies.map(|tally| (family.name.clone(), tally)));
+            family.counted.iter().for_each(|&index| tally_homes[index] = Some(family.name.clone()));
         }
 
-        let draft = schema_text::Draft { families: &families, presets: &presets, separator, declared };
-        let mut schema = draft.load();
-        schema.envs = scope.schema.envs.clone();
         let places: HashMap<&str, usize> = schema.families.iter().map(|family| &*family.name).zip(0..).collect();
+        let place = |home: &Option<String>| places[home.as_deref().expect("every key has a shape or a preset")];
+        let tally_places: Vec<usize> = tally_homes.iter().map(place).collect();
         let mut tallies = vec![Tally::default(); schema.families.len()];
-        claimed_tallies.into_iter().for_each(|(family, tally)| tallies[places[&*family]].merge(tally));
-        // The finished patterns have the last word, so that an audit with this schema counts the same.
-        let mut classifier = Classifier::new(&schema, None);
-        for ((key, now_ms), home) in self.waiting.keys().zip(self.waiting_since).zip(homes) {
-            let family = match classifier.classify(key.name) {
-                Verdict::Claimed { route, .. } => Some(schema.routes[route as usize].family),
-                _ => None,
+        self.counted.into_iter().zip(&tally_places).for_each(|(counted, &place)| tallies[place].merge(counted.tally));
+        // For the keys that are still here, the finished patterns have the last word.
+        let mut finder = FamilyFinder::new(self.finder, &tally_places, &schema);
+        for ((key, now_ms), home) in self.waiting.keys().zip(self.waiting_since).zip(&homes) {
+            let family = match finder.classify(key.name, key.value_type) {
+                Verdict::Claimed { route, .. } => schema.routes[route as usize].family,
+                _ => place(home),
             };
-            let family = family.filter(|&family| schema.families[family].claims_type(key.value_type.as_str()));
-            let family = family.unwrap_or_else(|| places[home.as_deref().expect("every key has a shape or a preset")]);
             tallies[family].add(&key, now_ms, judge.undeclared(&key, now_ms, true));
         }
-        Inferred { text: draft.text(&schema, &tallies), schema, tallies }
+        let text = Draft { families: &families, presets: &presets, separator, declared }.text(&schema, &tallies);
+        Inferred { text, schema, tallies, finder }
+    }
+
+    /// The families of the final shapes. `patterns` has, for each tally, those that it counted keys by.
+    fn families(
+        &self,
+        shapes: &[Shape],
+        patterns: &[Vec<Pattern>],
+        separator: u8,
+        declared: Option<&Schema>,
+    ) -> Vec<families::Family> {
+        let sorts_of = |shape: &Shape| {
+            let mut sorts = Sorts::default();
+            shape.waiting.iter().for_each(|&index| sorts.add_name(self.prefixes.strip(self.waiting.key(index).name)));
+            shape.counted.iter().flat_map(|&index| &patterns[index]).for_each(|pattern| sorts.add_pattern(pattern));
+            sorts
+        };
+        families::from_shapes(shapes.to_vec(), separator, declared, sorts_of)
     }
 
     /// Names that stand for all the keys.
@@ -221,4 +300,23 @@ impl<'s> Grouper<'s> {
         let all = counted.chain(self.waiting.keys().map(|key| (key.name, key.value_type)));
         all.map(|(name, value_type)| (self.prefixes.strip(name), value_type)).collect()
     }
+}
+
+/// The pattern that counts these waiting names of a shape, and those like them. `None` if there are none.
+fn counting_pattern(shape: &mut Shape, names: &[&[u8]], kinds: &mut KindMaker<'_>) -> Option<Pattern> {
+    if !kinds.is_stray(shape) {
+        let pattern = (!names.is_empty()).then(|| kinds.for_counting(shape))?;
+        // Binary ids hold a separator now and then. A pattern such as `{a}:{rest:any}` for them would take real names.
+        let is_binary = |atom: &Atom| matches!(atom, Atom::Slot(values) if (0..b' ').any(|byte| values.holds(byte)));
+        let has_binary = shape.fields.iter().flat_map(|field| &field.atoms).any(is_binary);
+        if !(has_binary && families::is_too_wide(&pattern) && strays::may_be_namespaced(&pattern)) {
+            return Some(pattern);
+        }
+    }
+    // The pattern admits names of any bytes and length, so the slot has to as well.
+    shape.open_whole();
+    let is_crowd = names.iter().filter(|name| strays::is_namespaced(name)).count() >= NAMESPACED_CROWD;
+    let mut sorts = Sorts::default();
+    names.iter().filter(|name| is_crowd || !strays::is_namespaced(name)).for_each(|name| sorts.add_name(name));
+    kinds.for_strays(sorts)
 }

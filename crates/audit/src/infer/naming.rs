@@ -4,38 +4,12 @@ use keyward_schema::{BuiltIn, KindDef, Param, Part, Pattern};
 
 use super::values::{Class, Values};
 use super::vocabulary::Vocabulary;
-use crate::secrets::Exposure;
-use crate::words;
+use crate::secrets::{self, Exposure};
+use crate::{java, words};
 
 const MAX_WORDS: usize = 5;
 const MAX_NAME_CHARS: usize = 48;
 const TENANT_WORDS: [&str; 9] = ["tenant", "org", "site", "region", "env", "team", "workspace", "brand", "queue"];
-/// In a name with one of these words, a random id is what lets its holder in.
-const BEARER_WORDS: [&str; 23] = [
-    "session",
-    "sess",
-    "sid",
-    "token",
-    "auth",
-    "oauth",
-    "jwt",
-    "csrf",
-    "ticket",
-    "secret",
-    "apikey",
-    "access",
-    "refresh",
-    "remember",
-    "reset",
-    "invite",
-    "magic",
-    "magiclink",
-    "verify",
-    "verification",
-    "confirm",
-    "nonce",
-    "login",
-];
 
 pub fn unique(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("{stem}_{number}"));
@@ -48,13 +22,16 @@ pub fn family(pattern: &Pattern) -> String {
     if words.len() > MAX_WORDS {
         words.drain(1..=words.len() - MAX_WORDS);
     }
-    match words.is_empty() {
-        true if pattern.params().any(|param| param.kind.is(BuiltIn::Any)) => "other".into(),
+    let is_stray = |param: &Param| param.kind.is(BuiltIn::Any) || ["other", "binary"].contains(&&*param.name);
+    let own = java::own_part(pattern);
+    let name: String = match words.is_empty() {
+        true if own.params().any(is_stray) => "other".into(),
         true => {
-            ["bare"].into_iter().chain(pattern.params().map(|param| &*param.name).take(2)).collect::<Vec<_>>().join("_")
+            ["bare"].into_iter().chain(own.params().map(|param| &*param.name).take(2)).collect::<Vec<_>>().join("_")
         }
         false => words.join("_").chars().take(MAX_NAME_CHARS).collect(),
-    }
+    };
+    if java::is_serialised(pattern) { name + "_java" } else { name }
 }
 
 /// A name for the kind that lists the words which follow `start`.
@@ -69,10 +46,8 @@ pub fn list(start: &Pattern) -> String {
 
 /// Names the parameters, one for each of `slots`, and says which are sensitive.
 pub fn name_params(pattern: Pattern, slots: &[Values]) -> (Pattern, Vec<String>) {
-    let is_bearer_word = |word: &String| {
-        BEARER_WORDS.iter().any(|known| word.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest == "s"))
-    };
-    let grants_access = words::of_pattern(&pattern).iter().any(is_bearer_word);
+    // In such a name, a random id is what lets its holder in.
+    let grants_access = words::of_pattern(&pattern).iter().any(|word| secrets::grants_access(word));
     let ids = slots
         .iter()
         .filter(|values| matches!(values.built_in(), Some(BuiltIn::Int | BuiltIn::Uuid | BuiltIn::Hex)))
@@ -116,6 +91,7 @@ fn stem(param: &Param, values: &Values, entity: Option<String>, is_last: bool) -
         .and_then(|few| few.iter().map(|word| Vocabulary::of(word)).reduce(|a, b| a.filter(|_| a == b))?);
     let stem = match (param.kind.def(), vocabulary) {
         _ if values.exposure == Some(Exposure::Credential) => "secret",
+        _ if values.classes.has(Class::Arguments) => "arguments",
         (_, Some(Vocabulary::Country)) => "tenant",
         (KindDef::Values(_), None) => {
             TENANT_WORDS.into_iter().find(|word| param.kind.name().starts_with(word)).unwrap_or("group")

@@ -22,17 +22,36 @@ const MARKER: &str = "\u{1}";
 type Sample<'n> = (&'n [u8], ValueType);
 
 pub struct Recognised {
-    /// The items of `use`, as TOML.
-    pub uses: Vec<String>,
+    /// The items of `use`, as TOML, each after its preset's name.
+    pub uses: Vec<(&'static str, String)>,
     schema: Schema,
 }
 
 impl Recognised {
+    /// Whether this family of a preset matches every name of the pattern.
+    pub fn covers(&self, family: &str, pattern: &Pattern) -> bool {
+        self.schema.family(family).is_some_and(|family| family.pattern.contains(pattern))
+    }
+
+    /// The pattern of a preset's family that matches all these names, and is narrower than their own `pattern`.
+    pub fn narrower(&self, pattern: &Pattern, names: &[&[u8]]) -> Option<Pattern> {
+        let mut ours = self.schema.families.iter().map(|family| &family.pattern);
+        let fits = |ours: &&Pattern| {
+            ours.matches(names[0])
+                && !ours.contains(pattern)
+                && pattern.contains(ours)
+                && names.iter().all(|name| ours.matches(name))
+        };
+        ours.find(fits).cloned()
+    }
+
     /// Gives the name of the preset family that claims a key.
     pub fn claimer(&self) -> impl FnMut(&[u8], ValueType) -> Option<String> {
         let mut classifier = Classifier::new(&self.schema, None);
         move |name, value_type| {
-            let Verdict::Claimed { route, .. } = classifier.classify(name) else { return None };
+            let Verdict::Claimed { route, .. } = classifier.classify_typed(name, value_type.as_str()) else {
+                return None;
+            };
             let family = &self.schema.families[self.schema.routes[route as usize].family];
             family.allows_type(value_type.as_str()).then(|| family.name.clone())
         }
@@ -51,8 +70,11 @@ pub fn recognise(samples: &[Sample<'_>], declared: &Schema) -> Recognised {
     let may_be_there = |preset: &Preset| preset.telltales.iter().any(|text| all_names.contains_str(text));
     let candidates = PRESETS.iter().filter(|preset| !is_declared(preset) && may_be_there(preset));
     // In a small audit, this takes longer than all the keys.
-    let uses = at_once(candidates, |preset| uses_of(preset, samples)).concat();
-    Recognised { schema: load(&uses), uses }
+    let uses = at_once(candidates, |preset| {
+        Vec::from_iter(uses_of(preset, samples).into_iter().map(|item| (preset.name, item)))
+    })
+    .concat();
+    Recognised { schema: load(&Vec::from_iter(uses.iter().map(|(_, item)| item.clone()))), uses }
 }
 
 fn uses_of(preset: &Preset, samples: &[Sample<'_>]) -> Vec<String> {

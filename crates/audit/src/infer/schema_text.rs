@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::Path;
 
-use keyward_schema::{KindDef, Schema, load_text, units};
+use keyward_schema::{KindDef, Pattern, Schema, load_text, units};
 
 use super::families::Family;
 use super::presets::Recognised;
@@ -18,6 +18,21 @@ pub const ROLE_WORDS: [(&str, &[&str]); 3] = [
     ("queue", &["queue"]),
     ("counter", &["counter", "limit", "limiter", "ratelimit", "quota", "throttle"]),
 ];
+
+/// Words in the names of keys that are meant to expire.
+const EXPIRING_WORDS: [&str; 7] = ["cache", "captcha", "limit", "ratelimit", "cooldown", "session", "lock"];
+
+/// Why the keys of an undeclared family should all have a TTL, if they should. `missing-ttl` and the inferred schema
+/// both go by this, so that adopting the schema keeps the finding.
+pub fn reason_to_expect_ttl(pattern: &Pattern, tally: &Tally) -> Option<String> {
+    let (keys, expiring) = (tally.keys(), tally.keys() - tally.no_ttl);
+    if expiring * 5 >= keys * 4 {
+        return Some(format!("{}% of the family expires", expiring * 100 / keys.max(1)));
+    }
+    let words = words::of_pattern(pattern);
+    let says = |known: &&str| words.iter().any(|word| word.strip_suffix('s').unwrap_or(word) == *known);
+    EXPIRING_WORDS.into_iter().find(says).map(|word| format!("its name says {word}"))
+}
 
 pub fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
@@ -35,14 +50,15 @@ pub struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    /// The schema before any key has been counted into it: its patterns, with no types or policies.
-    pub fn load(&self) -> Schema {
+    /// The schema before any key has been counted into it: its patterns, with no types or policies. `None` if it
+    /// is past one of a schema's limits.
+    pub fn load(&self) -> Option<Schema> {
         let families: Vec<_> = self.families.iter().collect();
-        let mut text = self.preamble(&families, true);
+        let mut text = self.preamble(&families, |_| true, true);
         families.iter().for_each(|family| text += &format!("\n{}{}", heading(family), judgements(family, None)));
         let loaded = load_text(Path::new(""), &text, &[]);
-        assert!(loaded.errors().next().is_none(), "the inferred schema is invalid: {:?}", loaded.errors().next());
-        loaded.schema
+        let is_valid = loaded.errors().next().is_none();
+        is_valid.then_some(loaded.schema)
     }
 
     /// `schema` is what [`load`](Self::load) gave, and `tallies` are those of its families.
@@ -60,13 +76,19 @@ impl Draft<'_> {
         for (family, tally) in schema.families.iter().zip(tallies) {
             family.preset.iter().for_each(|preset| *by_preset.entry(preset).or_default() += tally.keys());
         }
+        // A preset that got no key here would take some from our families, and lose their findings.
+        by_preset.retain(|_, keys| *keys > 0);
         by_preset.iter().for_each(|(preset, &keys)| {
             _ = writeln!(text, "# Preset {preset} claims {}.", units::counted(keys, "key"))
         });
-        text +=
-            &self.preamble(&rows.iter().map(|((family, _), _)| *family).collect::<Vec<_>>(), self.declared.is_none());
+        let families: Vec<_> = rows.iter().map(|((family, _), _)| *family).collect();
+        text += &self.preamble(&families, |preset| by_preset.contains_key(preset), self.declared.is_none());
         let declared = self.declared.iter().flat_map(|schema| &schema.families);
         let spellings = Spellings::new(declared.chain(rows.iter().map(|((_, loaded), _)| *loaded)));
+        // Keys that were tallied on the way may go to a narrower family once the schema is adopted.
+        let exposed =
+            rows.iter().filter(|((family, _), tally)| !family.counted.is_empty() && tally.with_credential > 0);
+        let exposed: Vec<&Pattern> = exposed.map(|((family, _), _)| &family.pattern).collect();
         for ((family, loaded), tally) in rows {
             _ = writeln!(text, "\n# {}", observed(tally));
             let alike = spellings.like(loaded);
@@ -78,14 +100,21 @@ impl Draft<'_> {
                 );
             }
             text += &(heading(family) + &judgements(family, Some(tally)));
+            // `sensitive` would silence the finding of a credential. The masker hides such values without it.
+            let may_get_credential = || exposed.iter().any(|other| other.common_key(&family.pattern).is_some());
+            if !family.sensitive.is_empty() && tally.with_credential == 0 && !may_get_credential() {
+                _ = writeln!(text, "sensitive = {}", list(&family.sensitive));
+            }
         }
         text
     }
 
-    fn preamble(&self, families: &[&Family], is_root: bool) -> String {
+    fn preamble(&self, families: &[&Family], is_used: impl Fn(&str) -> bool, is_root: bool) -> String {
         let mut text = String::from("version = 1\n");
-        if !self.presets.uses.is_empty() {
-            _ = writeln!(text, "use = [\n  {},\n]", self.presets.uses.join(",\n  "));
+        let uses: Vec<_> =
+            self.presets.uses.iter().filter(|(preset, _)| is_used(preset)).map(|(_, item)| &**item).collect();
+        if !uses.is_empty() {
+            _ = writeln!(text, "use = [\n  {},\n]", uses.join(",\n  "));
         }
         if is_root && self.separator != b':' {
             _ = writeln!(text, "\n[naming]\nseparator = {}", quoted(&char::from(self.separator).to_string()));
@@ -133,7 +162,8 @@ fn judgements(family: &Family, tally: Option<&Tally>) -> String {
             [only] => writeln!(text, "type = {}", quoted(only.as_str())),
             _ => writeln!(text, "type = {}", list(types.iter().map(ValueType::as_str))),
         };
-        _ = writeln!(text, "ttl = {}", quoted(if tally.no_ttl * 10 <= tally.keys() { "required" } else { "any" }));
+        let wants_ttl = reason_to_expect_ttl(&family.pattern, tally).is_some();
+        _ = writeln!(text, "ttl = {}", quoted(if wants_ttl { "required" } else { "any" }));
     }
     // A wrong `cache` would invite deleting the keys, so that role is never guessed.
     let words = words::of_pattern(&family.pattern);
@@ -141,9 +171,6 @@ fn judgements(family: &Family, tally: Option<&Tally>) -> String {
         ROLE_WORDS.iter().find(|(_, known)| words.iter().any(|word| known.contains(&word.trim_end_matches('s'))))
     {
         _ = writeln!(text, "role = {}", quoted(role));
-    }
-    if !family.sensitive.is_empty() {
-        _ = writeln!(text, "sensitive = {}", list(&family.sensitive));
     }
     text
 }

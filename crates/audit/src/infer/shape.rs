@@ -100,6 +100,8 @@ pub fn joined(fields: &[Field]) -> Option<Values> {
 pub struct Shape {
     pub fields: Vec<Field>,
     pub value_type: ValueType,
+    /// Whether the names are Java-serialised. The fields are then those of the text inside.
+    pub is_serialised: bool,
     pub keys: u64,
     pub expiring: u64,
     /// Of the keys that were lexed. Examples favour short names, so this rounds them out.
@@ -110,16 +112,41 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn of_key(key: &Key<'_>, index: usize, fields: Vec<Field>) -> Self {
+    pub fn of_key(key: &Key<'_>, index: usize, fields: Vec<Field>, is_serialised: bool) -> Self {
         Self {
             fields,
             value_type: key.value_type,
+            is_serialised,
             keys: 1,
             expiring: u64::from(key.expire_at_ms.is_some()),
             longest_name: key.name.to_vec(),
             waiting: vec![index],
             counted: Vec::new(),
         }
+    }
+
+    /// What two shapes must have in common, besides their fields, to become one.
+    pub fn storage(&self) -> (ValueType, bool) {
+        (self.value_type, self.is_serialised)
+    }
+
+    /// Its values, if the whole name is one slot.
+    pub fn as_slot(&self) -> Option<&Values> {
+        match &self.fields[..] {
+            [field] if !self.is_serialised => field.as_slot(),
+            _ => None,
+        }
+    }
+
+    /// Gives up all structure, so that the whole name is one slot. The empty name stays as it is.
+    pub fn open_whole(&mut self) {
+        if joined(&self.fields).is_none() && !self.is_serialised {
+            return;
+        }
+        let mut values = Values::one(Class::Rest, &Vec::from_iter(0..=u8::MAX));
+        values.merge(&Values::one(Class::Rest, b"-"));
+        self.fields = vec![Field { atoms: vec![Atom::Slot(Box::new(values))], end: None }];
+        self.is_serialised = false;
     }
 
     pub fn mostly_expires(&self) -> bool {
@@ -133,7 +160,7 @@ impl Shape {
 
     /// Equal for shapes of one type that go on in the same way after field `at`.
     pub fn tail(&self, at: usize) -> u64 {
-        hash_of((self.fields[at].end, self.outline(at + 1..self.fields.len()), self.value_type))
+        hash_of((self.fields[at].end, self.outline(at + 1..self.fields.len()), self.storage()))
     }
 
     /// Replaces these fields by one slot. Returns whether that changed anything.
@@ -171,7 +198,7 @@ pub fn combine_equal(shapes: impl IntoIterator<Item = Shape>) -> Vec<Shape> {
     let mut combined: Vec<Shape> = Vec::new();
     let mut places = HashMap::default();
     for shape in shapes {
-        let place = *places.entry((shape.outline(0..shape.fields.len()), shape.value_type)).or_insert(combined.len());
+        let place = *places.entry((shape.outline(0..shape.fields.len()), shape.storage())).or_insert(combined.len());
         match combined.get_mut(place) {
             Some(equal) => equal.absorb(shape),
             None => combined.push(shape),

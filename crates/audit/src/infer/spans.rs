@@ -9,10 +9,18 @@ use keyward_schema::{BuiltIn, Kinds};
 use super::values::{Class, Values};
 use super::vocabulary;
 use crate::secrets::{self, Exposure};
-use crate::tokens;
+use crate::{java, tokens};
 
-/// In order, and not overlapping.
-pub fn find(name: &[u8], sensitive: Vec<Range<usize>>, kinds: &Kinds) -> Vec<(Range<usize>, Values)> {
+/// Hidden letters of this length are a token, and fewer a word.
+const MIN_TOKEN: usize = 16;
+
+/// In order, and not overlapping. The `sensitive` and `hidden` parts are among them, whatever they look like.
+pub fn find(
+    name: &[u8],
+    sensitive: &[Range<usize>],
+    hidden: &[Range<usize>],
+    kinds: &Kinds,
+) -> Vec<(Range<usize>, Values)> {
     let mut spans: Vec<(Range<usize>, Class)> =
         binary(name, kinds.separator()).map(|span| (span, Class::Rest)).into_iter().collect();
     let mut at = 0;
@@ -22,15 +30,23 @@ pub fn find(name: &[u8], sensitive: Vec<Range<usize>>, kinds: &Kinds) -> Vec<(Ra
         // A uuid is unmistakable even when it is glued to a word.
         match found.or_else(|| is_uuid(&name[at..]).then_some((36, Class::Uuid))) {
             Some((length, class)) => {
-                spans.push((at..at + length, class));
+                // A name that is a URL or a path keeps its start, or its pattern would have no fixed text at all.
+                let starts = ["http://", "https://", "/"].into_iter().filter(|_| at == 0 && class == Class::Rest);
+                let kept = starts.filter(|start| name.starts_with_str(start)).map(str::len).sum::<usize>();
+                spans.extend((kept < length).then_some((at + kept..at + length, class)));
                 at += length;
             }
             None => at += 1,
         }
     }
     spans.extend(tokens::base64_spans(name).map(|span| (span, Class::Token)));
+    spans.extend(java::simple_key(name).map(|span| (span, Class::Arguments)));
+    spans.extend(hidden.iter().map(|span| {
+        let is_word = span.len() < MIN_TOKEN && !name[span.clone()].iter().any(u8::is_ascii_digit);
+        (span.clone(), if is_word { Class::Word } else { Class::Token })
+    }));
     let mut exposed = secrets::find(name);
-    exposed.extend(sensitive.into_iter().map(|span| (span, Exposure::Personal)));
+    exposed.extend(sensitive.iter().map(|span| (span.clone(), Exposure::Personal)));
     spans.extend(exposed.iter().map(|(span, exposure)| {
         let is = |kind| *exposure == Exposure::Personal && kinds.built_in(kind).accepts(&name[span.clone()]);
         let class =
@@ -50,6 +66,7 @@ pub fn find(name: &[u8], sensitive: Vec<Range<usize>>, kinds: &Kinds) -> Vec<(Ra
         let inside = exposed[exposed.partition_point(|(secret, _)| secret.start < span.start)..].iter();
         let inside = inside.take_while(|(secret, _)| secret.start < span.end);
         values.exposure = inside.map(|&(_, exposure)| exposure).max();
+        values.is_hidden = hidden.iter().any(|hidden| secrets::overlap(hidden, &span));
         (span, values)
     });
     with_values.collect()

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use keyward_schema::{Family, Pattern, Role};
 
-use crate::words;
+use crate::{java, words};
 
 /// The words run together, in the singular, once whole and once for each run of leading words left out.
 fn spellings(pattern: &Pattern) -> Vec<(String, usize)> {
@@ -15,7 +15,9 @@ fn spellings(pattern: &Pattern) -> Vec<(String, usize)> {
     let all = [singular.concat(), sorted.concat()]
         .into_iter()
         .chain((1..singular.len()).map(|start| singular[start..].concat()));
-    all.filter(|spelling| spelling.len() >= 3).map(|spelling| (spelling, pattern.params().count())).collect()
+    all.filter(|spelling| spelling.len() >= 3)
+        .map(|spelling| (spelling, java::own_part(pattern).params().count()))
+        .collect()
 }
 
 pub struct Spellings<'f> {

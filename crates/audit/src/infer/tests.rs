@@ -1,6 +1,6 @@
 use fastrand::Rng;
 
-use crate::testing::{TestKey, audit, key};
+use crate::testing::{TestKey, audit, java_name, key};
 use crate::{Outcome, Standing, ValueType};
 
 fn patterns(outcome: &Outcome) -> Vec<&str> {
@@ -106,6 +106,65 @@ fn adopting_the_schema_unmasks_nothing() {
     let mut examples: Vec<_> = report.families.iter().flat_map(|family| &family.examples).collect();
     examples.sort();
     assert_eq!(examples, ["invite:***", "otp:***", "refresh:***"]);
+}
+
+#[test]
+fn a_word_that_only_one_key_has_stays_out_of_the_schema_unless_it_is_common() {
+    let names = ["export:alice-smith", "invoice:okonkwo:pdf", "zhang_wei:cart", "导出:张三", "config:feature_flags"];
+    assert_eq!(
+        patterns(&infer(&names.map(key))),
+        ["config:feature_flags", "export:{name}", "invoice:{name}:pdf", "{name}:cart", "导出:{name}"]
+    );
+}
+
+#[test]
+fn serialised_names_are_read_as_their_text() {
+    for count in [50, 6000] {
+        let texts = (0..count).flat_map(|id| [format!("user:{id}"), format!("cart:{}:{id}", ["cn", "de"][id % 2])]);
+        let keys = texts.map(|text| key(java_name(&text))).chain((0..count).map(|id| key(format!("user:{id}"))));
+        let report = infer(&keys.collect::<Vec<_>>()).report;
+        let families: Vec<_> = report.families.iter().map(|family| (&*family.name, family.keys as usize)).collect();
+        assert_eq!(families, [("cart_java", count), ("user", count), ("user_java", count)]);
+        assert!(report.findings.iter().all(|finding| finding.rule == "bad-characters"), "{:?}", report.findings);
+    }
+}
+
+#[test]
+fn a_spring_cache_is_one_family_with_no_fault_in_its_name() {
+    let arguments =
+        (0..300).map(|id| [format!("w{id}x,{id}"), format!("red, {id}, null"), format!("[a, b{id}]")][id % 3].clone());
+    let names = arguments.chain([String::new()]).map(|arguments| format!("products::SimpleKey [{arguments}]"));
+    let outcome = infer(&names.map(key).collect::<Vec<_>>());
+    assert_eq!(patterns(&outcome), ["products::{arguments}"]);
+    assert_eq!(outcome.report.findings, []);
+}
+
+#[test]
+fn a_key_of_another_type_than_its_preset_has_a_family_of_its_own() {
+    let mut random = Rng::with_seed(1);
+    let name = |random: &mut Rng| format!("88:spring:session:sessions:{}", uuid(random));
+    let outcome = infer(&[key(name(&mut random)).of(ValueType::Hash), key(name(&mut random))]);
+    assert_eq!(outcome.report.families.len(), 2);
+}
+
+#[test]
+fn a_preset_claims_keys_that_were_tallied_on_the_way() {
+    let mut random = Rng::with_seed(1);
+    let mut keys = Vec::new();
+    for _ in 0..3000 {
+        keys.push(key(format!(
+            ":1:django.contrib.sessions.cache{}",
+            text(&mut random, "abcdefghijklmnopqrstuvwxyz0123456789", 32)
+        )));
+        keys.push(key(format!("sess:{}", text(&mut random, BASE64, 32))));
+        keys.push(key(format!("celery-task-meta-{}", uuid(&mut random))));
+        keys.push(key(format!("spring:session:sessions:{}", uuid(&mut random))).of(ValueType::Hash));
+    }
+    let families = |keys: &[TestKey]| {
+        let names = infer(keys).report.families.into_iter().map(|family| family.name);
+        names.collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(families(&keys), families(&keys[..400]));
 }
 
 #[test]

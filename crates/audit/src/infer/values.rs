@@ -31,8 +31,8 @@ pub enum Class {
     Mixed,
     /// A path, a URL, or anything else with parts of its own.
     Rest,
-    /// A whole name that starts with a namespace.
-    Namespaced,
+    /// The arguments of a cached method, as Spring writes them.
+    Arguments,
 }
 
 /// A set of [`Class`]es.
@@ -45,10 +45,6 @@ impl Classes {
             [] => Self(0),
             [first, rest @ ..] => Self(1 << *first as u16 | Self::of(rest).0),
         }
-    }
-
-    pub fn add(&mut self, class: Class) {
-        self.0 |= 1 << class as u16;
     }
 
     pub fn has(self, class: Class) -> bool {
@@ -71,6 +67,8 @@ pub struct Values {
     /// All of them, sorted, while there are few.
     pub few: Option<Vec<Vec<u8>>>,
     pub exposure: Option<Exposure>,
+    /// Whether the masker hides any of them, so that they must not be written into the schema.
+    pub is_hidden: bool,
 }
 
 impl Values {
@@ -83,6 +81,7 @@ impl Values {
             prefix: value[..value.len().min(MAX_REMEMBERED_LENGTH)].to_vec(),
             few: (value.len() <= MAX_REMEMBERED_LENGTH).then(|| vec![value.to_vec()]),
             exposure: None,
+            is_hidden: false,
         };
         value.iter().for_each(|&byte| values.allow(byte));
         values
@@ -100,6 +99,7 @@ impl Values {
         self.classes.0 |= other.classes.0;
         self.bytes.iter_mut().zip(other.bytes).for_each(|(ours, theirs)| *ours |= theirs);
         self.exposure = self.exposure.max(other.exposure);
+        self.is_hidden |= other.is_hidden;
     }
 
     pub fn merge(&mut self, other: &Self) {

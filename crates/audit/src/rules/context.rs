@@ -1,10 +1,10 @@
 //! What a rule may look at once every key has been counted.
 
-use keyward_schema::{Classifier, Naming, Schema, Verdict};
+use keyward_schema::{Naming, Schema, Verdict};
 
 use crate::group::{Group, env_entry};
 use crate::report::{Health, Sample, Source};
-use crate::{Scope, route_entry};
+use crate::{FamilyFinder, Scope, ValueType, route_entry};
 
 /// The words that make a suggested command reach the same keys with the same schema.
 #[derive(Clone, Default)]
@@ -86,22 +86,28 @@ impl<'a> Context<'a> {
     pub fn fix_ttl(&self, group: &Group<'_>) -> String {
         self.commands.change("fix-ttl", &["--family", &group.name])
     }
-
-    /// Gives the group that a name was counted in.
-    pub fn group_finder(&self) -> impl FnMut(&[u8]) -> Option<&'a Group<'a>> + use<'a> {
-        let (groups, mut entry_of) = (self.groups, entry_finder(self.scope, self.inferred));
-        move |name| entry_of(name).and_then(|entry| groups.iter().find(|group| group.name == entry))
-    }
 }
 
-/// Gives the name of the report's entry that a key belongs to.
-pub fn entry_finder<'a>(scope: Scope<'a>, inferred: &'a Schema) -> impl FnMut(&[u8]) -> Option<String> + use<'a> {
-    let mut classifiers = [(scope.schema, scope.classifier()), (inferred, Classifier::new(inferred, None))];
-    move |name| {
-        classifiers.iter_mut().find_map(|(schema, classifier)| match classifier.classify(name) {
+/// Gives the name of the report's entry that a key was counted in. Its type may be unknown.
+pub fn entry_finder<'a>(
+    scope: Scope<'a>,
+    inferred: &'a Schema,
+    mut finder: FamilyFinder,
+) -> impl FnMut(&[u8], ValueType) -> Option<String> + use<'a> {
+    let mut classifier = scope.classifier();
+    move |name, value_type| {
+        let declared = match value_type {
+            ValueType::Unknown => classifier.classify(name),
+            _ => classifier.classify_typed(name, value_type.as_str()),
+        };
+        let (schema, verdict) = match declared {
+            Verdict::Unknown => (inferred, finder.classify(name, value_type)),
+            _ => (scope.schema, declared),
+        };
+        match verdict {
             Verdict::Claimed { route, .. } => Some(route_entry(schema, &schema.routes[route as usize])),
             Verdict::OtherEnv { env } => Some(env_entry(schema, usize::from(env))),
             Verdict::Unknown => None,
-        })
+        }
     }
 }

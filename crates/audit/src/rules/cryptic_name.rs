@@ -2,6 +2,7 @@ use bstr::ByteSlice;
 use keyward_schema::{Level, Naming, Pattern};
 
 use super::{Rule, Test};
+use crate::java;
 
 pub const RULE: Rule = Rule::new(
     "cryptic-name",
@@ -15,7 +16,7 @@ pub const RULE: Rule = Rule::new(
 
 fn check(pattern: &Pattern, _: &Naming) -> Option<String> {
     // With a digit for each parameter, a letter glued to one reads like `v2`.
-    let name = pattern.build(|_| b"0");
+    let name = java::own_part(pattern).build(|_| b"0");
     let mut words = name.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
     let letter = words.find(|word| matches!(word, [letter] if letter.is_ascii_alphabetic()))?;
     Some(format!("the name has the one-letter word `{}`", letter.as_bstr()))

@@ -3,6 +3,7 @@ use keyward_schema::{Level, TtlPolicy};
 use super::{Context, Draft, Facts, Rule, Test};
 use crate::Standing;
 use crate::group::Group;
+use crate::infer::reason_to_expect_ttl;
 use crate::judge::Probe;
 use crate::tally::Hits;
 
@@ -33,23 +34,14 @@ fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> 
         (TtlPolicy::Fixed(_) | TtlPolicy::Midnight(_), _) => {
             (format!("the policy is {}", family.ttl), context.fix_ttl(group))
         }
-        (_, Standing::Inferred) if !group.is_preset() => (reason_to_expect_ttl(group)?, context.list(group, RULE.name)),
+        (_, Standing::Inferred) if !group.is_preset() => {
+            (reason_to_expect_ttl(&group.pattern, &group.tally)?, context.list(group, RULE.name))
+        }
         (TtlPolicy::Required, _) => ("one is required".into(), context.list(group, RULE.name)),
         _ => return None,
     };
     let remedy = "Set the TTL in the command that writes them, and give these keys one";
     Some(Draft::new(group, hits, format!("no TTL, though {reason}"), remedy).then_run(command))
-}
-
-fn reason_to_expect_ttl(group: &Group<'_>) -> Option<String> {
-    let (keys, expiring) = (group.tally.keys(), group.tally.keys() - group.tally.no_ttl);
-    if expiring * 5 >= keys * 4 {
-        return Some(format!("{}% of the family expires", expiring * 100 / keys));
-    }
-    let words = crate::words::of_pattern(&group.pattern);
-    let says = |known: &&str| words.iter().any(|word| word.strip_suffix('s').unwrap_or(word) == *known);
-    let word = ["cache", "captcha", "limit", "ratelimit", "cooldown", "session", "lock"].into_iter().find(says)?;
-    Some(format!("its name says {word}"))
 }
 
 #[cfg(test)]

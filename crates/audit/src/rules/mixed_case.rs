@@ -1,6 +1,7 @@
 use keyward_schema::{Level, Naming, Pattern};
 
 use super::{Rule, Test};
+use crate::java;
 
 pub const RULE: Rule = Rule::new(
     "mixed-case",
@@ -12,7 +13,7 @@ pub const RULE: Rule = Rule::new(
 );
 
 fn check(pattern: &Pattern, _: &Naming) -> Option<String> {
-    pattern.literals().flatten().any(u8::is_ascii_uppercase).then(|| "the name has capitals".into())
+    java::own_part(pattern).literals().flatten().any(u8::is_ascii_uppercase).then(|| "the name has capitals".into())
 }
 
 #[cfg(test)]
@@ -22,6 +23,9 @@ mod tests {
 
     #[test]
     fn judges_the_literals() {
-        assert_eq!(flagged_patterns(&RULE, "", &["user:{userId}", "userInfo:{id}"]), ["userInfo:{id}"]);
+        assert_eq!(
+            flagged_patterns(&RULE, "", &["user:{userId}", "userInfo:{id}", "a::SimpleKey [{x}]"]),
+            ["userInfo:{id}"]
+        );
     }
 }

@@ -51,7 +51,7 @@ macro_rules! registry {
         /// The rules that one key breaks. Spelled out, so that each test is inlined.
         #[inline(always)]
         pub(crate) fn broken_by(probe: &Probe<'_>) -> RuleSet {
-            let tests = [$(matches!($rule::RULE.test, Test::Key { breaks, .. } if breaks(probe))),*];
+            let tests = [$(matches!($rule::RULE.test, Test::Key { breaks, .. } | Test::NameOrKey { breaks, .. } if breaks(probe))),*];
             RuleSet::from_flags(tests)
         }
     };

@@ -2,6 +2,7 @@ use bstr::ByteSlice;
 use keyward_schema::{BuiltIn, KindDef, Level, Naming, Part, Pattern};
 
 use super::{Rule, Test};
+use crate::java;
 
 pub const RULE: Rule = Rule::new(
     "no-namespace",
@@ -13,6 +14,7 @@ pub const RULE: Rule = Rule::new(
 );
 
 fn check(pattern: &Pattern, naming: &Naming) -> Option<String> {
+    let pattern = java::own_part(pattern);
     let first_segment = |name: &[u8]| name.find_byte(naming.separator).map(|end| name[..end].to_vec());
     let firsts = match (first_segment(pattern.literal_prefix()), pattern.parts()) {
         (Some(first), _) if !first.is_empty() => vec![first],

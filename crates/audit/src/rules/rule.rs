@@ -49,6 +49,13 @@ pub(crate) enum Test {
         check: fn(&Pattern, &Naming) -> Option<String>,
         remedy: &'static str,
     },
+    /// Both: `check` judges the literals of a schema's pattern, and `breaks` each key. `describe` weighs the two.
+    NameOrKey {
+        check: fn(&Pattern, &Naming) -> Option<String>,
+        remedy: &'static str,
+        breaks: fn(&Probe<'_>) -> bool,
+        describe: for<'a> fn(&Context<'a>, &'a Group<'a>, Option<&'a Hits>) -> Option<Draft<'a>>,
+    },
     /// Decided from the schema alone. It gives what is wrong.
     Schema {
         check: fn(&Schema, &Family) -> Option<String>,
@@ -208,10 +215,12 @@ pub(crate) fn apply<'a>(context: &Context<'a>) -> Applied<'a> {
             Test::Key { describe, .. } => {
                 groups.filter_map(|group| describe(context, group, group.tally.breaking(id)?)).collect()
             }
-            Test::Name { check, remedy } => groups
-                .filter(|group| group.tally.keys() > 0 && !group.is_preset() && !group.is_old_name())
-                .filter(|group| group.standing != Standing::Foreign)
+            Test::Name { check, remedy } => (groups.filter(has_own_name))
                 .filter_map(|group| Some(Draft::of_all(group, check(&group.pattern, context.naming())?, remedy)))
+                .collect(),
+            Test::NameOrKey { describe, .. } => groups
+                .filter(has_own_name)
+                .filter_map(|group| describe(context, group, group.tally.breaking(id)))
                 .collect(),
             Test::Schema { check, remedy } => groups
                 .filter(|group| group.standing == Standing::Declared)
@@ -230,13 +239,20 @@ pub(crate) fn apply<'a>(context: &Context<'a>) -> Applied<'a> {
     applied
 }
 
+/// Whether the group has keys whose names the schema's owner chose, and still uses.
+fn has_own_name(group: &&Group<'_>) -> bool {
+    group.tally.keys() > 0 && !group.is_preset() && !group.is_old_name() && group.standing != Standing::Foreign
+}
+
 /// What the rules can say of a schema before any key is read.
 pub fn check_schema(schema: &Schema) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     for family in schema.families.iter().filter(|family| family.preset.is_none()) {
         for rule in ALL.iter().filter(|rule| rule.level_in(schema, false) != Level::Off) {
             let (message, remedy) = match rule.test {
-                Test::Name { check, remedy } => (check(&family.pattern, &schema.naming), remedy),
+                Test::Name { check, remedy } | Test::NameOrKey { check, remedy, .. } => {
+                    (check(&family.pattern, &schema.naming), remedy)
+                }
                 Test::Schema { check, remedy } => (check(schema, family), remedy),
                 _ if rule.name == super::long_name::RULE.name => super::long_name::check(family, &schema.naming),
                 _ => continue,

@@ -1,6 +1,7 @@
 //! Finds credentials and personal data in key names.
 
 mod announced;
+mod context;
 mod personal;
 mod sieve;
 mod suspects;
@@ -13,6 +14,8 @@ use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 use regex_automata::{Input, Match};
 
+use crate::java;
+pub use context::{grants_access, suspects as suspect_words};
 pub use sieve::{Sieve, shortest_exposing};
 pub use suspects::suspects;
 
@@ -99,14 +102,17 @@ pub fn find(name: &[u8]) -> Vec<(Range<usize>, Exposure)> {
 }
 
 fn matches(name: &[u8]) -> impl Iterator<Item = (Range<usize>, Exposure)> {
-    candidates(name).filter_map(|found| {
+    // The length in a serialised name can be a letter, which would pass for part of the first word.
+    let offset = java::text_start(name);
+    let name = &name[offset..];
+    candidates(name).filter_map(move |found| {
         let near = found.start().saturating_sub(REACH)..name.len().min(found.end() + REACH);
         let span = found.start() - near.start..found.end() - near.start;
         let (span, exposure) = confirm(found.pattern().as_usize(), &name[near.clone()], span)?;
         // What reaches the edge of what was looked at may go on beyond it.
         let start = if span.start == 0 { 0 } else { near.start + span.start };
         let end = if span.end == near.len() { name.len() } else { near.start + span.end };
-        Some((start..end, exposure))
+        Some((offset + start..offset + end, exposure))
     })
 }
 
@@ -149,6 +155,12 @@ mod tests {
     fn finds_what_is_exposed() {
         for (name, secret) in [
             ("user:7:password:123456", "123456"),
+            ("user:password:1001:mysecretpassword123", "mysecretpassword123"),
+            ("user:password:1002:hunter", "hunter"),
+            ("pwd:7:0b1c2d3e-0000-4000-8000-00000000000a:hunter2", "0b1c2d3e-0000-4000-8000-00000000000a:hunter2"),
+            ("password:ann:hunter2", "hunter2"),
+            ("password_1001_hunter2", "hunter2"),
+            ("secret:42:k3Jx9aQz", "k3Jx9aQz"),
             ("login:admin:PWD:hunter", "hunter"),
             ("auth:admin:pass:S3cr3tPw:x", "S3cr3tPw"),
             (r#"q:{"password":"hunter3"}"#, "hunter3"),
@@ -198,6 +210,9 @@ mod tests {
             "user:42:password",
             "user:password:1001",
             "password_strength:42",
+            "user:password:1001:history",
+            "password:reset:42:1700000000",
+            "api_key:42:2024-11-03",
             "order:20241103001",
             "event:1700000000000",
             "hotel:123456789",

@@ -1,40 +1,40 @@
-//! What might be a secret, though it is not sure enough to report.
+//! What might be a secret or name a person, though it is not sure enough to report.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use bstr::ByteSlice;
 use regex_automata::meta::Regex;
 
 use super::personal::mentions_phone;
-use super::{CREDENTIAL_WORDS, compile, matches};
+use super::{compile, context, matches};
 use crate::tokens::{base64_spans, is_token_byte, random_part};
+use crate::{java, words};
 
-/// Its place among the [`SUSPECTS`].
-const CALLED_A_TOKEN: usize = 1;
-
-/// Long random strings, values that a word calls a token, and numbers as long as a phone's.
-static SUSPECTS: LazyLock<Regex> = LazyLock::new(|| {
+/// Forms that are suspect wherever they stand.
+static FORMS: LazyLock<Regex> = LazyLock::new(|| {
     compile(&[
+        // A uuid.
         r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
-        &format!(r"(?i:{CREDENTIAL_WORDS}|token|sessions?|sess|sid|otp|code|ticket)[-_:=/|.]+[^:/|]+"),
-        r"[0-9]{10,}|\+?\(?[0-9]{2,4}\)?[- .][0-9]{3,4}[- .][0-9]{4}",
+        // A number as long as a phone's, a card's or a national id's. A Chinese id may end in X.
+        r"[0-9]{17}[Xx]|[0-9]{10,}",
+        // A card, in groups.
+        r"[0-9]{4}(?:[- ][0-9]{4,6}){2,3}(?:[- ][0-9]{1,3})?",
+        // The national ids of the US, Brazil, and Korea and the Nordic countries.
+        r"[0-9]{3}[- ][0-9]{2}[- ][0-9]{4}|[0-9]{3}\.[0-9]{3}\.[0-9]{3}-[0-9]{2}|[0-9]{6}-(?:[0-9]{7}|[0-9]{4})",
+        // A phone number, in groups.
+        r"\+?\(?[0-9]{2,4}\)?[- .][0-9]{3,4}[- .][0-9]{4}",
     ])
 });
 
-/// What to hide in a name that no schema explains. It errs on the side of hiding.
+/// What to hide in a name, whatever a schema says of it. It errs on the side of hiding.
 pub fn suspects(name: &[u8]) -> Vec<Range<usize>> {
+    let offset = java::text_start(name);
+    let name = &name[offset..];
     let mut spans: Vec<_> = matches(name).map(|(span, _)| span).collect();
-    spans.extend(SUSPECTS.find_iter(name).filter_map(|found| match found.pattern().as_usize() {
-        CALLED_A_TOKEN => {
-            let text = &name[found.range()];
-            let value = text.rfind_byteset(b":=/|").or(text.find_byteset(b"-_."))? + 1;
-            (text.len() - value >= 4 && text[value..].iter().any(u8::is_ascii_digit))
-                .then_some(found.start() + value..found.end())
-        }
-        _ => Some(found.range()),
-    }));
+    spans.extend(FORMS.find_iter(name).map(|found| found.range()));
+    spans.extend(context::suspects(name));
     spans.extend(base64_spans(name));
+    spans.extend(mixed_tokens(name));
     let (mut start, is_about_phones) = (0, mentions_phone(name));
     for run in name.split(|byte| !is_token_byte(*byte)) {
         let is_number = run.len() >= 7 && run.iter().all(u8::is_ascii_digit);
@@ -45,5 +45,14 @@ pub fn suspects(name: &[u8]) -> Vec<Range<usize>> {
         }
         start += run.len() + 1;
     }
-    spans
+    spans.into_iter().map(|span| span.start + offset..span.end + offset).collect()
+}
+
+/// Long runs of letters and digits that are not mostly words, however well they happen to read.
+fn mixed_tokens(name: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let runs = context::pieces(name, 0, |byte| !byte.is_ascii_alphanumeric());
+    runs.filter(|span| {
+        let run = &name[span.clone()];
+        run.len() >= context::MIN_LETTER_TOKEN && run.iter().any(u8::is_ascii_digit) && !words::is_mostly_common(run)
+    })
 }

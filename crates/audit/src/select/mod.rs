@@ -15,7 +15,7 @@ use keyward_schema::{Classifier, Family, Form, Pattern, Route, Schema, Verdict, 
 use crate::batch::has_expired;
 use crate::judge::{Faults, Judge};
 use crate::rules::{self, Facts, RuleId, Subset};
-use crate::{Batch, Key, Outcome, Scope, route_entry};
+use crate::{Batch, FamilyFinder, Key, Outcome, Scope, route_entry};
 use criteria::entry_names;
 pub use criteria::{Criteria, SelectError};
 pub use glob::Glob;
@@ -64,7 +64,7 @@ pub struct Selector<'s> {
     judge: Judge<'s>,
     /// The judge's entries, then the inferred routes, then one for the rest.
     entries: Vec<Entry<'s>>,
-    inferred: Option<Classifier>,
+    inferred: Option<FamilyFinder>,
     prefix: &'s [u8],
     patterns: Vec<Pattern>,
     globs: Vec<Glob>,
@@ -126,8 +126,10 @@ impl<'s> Selector<'s> {
         // A preset's plain names, such as `retry`, are its own only if the type is right.
         let goes_by_family = !(criteria.families.is_empty() && criteria.values.is_empty() && criteria.rules.is_empty());
         let schemas = [schema].into_iter().chain(audit.map(|audit| &audit.inferred));
+        // So are the keys that an audit counted before it knew all the inferred families.
+        let needs_type = schemas.flat_map(|schema| &schema.families).any(|family| family.needs_type);
         let goes_by_type =
-            goes_by_family && schemas.flat_map(|schema| &schema.families).any(|family| family.needs_type);
+            goes_by_family && (needs_type || audit.is_some_and(|audit| audit.family_finder.has_tallies()));
         let for_families = if goes_by_type { Facts::TYPE } else { Facts::NONE };
         Ok(Self {
             scope,
@@ -135,7 +137,7 @@ impl<'s> Selector<'s> {
             classifier: scope.classifier(),
             judge: Judge::new(scope),
             entries,
-            inferred: audit.map(|audit| Classifier::new(&audit.inferred, None)),
+            inferred: audit.map(|audit| audit.family_finder.clone()),
             prefix: scope.env.map_or(&[], |env| env.prefix.as_bytes()),
             patterns,
             globs: criteria.globs.iter().map(|glob| Glob::new(glob)).collect(),
@@ -179,8 +181,10 @@ impl<'s> Selector<'s> {
             let (entry, verdict, matched, faults) = match self.judge.declared(&key, verdict, wants_secrets) {
                 Some((entry, faults)) => (entry, verdict, verdict, faults),
                 None => {
-                    let matched =
-                        self.inferred.as_mut().map_or(Verdict::Unknown, |inferred| inferred.classify(key.name));
+                    let matched = self
+                        .inferred
+                        .as_mut()
+                        .map_or(Verdict::Unknown, |inferred| inferred.classify(key.name, key.value_type));
                     let entry = match matched {
                         Verdict::Claimed { route, .. } => self.judge.entries() + route as usize,
                         _ => self.entries.len() - 1,

@@ -1,6 +1,8 @@
 //! Which selected keys a change holds back: locks, queues and data that were not named, and other envs' keys.
 
-use keyward_audit::{Criteria, Key, LibraryClues, Scope, SelectError, Selected, ValueType, route_entry};
+use keyward_audit::{
+    Criteria, FamilyFinder, Key, LibraryClues, Outcome, Scope, SelectError, Selected, ValueType, route_entry,
+};
 use keyward_schema::preset::{PRESETS, Preset};
 use keyward_schema::{Classifier, Env, Role, Route, Schema, Verdict};
 
@@ -13,6 +15,8 @@ pub struct Guards<'s> {
     declared: Roles<'s>,
     /// Present after an audit.
     inferred: Option<Roles<'s>>,
+    /// Says which inferred family the audit counted a key in, which need not be its narrowest pattern's.
+    counted_in: Option<FamilyFinder>,
     /// Whether a library is used whose queues have bare names, so that an undeclared list may be one more.
     may_miss_queues: bool,
     /// Whether a key with no prefix may be another env's.
@@ -58,8 +62,9 @@ impl<'s> Roles<'s> {
 }
 
 impl<'s> Guards<'s> {
-    /// `inferred` has the families of the undeclared keys, if there was an audit.
-    pub fn new(scope: Scope<'s>, criteria: &Criteria, inferred: Option<&'s Schema>) -> Result<Self> {
+    /// `audit` has the families of the undeclared keys, if there was one.
+    pub fn new(scope: Scope<'s>, criteria: &Criteria, audit: Option<&'s Outcome>) -> Result<Self> {
+        let inferred = audit.map(|audit| &audit.inferred);
         let schemas = || [scope.schema].into_iter().chain(inferred);
         let routes = schemas().flat_map(|schema| schema.routes.iter().map(|route| route_entry(schema, route)));
         let known: Vec<String> = routes.filter(|_| !criteria.allowed.is_empty()).collect();
@@ -72,6 +77,7 @@ impl<'s> Guards<'s> {
             scope,
             declared: Roles::new(scope.schema, criteria),
             inferred: inferred.map(|schema| Roles::new(schema, criteria)),
+            counted_in: audit.map(|audit| audit.family_finder.clone()),
             may_miss_queues: schemas().any(lists_its_queues),
             shares_bare_names: scope.env.is_some_and(may_share),
             follows_report: !(criteria.rules.is_empty() && criteria.families.is_empty()),
@@ -82,7 +88,9 @@ impl<'s> Guards<'s> {
     /// Whether a key's type goes into the decision.
     pub fn need_types(&self) -> bool {
         let roles = [&self.declared].into_iter().chain(&self.inferred);
-        self.may_miss_queues || roles.flat_map(|roles| &roles.schema.families).any(|family| family.needs_type)
+        self.may_miss_queues
+            || self.counted_in.as_ref().is_some_and(FamilyFinder::has_tallies)
+            || roles.flat_map(|roles| &roles.schema.families).any(|family| family.needs_type)
     }
 
     /// Why the key must stay as it is, if it must.
@@ -117,6 +125,11 @@ impl<'s> Guards<'s> {
                 is_guarded |= roles.guards(route);
                 is_named |= roles.is_named[route];
             }
+        }
+        if let (Some(roles), Some(finder)) = (&self.inferred, &mut self.counted_in)
+            && let Verdict::Claimed { route, .. } = finder.classify(key.name, key.value_type)
+        {
+            is_guarded |= roles.guards(route as usize);
         }
         !is_named && (is_guarded || may_be_queue)
     }

@@ -46,7 +46,7 @@ impl<'s> Plan<'s> {
     pub fn new(planner: Planner<'s>, instance: &Instance, journal: Option<&mut Journal>) -> Result<Self> {
         let folder = journal.as_ref().map_or_else(std::env::temp_dir, |journal| journal.folder().into());
         let mut plan = Self {
-            tally: Tally::new(planner.policy.scope, planner.policy.inferred),
+            tally: Tally::new(planner.policy.scope, planner.policy.audit),
             planner,
             queue: Queue::new(&folder, instance.shards())?,
             keeps_facts: journal.is_none(),

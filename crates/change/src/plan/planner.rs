@@ -31,7 +31,7 @@ pub struct Planner<'s> {
 pub(crate) struct Policy<'s> {
     pub job: Job,
     pub scope: Scope<'s>,
-    pub inferred: Option<&'s Schema>,
+    pub audit: Option<&'s Outcome>,
     pub rewrite: Option<Rewrite>,
     pub ttl_fixer: TtlFixer,
     pub prefix: &'s [u8],
@@ -44,8 +44,7 @@ impl<'s> Planner<'s> {
     /// `audit` is needed when [`Job::needs_audit`] says so.
     pub fn new(job: Job, scope: Scope<'s>, criteria: &Criteria, audit: Option<&'s Outcome>) -> Result<Self> {
         let schema = scope.schema;
-        let inferred = audit.map(|audit| &audit.inferred);
-        let guards = Guards::new(scope, criteria, inferred)?;
+        let guards = Guards::new(scope, criteria, audit)?;
         let rewrite = match &job {
             Job::Rename { patterns: Some((from, to)), .. } => Some(Rewrite::new(from, to, schema)?),
             _ => None,
@@ -71,7 +70,7 @@ impl<'s> Planner<'s> {
                 in_env: scope.classifier(),
                 job,
                 scope,
-                inferred,
+                audit,
                 rewrite,
                 guards,
             },

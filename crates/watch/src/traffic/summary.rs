@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use keyward_audit::{Masker, Outcome, Scope, Standing, rules};
-use keyward_schema::{Classifier, Level, Schema, Verdict, units};
+use keyward_audit::{FamilyFinder, Masker, Outcome, Scope, Standing, rules};
+use keyward_schema::{Level, Schema, Verdict, units};
 
 use super::clients::Client;
 use super::entries::Entries;
@@ -25,9 +25,9 @@ pub fn traffic(
         entries,
         shards: &shards,
         seconds: shards.iter().map(|shard| shard.node.seconds).fold(0.0, f64::max),
-        masker: Masker::new(scope.schema, options.reveal).with_inferred(&inferred.inferred),
+        masker: Masker::new(scope.schema, options.reveal),
         inferred: &inferred.inferred,
-        inferred_classifier: Classifier::new(&inferred.inferred, None),
+        family_finder: inferred.family_finder.clone(),
     };
     let families = summary.families(inferred);
     let mut counts = Counts::default();
@@ -64,7 +64,7 @@ struct Summary<'s> {
     seconds: f64,
     masker: Masker<'s>,
     inferred: &'s Schema,
-    inferred_classifier: Classifier,
+    family_finder: FamilyFinder,
 }
 
 /// One client's fault, over all shards.
@@ -115,7 +115,7 @@ impl Summary<'_> {
         let hot_keys = keys.into_iter().take(top).map(|key| HotKey {
             key: self.masker.show(&key.name),
             db: key.db,
-            family: match self.inferred_classifier.classify(&key.name) {
+            family: match self.family_finder.classify(&key.name, undeclared::TYPE) {
                 _ if key.entry != self.entries.undeclared() => Some(self.entries.all[key.entry as usize].name.clone()),
                 Verdict::Claimed { route, .. } => {
                     Some(self.inferred.families[self.inferred.routes[route as usize].family].name.clone())

@@ -11,12 +11,14 @@ use super::report::Counts;
 /// No watch is long enough for more reads or writes than fit in half of a sum.
 const HALF: u32 = 32;
 
+/// The type that every key is given. DEL and EXPIRE don't show the real one, and one key must not be in two families.
+pub const TYPE: ValueType = ValueType::String;
+
 pub fn push(batch: &mut Batch, slot: &Slot) {
     batch.push(&Key {
         db: 0,
         name: &slot.name,
-        // DEL and EXPIRE don't show the type, and one key must not be in two families.
-        value_type: ValueType::String,
+        value_type: TYPE,
         encoding: Encoding::Raw,
         expire_at_ms: None,
         len: None,

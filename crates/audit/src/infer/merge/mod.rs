@@ -4,10 +4,9 @@
 //! [`phrases`] at values that span several fields. Each turns fields into slots, which makes some shapes equal.
 
 mod leads;
+mod lone;
 mod phrases;
 mod siblings;
-
-pub use phrases::NAMESPACED;
 
 use super::shape::{Shape, combine_equal, hash_of};
 
@@ -26,7 +25,7 @@ pub fn beyond_doubt(shapes: Vec<Shape>, separator: u8) -> Vec<Shape> {
 
 pub fn by_judgement(shapes: Vec<Shape>, separator: u8) -> Vec<Shape> {
     let shapes = until_stable(beyond_doubt(shapes, separator), separator, Evidence::Whole);
-    by_force(shapes, |shapes| shapes.len() > MAX_FAMILIES)
+    by_force(lone::open_unknown_words(shapes, separator), |shapes| shapes.len() > MAX_FAMILIES)
 }
 
 /// Gives up ever more detail while `is_too_varied`, the smallest shapes first, down to a catch-all for each type.
@@ -43,6 +42,19 @@ pub fn by_force(mut shapes: Vec<Shape>, is_too_varied: impl Fn(&[Shape]) -> bool
         shapes = deepest_first(shapes, 0, &fold).0;
     }
     shapes
+}
+
+/// Gives up detail for shapes whose schema is past a limit: all but the first field, and after that everything. `None`
+/// if there is none left to give up.
+pub fn coarser(mut shapes: Vec<Shape>) -> Option<Vec<Shape>> {
+    let mut changed = false;
+    shapes.iter_mut().for_each(|shape| changed |= shape.open_up(1..shape.fields.len()));
+    if !changed {
+        let before = shapes.iter().map(|shape| shape.outline(0..shape.fields.len())).collect::<Vec<_>>();
+        shapes.iter_mut().for_each(Shape::open_whole);
+        changed = shapes.iter().map(|shape| shape.outline(0..shape.fields.len())).ne(before);
+    }
+    changed.then(|| combine_equal(shapes))
 }
 
 fn until_stable(mut shapes: Vec<Shape>, separator: u8, evidence: Evidence) -> Vec<Shape> {

@@ -1,7 +1,7 @@
 //! Values that have punctuation in them, such as host names, file names, paths and free text.
 
 use super::{Evidence, group_by};
-use crate::infer::shape::{Atom, Field, Shape, joined};
+use crate::infer::shape::{Field, Shape, joined};
 use crate::infer::values::Class;
 
 /// A shape with no more keys than this is no evidence of a structure that someone meant.
@@ -47,7 +47,9 @@ fn open_segments(shapes: &mut [Shape], depth: usize, separator: u8, evidence: Ev
         };
         let free_slot =
             slots().filter(|(_, values)| values.few.as_ref().is_none_or(|few| few.len() >= 8)).find(|(_, values)| {
-                [Class::Word, Class::Mixed, Class::Rest].iter().any(|&class| values.classes.has(class))
+                [Class::Word, Class::Mixed, Class::Rest, Class::Arguments]
+                    .iter()
+                    .any(|&class| values.classes.has(class))
             });
         let is_small = |index: usize| shapes[index].keys <= small_beside(free_slot.map(|(shape, _)| shape), depth);
         let first_words =
@@ -86,7 +88,7 @@ fn small_beside(free_text: Option<&Shape>, depth: usize) -> u64 {
 pub fn fold_crowd(shapes: &mut [Shape], depth: usize, max_keys: u64, crowd: usize) -> bool {
     let mut changed = false;
     let is_folded = |shape: &Shape| matches!(&shape.fields[depth..], [last] if last.as_slot().is_some_and(|values| values.classes.has(Class::Rest)));
-    for same_type in group_by(0..shapes.len(), |&index| shapes[index].value_type) {
+    for same_type in group_by(0..shapes.len(), |&index| shapes[index].storage()) {
         let catch_all = same_type
             .iter()
             .map(|&index| &shapes[index])
@@ -101,21 +103,14 @@ pub fn fold_crowd(shapes: &mut [Shape], depth: usize, max_keys: u64, crowd: usiz
                 small.iter().filter(|&&index| is_namespaced(&shapes[index])).count() < crowd.min(400);
             for index in small {
                 let shape = &mut shapes[index];
-                let was_namespaced = is_namespaced(shape);
-                if !(was_namespaced && spares_namespaced) {
+                if !(spares_namespaced && is_namespaced(shape)) {
                     changed |= shape.open_up(depth..shape.fields.len());
-                    if let (true, [Atom::Slot(values)]) = (was_namespaced, &mut shape.fields[0].atoms[..]) {
-                        values.classes.add(Class::Namespaced);
-                    }
                 }
             }
         }
     }
     changed
 }
-
-/// The names that [`starts_with_namespace`] is about, for keys that are matched and not lexed.
-pub const NAMESPACED: &str = r"[a-z]{3,}[a-z_\-]*(:[A-Za-z0-9_.@{}\-]*)+";
 
 fn starts_with_namespace(shape: &Shape) -> bool {
     let is_plain = |field: &Field| field.end.is_none_or(|mark| b":.@".contains(&mark));
