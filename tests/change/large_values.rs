@@ -75,3 +75,15 @@ fn a_large_value_that_is_written_after_it_was_saved_is_saved_again() {
     desk.undo("j").expect(0);
     assert_eq!(server.query::<String>(&["LINDEX", "item:1", "7"]), "as long as the other");
 }
+
+#[test]
+fn undo_does_not_read_a_large_key_that_has_taken_the_name() {
+    let server = logging_server();
+    let desk = Desk::new(server.url(), SCHEMA);
+    server.run(&["RPUSH", "item:list", "small"]);
+    desk.apply(COMMANDS[0], "j").expect(0);
+    server.load(|loader| (0..30).for_each(|_| loader.send("RPUSH", "item:list", &[vec![b'x'; 100_000]])));
+    server.run(&["SLOWLOG", "RESET"]);
+    assert_eq!(desk.undo("j").expect(1).left("written-since"), 1);
+    assert!(!has_dumped(&server, "item:list"));
+}

@@ -11,7 +11,8 @@ pub const RULE: Rule = Rule::new(
     "A key was left half moved by a `rename` or `undo` that stopped",
     "A rename across slots or databases keeps each value under `keyward:staging:` for a moment. If such a key stays, \
      the run was stopped, and the application finds the value under neither name. Run the same command with its \
-     `--journal` to finish, or `keyward undo` to go back. Don't delete these keys: one may be the only copy.",
+     `--journal` to finish, or `keyward undo` to go back. If the journal is lost, add `--settle` to the next \
+     change. Don't delete these keys: one may be the only copy.",
     Test::Key { breaks, describe },
 );
 

@@ -1,13 +1,30 @@
-//! Brings back keys from the journal.
+//! Brings back keys from the journal, or compares them with the keys that have their names now.
 
-use super::Instance;
 use super::rehearsal::SHORT_PAYLOAD;
 use super::write::value_bytes;
+use super::{Headroom, Instance};
 use crate::Result;
 use crate::report::Reason;
 use crate::task::{Task, TaskState, Tasks, pick};
 
+/// Another encoding may make one value take twice the memory. A key that takes this much more is another value.
+const GROWTH_MARGIN: u64 = 1 << 20;
+
 impl Instance {
+    /// Comparing reads the key as it is now, which may be of any size. One that has grown is changed, and is not read.
+    pub(crate) fn compare_if_harmless(&mut self, tasks: &mut Tasks<'_>, room: &Headroom) -> Result<()> {
+        let mut current: Vec<_> = tasks.iter().map(|task| Task::new(task.record.without_facts())).collect();
+        self.look(&mut Vec::from_iter(&mut current), false)?;
+        for (task, now) in tasks.iter_mut().zip(current) {
+            if now.record.memory() > 2 * task.record.weight() + GROWTH_MARGIN {
+                task.state = TaskState::Changed;
+            } else if !room.can_read(&task.record) {
+                task.state = TaskState::Left(Reason::NoRoom);
+            }
+        }
+        self.compare(&mut pick(tasks, Task::is_pending))
+    }
+
     /// Restores saved keys under their own names. One that the server has no room for, or would hang up on, is left
     /// and does not stop the others.
     pub(crate) fn bring_back(&mut self, mut tasks: &mut Tasks<'_>) -> Result<()> {

@@ -7,9 +7,9 @@ use crate::report::Reason;
 use crate::task::{Task, Tasks, pick};
 use crate::{Record, Result};
 
-/// A DUMP of this much holds a server for some 30 ms.
+/// A DUMP of this much holds a server for about 50 ms if it does not compress, which is the slowest case.
 const DEFAULT_MAX_SIZE: u64 = 8 << 20;
-/// So does a DUMP of this many small elements.
+/// A RESTORE of this many small elements takes some 40 ms.
 const DEFAULT_MAX_ELEMENTS: u64 = 100_000;
 /// A collection that seems smaller has so few elements that the sample took them all.
 const SAMPLED_FROM: u64 = 8 << 10;

@@ -271,11 +271,7 @@ impl Undoer<'_, '_> {
             move |_: &Task| steps.next() == Some(&wanted)
         };
         let room = self.worker.instance.headroom()?;
-        let mut present = pick(tasks, with(Step::Compare));
-        for task in present.iter_mut().filter(|task| !room.can_read(&task.record)) {
-            task.state = TaskState::Left(Reason::NoRoom);
-        }
-        self.worker.instance.compare(&mut pick(&mut present, Task::is_pending))?;
+        self.worker.instance.compare_if_harmless(&mut pick(tasks, with(Step::Compare)), &room)?;
         if !self.options.apply {
             for task in pick(tasks, with(Step::Restore)).into_iter().filter(|task| !room.can_restore(&task.record)) {
                 task.state = TaskState::Left(Reason::NoRoom);
