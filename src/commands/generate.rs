@@ -1,8 +1,11 @@
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
+use clap::builder::PossibleValue;
 use keyward_codegen::builders::{self, Language};
 use keyward_codegen::{Generated, acl, catalogue};
 use keyward_schema::{Level, Schema, nearest};
@@ -17,6 +20,7 @@ use crate::{Status, tell};
 Examples:
   keyward generate python -o shop/keys.py
   keyward generate java -o src/main/java/com/shop/ShopKeys.java --check
+  keyward generate typescript --owner catalog --client-prefix mall: -o src/keys.ts
   keyward generate acl --env prod --where tenant=de
   keyward generate docs -o KEYS.md")]
 pub struct Args {
@@ -30,9 +34,15 @@ pub struct Args {
     /// Write nothing, and exit with 1 if the file named by --output is not up to date
     #[arg(long, requires = "output")]
     check: bool,
-    /// The package [default: for Go, keys; for Java, the folders below src/main/java]
-    #[arg(long, value_name = "NAME", help_heading = "Java and Go")]
+    /// Only this owner's families, for builders and docs
+    #[arg(long, value_name = "NAME")]
+    owner: Option<String>,
+    /// The package, in a language whose files name one [default: from the file's path, or keys]
+    #[arg(long, value_name = "NAME", help_heading = "Builders")]
     package: Option<String>,
+    /// What the Redis client puts before every key, after the env's prefix; builders leave out both
+    #[arg(long, value_name = "TEXT", help_heading = "Builders")]
+    client_prefix: Option<String>,
     /// Limit the users to this env's prefix and its `only` values
     #[arg(long, value_name = "NAME", help_heading = "ACLs")]
     env: Option<String>,
@@ -44,20 +54,30 @@ pub struct Args {
     setuser: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq)]
 enum Target {
-    Rust,
-    Java,
-    Python,
-    Go,
-    #[value(alias = "ts")]
-    Typescript,
-    /// A user for each owner, and users for auditing and repairing
+    Builders(Language),
     Acl,
-    /// The families by owner, in Markdown
     Docs,
-    /// Prometheus rules for the metrics of `serve`
     Alerts,
+}
+
+impl clap::ValueEnum for Target {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Target>> = LazyLock::new(|| {
+            Language::ALL.into_iter().map(Target::Builders).chain([Target::Acl, Target::Docs, Target::Alerts]).collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(match self {
+            Self::Builders(language) => PossibleValue::new(language.names()[0]).aliases(&language.names()[1..]),
+            Self::Acl => PossibleValue::new("acl").help("A user for each owner, and users for auditing and repairing"),
+            Self::Docs => PossibleValue::new("docs").help("The families by owner, in Markdown"),
+            Self::Alerts => PossibleValue::new("alerts").help("Prometheus rules for the metrics of `serve`"),
+        })
+    }
 }
 
 fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
@@ -70,21 +90,32 @@ pub fn run(args: Args) -> Result<Status> {
         args.target == Target::Acl || !has_acl_options,
         "--env, --where and --setuser are for `generate acl`; builders are given their env when they run"
     );
-    ensure!(matches!(args.target, Target::Java | Target::Go) || args.package.is_none(), "--package is for Java and Go");
+    let language = if let Target::Builders(language) = args.target { Some(language) } else { None };
+    let with_package: Vec<_> = Language::ALL.iter().filter(|it| it.has_package()).map(|it| it.names()[0]).collect();
+    ensure!(
+        language.is_some_and(Language::has_package) || args.package.is_none(),
+        "--package is for {}",
+        with_package.join(" and ")
+    );
+    ensure!(language.is_some() || args.client_prefix.is_none(), "--client-prefix is for builders");
+    ensure!(
+        language.is_some() || args.target == Target::Docs || args.owner.is_none(),
+        "--owner is for builders and docs"
+    );
     let schema = schema::load_valid(&args.schema.required_path()?)?;
+    if let Some(owner) = args.owner.as_deref() {
+        let owners: BTreeSet<_> = schema.families.iter().filter_map(|family| family.owner.as_deref()).collect();
+        ensure!(owners.contains(owner), "no family has the owner `{owner}`: {}", nearest(owner, owners));
+    }
     let generated = match args.target {
-        Target::Rust => args.builders(&schema, Language::Rust)?,
-        Target::Java => args.builders(&schema, Language::Java)?,
-        Target::Python => args.builders(&schema, Language::Python)?,
-        Target::Go => args.builders(&schema, Language::Go)?,
-        Target::Typescript => args.builders(&schema, Language::TypeScript)?,
+        Target::Builders(language) => args.builders(&schema, language)?,
         Target::Acl => args.acl(&schema)?,
-        Target::Docs => catalogue::generate(&schema),
+        Target::Docs => catalogue::generate(&schema, args.owner.as_deref()),
         Target::Alerts => Generated { text: keyward_watch::alerts(&schema), ..Generated::default() },
     };
     generated.remarks.iter().for_each(|(level, message)| tell(*level, message));
     if args.check {
-        return check(args.file().context("--check needs a file to compare with")?, &generated.text);
+        return check(args.file().context("--check needs a file to compare with")?, &generated.text, language);
     }
     args.output.open()?.finish_with(generated.text.as_bytes())?;
     Ok(Status::Clean)
@@ -96,7 +127,12 @@ impl Args {
     }
 
     fn builders(&self, schema: &Schema, language: Language) -> Result<Generated> {
-        let options = builders::Options { path: self.file(), package: self.package.as_deref() };
+        let options = builders::Options {
+            path: self.file(),
+            package: self.package.as_deref(),
+            owner: self.owner.as_deref(),
+            client_prefix: self.client_prefix.as_deref(),
+        };
         Ok(builders::generate(schema, language, &options)?)
     }
 
@@ -110,10 +146,14 @@ impl Args {
     }
 }
 
-/// Line endings don't count: Git may have changed them.
-fn check(path: &Path, wanted: &str) -> Result<Status> {
+/// Line endings don't count, since Git may have changed them. In builders, neither does the layout.
+fn check(path: &Path, wanted: &str, language: Option<Language>) -> Result<Status> {
+    let is_up_to_date = |found: &[u8]| match language {
+        Some(language) => builders::is_up_to_date(found, wanted, language),
+        None => found.lines().eq(wanted.as_bytes().lines()),
+    };
     let fault = match fs::read(path) {
-        Ok(found) if found.lines().eq(wanted.as_bytes().lines()) => return Ok(Status::Clean),
+        Ok(found) if is_up_to_date(&found) => return Ok(Status::Clean),
         Ok(_) => "is out of date",
         Err(error) if error.kind() == io::ErrorKind::NotFound => "does not exist",
         Err(error) => bail!("can't read {}: {error}", path.display()),

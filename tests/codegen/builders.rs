@@ -1,4 +1,4 @@
-//! Formats, lints, compiles and runs the generated builders of each language, and writes through a real client.
+//! Lints, compiles, runs and formats the generated builders of each language, and writes through a real client.
 //!
 //! A language's folder in tests/codegen has a driver. It reads lines of `action, method, env, arguments…` with tabs
 //! between them, and answers each as `cases.rs` says it must.
@@ -25,6 +25,15 @@ const SMALL: [(&str, &str); 4] = [
     ("worded", "kinds.unit.regex = '(jitter|math|random|strconv|time)[0-9]'\nkeys.rate.pattern = 'shop:{unit:unit}'"),
 ];
 
+/// With `--client-prefix p:`, little or nothing is left of these patterns.
+const BARE: &str = "
+kinds.side = ['left', 'right']
+keys.number = { pattern = 'p:{id:int}', was = 'p:old:{id}', role = 'cache' }
+keys.word = { pattern = 'p:{word}', role = 'cache' }
+keys.side = { pattern = 'p:{side:side}', role = 'cache' }
+keys.day = { pattern = 'p:{day:yyyy-mm-dd}', role = 'cache' }
+keys.total = { pattern = 'p:total', role = 'cache' }";
+
 fn tools() -> PathBuf {
     keyward_testkit::tools_folder().join("builders")
 }
@@ -38,12 +47,15 @@ struct Project {
     language: Language,
     root: tempfile::TempDir,
     folder: PathBuf,
+    /// The arguments of each `keyward generate`.
+    commands: Vec<Vec<String>>,
 }
 
 impl Project {
     /// `file` names the file for each schema, the awkward one being `keys`.
-    fn new(language: Language, target: &str, file: impl Fn(&str) -> String) -> Self {
-        let root = folder_with(&SMALL);
+    fn new(language: Language, file: impl Fn(&str) -> String) -> Self {
+        let target = language.names()[0];
+        let root = folder_with(&[&SMALL[..], &[("bare", BARE)]].concat());
         let folder = root.path().join("src/generated");
         let source = Path::new(AWKWARD).with_file_name(target);
         for entry in walkdir::WalkDir::new(&source).into_iter().map(Result::unwrap) {
@@ -51,14 +63,32 @@ impl Project {
             if entry.file_type().is_dir() { fs::create_dir_all(copy) } else { fs::copy(entry.path(), copy).map(drop) }
                 .unwrap();
         }
-        for (name, schema) in
-            [("keys", AWKWARD), ("mall", MALL_SCHEMA)].into_iter().chain(SMALL.map(|(name, _)| (name, name)))
-        {
+        let whole = [("keys", AWKWARD), ("mall", MALL_SCHEMA)].into_iter().chain(SMALL.map(|(name, _)| (name, name)));
+        let prefixed =
+            [("short", MALL_SCHEMA, Some("--client-prefix=mall:")), ("bare", "bare", Some("--client-prefix=p:"))];
+        let mut commands = Vec::new();
+        for (name, schema, option) in whole.map(|(name, schema)| (name, schema, None)).chain(prefixed) {
             let path = folder.join(file(name));
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            keyward_in(&root, ["generate", target, "-s", schema, "-o", path.to_str().unwrap()]).ok();
+            let command = ["generate", target, "-s", schema, "-o", path.to_str().unwrap()].into_iter().chain(option);
+            keyward_in(&root, command.clone()).ok();
+            commands.push(command.map(String::from).collect());
         }
-        Self { language, root, folder }
+        Self { language, root, folder, commands }
+    }
+
+    /// Each formatter must change the awkward file, and leave every file up to date.
+    fn may_be_formatted_by(&self, formatters: &[&str]) {
+        let awkward_file = || fs::read(&self.commands[0][5]).unwrap();
+        for formatter in formatters {
+            let before = awkward_file();
+            self.passes(&[formatter]);
+            assert!(before != awkward_file(), "{formatter}");
+            for command in self.commands.iter().filter(|_| cfg!(feature = "lint")) {
+                let run = keyward_in(&self.root, command.iter().map(|word| &**word).chain(["--check"]));
+                assert_eq!(run.code, 0, "{formatter}: {}", run.stderr);
+            }
+        }
     }
 
     fn shell(&self, line: &str) -> Command {
@@ -95,6 +125,7 @@ impl Project {
             let methods = methods[case.family].as_ref().unwrap();
             let (action, method) = match case.action {
                 Action::Build => ("build", &methods.build),
+                Action::Names => ("names", methods.names.as_ref().unwrap()),
                 Action::Parse => ("parse", &methods.parse),
                 Action::Scan => ("scan", &methods.scan),
                 Action::Ttl => ("ttl", &methods.ttl),
@@ -152,62 +183,81 @@ fn every_family_has_cases_that_build_and_cases_that_are_refused() {
 
 #[test]
 fn python() {
-    let project = Project::new(Language::Python, "python", |name| format!("{name}.py"));
+    let project = Project::new(Language::Python, |name| format!("{name}.py"));
     project.passes(&[
         "ruff check --isolated",
-        "ruff format --isolated --diff",
-        "mypy --strict keys.py mall.py empty.py fixed.py single.py worded.py",
+        "mypy --strict keys.py mall.py empty.py fixed.py single.py worded.py short.py bare.py",
     ]);
     project.agrees_with_the_matcher("python driver.py");
     project.writes_keys_that_audit_clean("python client.py");
     let misuse = "
-import enum, mall
+import datetime, enum, mall
 class Country(str, enum.Enum): CN = 'cn'
-for call in 'product(True)', 'product(1.0)', 'product(\"1\")', 'switch(None)', 'switch(b\"a\")', 'article(Country.CN, 1)':
+dates = 'sales_rank(\"20270102\")', 'sales_rank(datetime.datetime.now())'
+for call in 'product(True)', 'product(1.0)', 'product(\"1\")', 'switch(None)', 'switch(b\"a\")', 'article(Country.CN, 1)', *dates:
     try: print(eval('mall.Keys().' + call))
     except ValueError: pass
 assert mall.Keys().parse_switch(b'mall:switch:a').feature == 'a' and not mall.Keys().parse_switch(b'mall:switch:\\xff')";
     assert_eq!(run(project.shell("python -c \"$0\"").arg(misuse)).ok(), "");
+    project.may_be_formatted_by(&[
+        "ruff format --isolated",
+        "ruff format --isolated --line-length 60 --config \"format.quote-style='single'\" --config \"format.indent-style='tab'\"",
+    ]);
 }
 
 #[test]
 fn typescript() {
-    let project = Project::new(Language::TypeScript, "typescript", |name| format!("{name}.ts"));
-    let format = "for file in *.ts *.js *.json; do prettier $file | diff -u $file -; done";
-    project.passes(&["ln -s \"$TOOLS/node/node_modules\" .", format, "tsc", "eslint *.ts"]);
+    let project = Project::new(Language::TypeScript, |name| format!("{name}.ts"));
+    project.passes(&["ln -s \"$TOOLS/node/node_modules\" .", "tsc", "eslint *.ts"]);
     project.agrees_with_the_matcher("node out/driver.js");
     project.writes_keys_that_audit_clean("node out/client.js");
     let misuse = "
 const keys = new (await import('./out/mall.js')).Keys();
-for (const call of 'product(1.5) product(2**53) product(NaN) product(`1`) switchKey() switchKey([1])'.split(' '))
+for (const call of 'product(1.5) product(2**53) product(NaN) product(`1`) switchKey() switchKey([1]) salesRank() salesRank(`20270102`) salesRank(new(Date))'.split(' '))
   try { console.log(eval('keys.' + call)); } catch (error) { if (!(error instanceof RangeError)) throw error; }";
     assert_eq!(run(project.shell("node --input-type=module -e \"$0\"").arg(misuse)).ok(), "");
+    project.may_be_formatted_by(&[
+        "prettier --write *.ts",
+        "prettier --write --single-quote --no-semi --use-tabs --print-width 60 --trailing-comma none --end-of-line crlf *.ts",
+    ]);
 }
 
 #[test]
 fn go() {
-    let project = Project::new(Language::Go, "go", |name| format!("{name}/keys.go"));
-    project.passes(&["! gofmt -d . 2>&1 | grep .", "go vet ./..."]);
+    let project = Project::new(Language::Go, |name| format!("{name}/keys.go"));
+    project.passes(&["! gofmt -d driver client bench 2>&1 | grep .", "go vet ./..."]);
     project.agrees_with_the_matcher("go run ./driver");
     project.writes_keys_that_audit_clean("go run ./client");
+    project.may_be_formatted_by(&["gofmt -s -w ."]);
 }
 
 #[test]
 fn java() {
-    let project = Project::new(Language::Java, "java", |name| match name {
+    let project = Project::new(Language::Java, |name| match name {
         "keys" => "ShopKeys.java".into(),
         _ => format!("{}{}Keys.java", name[..1].to_uppercase(), &name[1..]),
     });
     project.passes(&[
-        "mkdir formatted; cp *.java formatted; JAVA_HOME=$CONDA_PREFIX/lib/jvm google-java-format -i formatted/*; diff -ux formatted . formatted",
-        "javac -encoding UTF-8 -Xlint:all -Xdoclint:all,-missing -Werror -d out *.java",
+        "javac --release 8 -parameters -encoding UTF-8 -Xlint:all,-options -Xdoclint:all,-missing -Werror -d out *Keys.java Usage.java",
+        "javac -encoding UTF-8 -Xlint:all -Werror -cp out -d out Driver.java Bench.java",
     ]);
     project.agrees_with_the_matcher("java -cp out Driver");
+    let printed = "\
+ProductParams[id=42] true false
+staging:mall:rank:sales:20270102
+mall:cache:product staging:mall:cache:product: true
+mall:cache:product#product_miss staging:mall:cache:product: false
+PT10M #id + ':null'
+shop:rank 'it''s:' + #day.toString() + ':' + #where.toString()
+staging:mall: cache:product:7
+";
+    assert_eq!(run(&mut project.shell("java -cp out Usage")).ok(), printed);
+    project.may_be_formatted_by(&["JAVA_HOME=$CONDA_PREFIX/lib/jvm google-java-format -i *Keys.java"]);
 }
 
 #[test]
 fn rust() {
-    let project = Project::new(Language::Rust, "rust", |name| format!("{name}.rs"));
+    let project = Project::new(Language::Rust, |name| format!("{name}.rs"));
     fs::write(
         project.folder.join("dispatch.rs"),
         rust_dispatch(&fs::read_to_string(project.folder.join("keys.rs")).unwrap()),
@@ -217,13 +267,17 @@ fn rust() {
     fs::copy(MALL_SCHEMA, project.folder.join("keyward.toml")).unwrap();
     fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.lock"), project.folder.join("Cargo.lock")).unwrap();
     project.passes(&[
-        "rustfmt --edition 2021 --check $(ls *.rs | grep -v dispatch)",
-        "for name in empty fixed single; do clippy-driver --edition 2024 --crate-type lib -D warnings $name.rs; done",
+        "rustfmt --edition 2021 --check build.rs client.rs",
+        "for name in empty fixed single bare; do clippy-driver --edition 2024 --crate-type lib -D warnings $name.rs; done",
         // The script has to run again, with the keyward that was just built.
         "touch keyward.toml; cargo clippy --quiet -- -D warnings",
     ]);
     project.agrees_with_the_matcher("cargo run --quiet --bin driver");
     project.writes_keys_that_audit_clean("cargo run --quiet --bin client");
+    project.may_be_formatted_by(&[
+        "rm dispatch.rs; rustfmt --edition 2021 *.rs",
+        "rustfmt --edition 2021 --style-edition 2024 --config max_width=70,hard_tabs=true *.rs",
+    ]);
 }
 
 /// Rust has no reflection, so this writes the driver's `match` from a method's name to its call.
@@ -242,6 +296,10 @@ fn rust_dispatch(generated: &str) -> String {
         }
         let arguments: String =
             (0..family.pattern.params().count()).map(|at| format!("Value::read(&values[{at}])?,")).collect();
+        if let Some(names) = &methods.names {
+            let unwrap = if arguments.is_empty() { "" } else { ".ok()?" };
+            arm(names, format!("CALL({arguments}){unwrap}.into_iter().map(hex).collect::<Vec<_>>().join(\" \")"));
+        }
         if arguments.is_empty() {
             arm(&methods.build, "hex(CALL())".into());
             continue;

@@ -1,12 +1,14 @@
-//! One seeded set of cases for all five languages, with the answers that keyward's own matcher gives.
+//! One seeded set of cases for all languages, with the answers that keyward's own matcher gives.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use keyward_schema::{BuiltIn, Classifier, Env, Family, Form, Kind, Schema, Verdict, escape_glob};
+use keyward_schema::{BuiltIn, Classifier, Env, Family, Form, Kind, OldName, Route, Schema, Verdict, escape_glob};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
     Build,
+    Names,
     Parse,
     Scan,
     Ttl,
@@ -16,7 +18,8 @@ pub enum Action {
 pub struct Case {
     pub action: Action,
     pub family: usize,
-    /// The env and then the arguments: text as its code points with commas between them, an int as `#42`.
+    /// The env and then the arguments: text as its code points with commas between them, an int as `#42`, and a
+    /// date as `@2027-01-02`.
     pub words: Vec<String>,
     /// Keys and values in hex, or `refused`. Empty for a TTL.
     pub answer: String,
@@ -38,6 +41,29 @@ const TEXTS: &[&str] = &[
 ];
 #[rustfmt::skip]
 const INTS: [i128; 10] = [0, 1, 42, -1, (1 << 53) - 1, (1 << 53) + 1, (1 << 63) - 1, 1 << 63, 1 << 64, -(1 << 63)];
+
+#[rustfmt::skip]
+const DATES: [&str; 12] = [
+    "2027-01-02", "2024-02-29", "2000-02-29", "1000-01-01", "9999-12-31", "2027-12-31",
+    "2023-02-29", "1900-02-29", "2027-04-31", "2027-13-01", "0999-01-01", "10000-01-01",
+];
+
+/// What stands between the parts of a date in a builder's keys. `None` for other kinds.
+fn dash_of(kind: &Kind) -> Option<&'static str> {
+    match kind.name() {
+        "date" | "yyyymmdd" => Some(""),
+        "yyyy-mm-dd" => Some("-"),
+        _ => None,
+    }
+}
+
+/// The day that a builder writes this way, as `2027-01-02`.
+fn day_of(text: &[u8], dash: &str) -> Option<String> {
+    let digits: i32 = String::from_utf8_lossy(text).replace('-', "").parse().ok()?;
+    let day =
+        jiff::civil::Date::new((digits / 10_000) as i16, (digits / 100 % 100) as i8, (digits % 100) as i8).ok()?;
+    Some(day.to_string()).filter(|_| day.year() >= 1000 && day.to_string().replace('-', dash).as_bytes() == text)
+}
 
 struct Random(fastrand::Rng);
 
@@ -108,9 +134,33 @@ fn values_in<'k>(
     let fits = |(param, value): (&keyward_schema::Param, &&[u8])| match param.kind.name() {
         "int" => is_canonical(&String::from_utf8_lossy(value)),
         "tag" => true,
+        _ if dash_of(&param.kind).is_some() => dash_of(&param.kind).and_then(|dash| day_of(value, dash)).is_some(),
         _ => !value.iter().any(|byte| b"{}".contains(byte)),
     };
     pattern.params().zip(&values).all(fits).then_some(values)
+}
+
+/// The old names of the key with these values: those that the matcher would give back to it.
+fn old_keys(
+    schema: &Schema,
+    classifier: &mut Classifier,
+    family: usize,
+    prefix: &str,
+    values: &[String],
+) -> Vec<Vec<u8>> {
+    let Family { pattern, was, .. } = &schema.families[family];
+    let value = |name: &str| &values[pattern.param_index(name).unwrap()];
+    let old_key = |(index, old): (usize, &OldName)| {
+        let bare = old.pattern.build(|param| value(&param.name).as_bytes());
+        let key = [prefix.as_bytes(), &bare].concat();
+        let Verdict::Claimed { route, prefix_len } = classifier.classify(&key) else { return None };
+        let is_own = schema.routes[route as usize] == Route { family, form: Form::Was(index) };
+        let is_fixed = old.fixed.iter().all(|(name, fixed)| value(name) == fixed);
+        let is_prefixed =
+            schema.envs.iter().any(|env| !env.prefix.is_empty() && bare.starts_with(env.prefix.as_bytes()));
+        (is_own && is_fixed && !is_prefixed && usize::from(prefix_len) == prefix.len()).then_some(key)
+    };
+    was.iter().enumerate().filter_map(old_key).collect()
 }
 
 pub fn of_family(schema: &Schema, family: usize) -> Vec<Case> {
@@ -130,6 +180,7 @@ pub fn of_family(schema: &Schema, family: usize) -> Vec<Case> {
             let is_tried = index == round % params.len();
             match TEXTS.get(round / params.len()) {
                 _ if param.kind.is(BuiltIn::Int) => random.pick(if is_tried { &INTS } else { &[7] }).to_string(),
+                _ if dash_of(&param.kind).is_some() => random.pick(&DATES[..if is_tried { 12 } else { 2 }]).to_owned(),
                 Some(&text) if is_tried => text.to_owned(),
                 None if is_tried && random.below(2) == 0 => {
                     let valid = random.value_of(&param.kind);
@@ -138,21 +189,46 @@ pub fn of_family(schema: &Schema, family: usize) -> Vec<Case> {
                 _ => random.value_of(&param.kind),
             }
         };
-        let values: Vec<String> = params.iter().enumerate().map(value).collect();
-        let bare = pattern.build(|param| values[pattern.param_index(&param.name).unwrap()].as_bytes());
-        let key = prefix.to_owned() + str::from_utf8(&bare).unwrap();
+        let given: Vec<String> = params.iter().enumerate().map(value).collect();
+        let spelled = |dash: fn(&str) -> &str| -> Vec<String> {
+            let spell = |(param, value): (&&keyward_schema::Param, &String)| {
+                dash_of(&param.kind).map_or(value.clone(), |own| value.replace('-', dash(own)))
+            };
+            params.iter().zip(&given).map(spell).collect()
+        };
+        let key_of = |values: &[String]| {
+            let bare = pattern.build(|param| values[pattern.param_index(&param.name).unwrap()].as_bytes());
+            prefix.to_owned() + str::from_utf8(&bare).unwrap()
+        };
+        let values = spelled(|own| own);
+        let (key, misspelled) = (key_of(&values), key_of(&spelled(|own| if own.is_empty() { "-" } else { "" })));
         let found = values_in(schema, &mut classifier, family, prefix, &key);
         let is_built = found.is_some_and(|found| found.into_iter().eq(values.iter().map(String::as_bytes)));
-        let word = |(param, value): (&&keyward_schema::Param, &String)| {
-            if param.kind.is(BuiltIn::Int) { format!("#{value}") } else { encoded(value) }
+        let word = |(param, value): (&&keyward_schema::Param, &String)| match dash_of(&param.kind) {
+            Some(_) => format!("@{value}"),
+            None if param.kind.is(BuiltIn::Int) => format!("#{value}"),
+            None => encoded(value),
         };
-        add(Action::Build, params.iter().zip(&values).map(word).collect(), is_built.then(|| hex(key.as_bytes())));
-        for key in [random.spoiled(&key), key].iter().filter(|_| !params.is_empty()) {
+        let words: Vec<_> = params.iter().zip(&given).map(word).collect();
+        add(Action::Build, words.clone(), is_built.then(|| hex(key.as_bytes())));
+        if !schema.families[family].was.is_empty() {
+            let names = [vec![key.clone().into()], old_keys(schema, &mut classifier, family, prefix, &values)].concat();
+            add(
+                Action::Names,
+                words,
+                is_built.then(|| names.iter().map(|name| hex(name)).collect::<Vec<_>>().join(" ")),
+            );
+        }
+        for key in BTreeSet::from([random.spoiled(&key), key, misspelled]).iter().filter(|_| !params.is_empty()) {
+            let shown = |(param, value): (&&keyward_schema::Param, &[u8])| match dash_of(&param.kind) {
+                Some(dash) => hex(day_of(value, dash).unwrap().as_bytes()),
+                None => hex(value),
+            };
             let found = values_in(schema, &mut classifier, family, prefix, key);
             add(
                 Action::Parse,
                 vec![encoded(key)],
-                found.map(|found| found.into_iter().map(hex).collect::<Vec<_>>().join(" ")),
+                found.map(|found| params.iter().zip(found).map(shown).collect::<Vec<_>>().join(" ")),
             );
         }
         if round < 20 {

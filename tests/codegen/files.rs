@@ -25,7 +25,9 @@ fn check_fails_only_on_a_stale_file() {
 #[test]
 fn a_family_with_no_builder_is_named() {
     let run = keyward_in(folder_with(&[]), ["generate", "go", "-s", AWKWARD]);
-    assert_eq!(run.stderr, "warning: `binary` has no builder: its pattern holds bytes that are not UTF-8 text\n");
+    let warnings: Vec<_> =
+        run.stderr.lines().filter(|line| !line.contains("{day:yyyymmdd}") && !line.contains("`user_id`")).collect();
+    assert_eq!(warnings, ["warning: `binary` has no builder: its pattern holds bytes that are not UTF-8 text"]);
 }
 
 #[test]

@@ -8,5 +8,7 @@ mod common;
 mod files;
 #[cfg(feature = "lint")]
 mod lint;
+mod options;
+mod renaming;
 
 const AWKWARD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/codegen/awkward.toml");

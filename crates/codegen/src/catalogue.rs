@@ -8,9 +8,10 @@ use keyward_view::phrases::ttl_policy;
 
 use crate::{GENERATED_MARK, Generated};
 
-pub fn generate(schema: &Schema) -> Generated {
+/// The catalogue of one owner's families, or of all.
+pub fn generate(schema: &Schema, owner: Option<&str>) -> Generated {
     let mut by_owner: BTreeMap<_, Vec<&Family>> = BTreeMap::new();
-    for family in &schema.families {
+    for family in schema.families.iter().filter(|family| owner.is_none() || family.owner.as_deref() == owner) {
         by_owner.entry((family.owner.is_none(), &family.owner)).or_default().push(family);
     }
     let mut text = format!("<!-- {GENERATED_MARK} from the schema. DO NOT EDIT. -->\n\n# Redis keys\n");

@@ -9,6 +9,8 @@ use crate::{Automaton, Part};
 
 pub(crate) const TOO_COMPLEX: &str = "it is too complex: it needs more than the limit of 16,000 states";
 const MAX_REGEX_LENGTH: usize = 1000;
+const MONTH: &str = "(?:0[1-9]|1[0-2])";
+const DAY: &str = "(?:0[1-9]|[12][0-9]|3[01])";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BuiltIn {
@@ -43,8 +45,6 @@ impl BuiltIn {
 
     /// The definition of the kind, as a regular expression over bytes.
     pub fn regex(self, separator: u8) -> String {
-        const MONTH: &str = "(?:0[1-9]|1[0-2])";
-        const DAY: &str = "(?:0[1-9]|[12][0-9]|3[01])";
         match self {
             Self::Segment => format!(r"[^\x{separator:02x}]+"),
             Self::Int => "[0-9]+".into(),
@@ -56,6 +56,35 @@ impl BuiltIn {
             Self::Ip => ip_regex(),
             Self::Any => r"[\x00-\xff]+".into(),
         }
+    }
+}
+
+/// One of the two ways in which a `date` may be written. Each is a kind too, so that a family can keep to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateSpelling {
+    /// `yyyymmdd`, as in `20270102`.
+    Compact,
+    /// `yyyy-mm-dd`, as in `2027-01-02`.
+    Dashed,
+}
+
+impl DateSpelling {
+    /// Both spellings.
+    pub const ALL: [Self; 2] = [Self::Compact, Self::Dashed];
+
+    /// The kind with only this spelling. A kind of the same name under `[kinds]` hides it.
+    pub fn kind(self) -> &'static Arc<Kind> {
+        static KINDS: LazyLock<[Arc<Kind>; 2]> = LazyLock::new(|| {
+            let kind =
+                |dash| Kind::regex(&format!("yyyy{dash}mm{dash}dd"), &format!("[0-9]{{4}}{dash}{MONTH}{dash}{DAY}"));
+            ["", "-"].map(|dash| Arc::new(kind(dash).expect("the regex is valid")))
+        });
+        &KINDS[self as usize]
+    }
+
+    /// The spelling that this kind stands for, if any.
+    pub fn of(kind: &Kind) -> Option<Self> {
+        Self::ALL.into_iter().find(|spelling| std::ptr::eq(&**spelling.kind(), kind))
     }
 }
 

@@ -24,7 +24,7 @@ pub use automaton::Automaton;
 pub use buckets::Buckets;
 pub use classifier::{Classifier, Verdict, without_prefix};
 pub use diagnostic::{Diagnostic, Level, SourceFile, Span, nearest};
-pub use kind::{BuiltIn, Kind, KindDef, Kinds};
+pub use kind::{BuiltIn, DateSpelling, Kind, KindDef, Kinds};
 pub use load::{FILE_NAME, Loaded, find, load, load_text};
 pub use matcher::Matcher;
 pub use model::{Env, Family, Form, Limits, Naming, OldName, Role, Route, Schema, TtlPolicy};

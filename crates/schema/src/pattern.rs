@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use regex_syntax::hir::Hir;
 
-use crate::{BuiltIn, Kind, Kinds, nearest};
+use crate::{BuiltIn, DateSpelling, Kind, Kinds, nearest};
 
 const MAX_LENGTH: usize = 4096;
 const MAX_PARAMS: usize = 32;
@@ -268,10 +268,15 @@ fn parse_braces(inner: &str, kinds: &Kinds, model: Option<&Pattern>, at: Range<u
     }
     let kind = match kind {
         None => model.and_then(|model| model.param(name)).map_or(kinds.built_in(BuiltIn::Segment), |p| p.kind.clone()),
-        Some(kind) => kinds.get(kind).cloned().ok_or_else(|| {
-            let help = nearest(kind, kinds.iter().map(|kind| kind.name()));
-            error(at, format!("unknown kind `{}`", kind.escape_debug()), help)
-        })?,
+        Some(kind) => {
+            let spellings = || DateSpelling::ALL.into_iter().map(DateSpelling::kind);
+            let found = kinds.get(kind).or_else(|| spellings().find(|date| date.name().eq_ignore_ascii_case(kind)));
+            found.cloned().ok_or_else(|| {
+                let help =
+                    nearest(kind, kinds.iter().map(|kind| kind.name()).chain(spellings().map(|date| date.name())));
+                error(at, format!("unknown kind `{}`", kind.escape_debug()), help)
+            })?
+        }
     };
     Ok(Part::Param(Param { name: name.into(), kind }))
 }

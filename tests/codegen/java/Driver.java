@@ -2,10 +2,14 @@ import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
+import java.time.LocalDate;
+import java.time.format.DateTimeParseException;
 import java.util.Arrays;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.Optional;
 import java.util.StringJoiner;
+import java.util.stream.Collectors;
 
 /** Answers the cases on standard input; tests/codegen/builders.rs describes them. */
 final class Driver {
@@ -23,6 +27,9 @@ final class Driver {
     if (type.isEnum()) {
       Object parsed = type.getMethod("parse", String.class).invoke(null, decode(word));
       return ((Optional<?>) parsed).orElse(null);
+    }
+    if (type == LocalDate.class) {
+      return LocalDate.parse(word.substring(1));
     }
     return type == long.class ? Long.valueOf(word.substring(1)) : decode(word);
   }
@@ -45,10 +52,14 @@ final class Driver {
         return "refused";
       }
       var values = new StringJoiner(" ");
-      for (var component : params.get().getClass().getRecordComponents()) {
-        values.add(hex(component.getAccessor().invoke(params.get())));
+      Class<?> type = params.get().getClass();
+      for (var parameter : type.getConstructors()[0].getParameters()) {
+        values.add(hex(type.getMethod(parameter.getName()).invoke(params.get())));
       }
       return values.toString();
+    }
+    if (result instanceof List<?> names) {
+      return names.stream().map(Driver::hex).collect(Collectors.joining(" "));
     }
     return result instanceof Duration ttl ? Long.toString(ttl.toMillis()) : hex(result);
   }
@@ -57,7 +68,7 @@ final class Driver {
     for (String line : new String(System.in.readAllBytes(), StandardCharsets.UTF_8).split("\n")) {
       try {
         System.out.println(answer(line.split("\t", -1)));
-      } catch (NumberFormatException tooLarge) {
+      } catch (NumberFormatException | DateTimeParseException hasNoValue) {
         System.out.println("refused");
       } catch (InvocationTargetException error) {
         if (!(error.getCause() instanceof IllegalArgumentException)) {

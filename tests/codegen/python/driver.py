@@ -1,6 +1,7 @@
 """Answers the cases on standard input; tests/codegen/builders.rs describes them."""
 
 import dataclasses
+import datetime as dt
 import sys
 
 from keys import Keys
@@ -9,6 +10,8 @@ from keys import Keys
 def decode(word):
     if word.startswith("#"):
         return int(word[1:])
+    if word.startswith("@"):
+        return dt.date.fromisoformat(word[1:])
     return "".join(chr(int(code)) for code in word.split(",") if code)
 
 
@@ -20,6 +23,8 @@ def answer(action, method, env, *words):
         return "refused"
     if action == "ttl":
         return round(result.total_seconds() * 1000)
+    if action == "names":
+        return " ".join(name.encode().hex() for name in result)
     if action == "parse":
         values = dataclasses.astuple(result) if result else ()
         return " ".join(str(value).encode().hex() for value in values) or "refused"

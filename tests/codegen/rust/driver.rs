@@ -26,11 +26,24 @@ value!(u64, |text: &str| text.parse().ok(), u64::from);
 value!(keys::等级Kind, Self::parse, Self::as_str);
 value!(keys::Country, Self::parse, Self::as_str);
 value!(keys::StringKind, Self::parse, Self::as_str);
+value!(keys::CalendarDate, read_date, write_date);
+
+fn read_date(text: &str) -> Option<keys::CalendarDate> {
+    let mut parts = text.split('-');
+    let year = parts.next()?.parse().ok()?;
+    let [month, day] = [(); 2].map(|()| parts.next().unwrap().parse().unwrap());
+    Some(keys::CalendarDate { year, month, day })
+}
+
+fn write_date(date: keys::CalendarDate) -> String {
+    format!("{}-{:02}-{:02}", date.year, date.month, date.day)
+}
 
 fn decode(word: &str) -> Option<String> {
     let codes = word.split(',').filter(|code| !code.is_empty());
     let text = codes.map(|code| char::from_u32(code.parse().ok()?));
-    word.strip_prefix('#').map(String::from).or(text.collect())
+    let plain = word.strip_prefix(['#', '@']);
+    plain.map(String::from).or(text.collect())
 }
 
 fn hex(text: String) -> String {

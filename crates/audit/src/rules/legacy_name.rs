@@ -1,4 +1,4 @@
-use keyward_schema::Level;
+use keyward_schema::{Level, Role};
 
 use super::{Context, Draft, Rule, Test};
 use crate::Standing;
@@ -13,8 +13,9 @@ pub const RULE: Rule = Rule {
         Level::Warning,
         "A key has a name listed under `was`",
         "The same data lives under two names, so readers of the new name miss it and writers leave the old one stale. \
-     Once no code writes the old name, `keyward rename` moves the keys and keeps their deadlines. Such a key counts \
-     neither in its family nor as unknown.",
+     Once no code writes the old name, `keyward rename` moves the keys and keeps their deadlines. Purge a cache's \
+     instead: renaming would revive entries that were invalidated under the new name. Such a key counts neither \
+     in its family nor as unknown.",
         Test::Key { breaks, describe },
     )
 };
@@ -26,13 +27,17 @@ fn breaks(probe: &Probe<'_>) -> bool {
 
 fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
     let family = group.family?;
-    let draft = Draft::new(
-        group,
-        hits,
-        format!("an old name of {}", family.pattern),
-        "Rename them, once no code writes the old name",
-    );
-    Some(draft.then_run(context.commands.change("rename", &["--family", &family.name])))
+    let (advice, command) = match family.role {
+        Some(Role::Cache) => (
+            "Purge them, once no code reads the old name: renaming a cache revives invalidated entries",
+            context.commands.change("purge", &["--family", &family.name, "--rule", RULE.name]),
+        ),
+        _ => (
+            "Rename them, once no code writes the old name",
+            context.commands.change("rename", &["--family", &family.name]),
+        ),
+    };
+    Some(Draft::new(group, hits, format!("an old name of {}", family.pattern), advice).then_run(command))
 }
 
 #[cfg(test)]

@@ -1,86 +1,71 @@
 //! Doc comments that hold a schema's text.
 
 use keyward_view::text::{is_printable, safe};
+use unicode_width::UnicodeWidthStr;
 
-use super::{Language, layout};
+use super::sections::COMMENT;
 
-impl Language {
-    /// A doc comment. Text between backticks is code. Whatever the text holds, it stays a comment.
-    pub(super) fn doc(self, paragraphs: &[String], indent: usize) -> String {
-        let (open, margin, close) = match self {
-            Self::Rust => ("", "/// ", ""),
-            Self::Go => ("", "// ", ""),
-            Self::Python => ("\"\"\"", "", "\"\"\""),
-            Self::Java | Self::TypeScript => ("/**", " * ", " */"),
-        };
-        let room = self.line_width().min(100) - indent - margin.len() - if self == Self::Python { 3 } else { 0 };
+/// The column at which comments are wrapped.
+const WIDTH: usize = 88;
+
+/// How a language writes a doc comment.
+pub(super) struct CommentStyle {
+    /// How the lines of the template's own comments start.
+    pub starts: &'static [&'static str],
+    /// What opens a comment. Empty for line comments.
+    pub open: &'static str,
+    /// What starts each line. If empty, the text begins on the line of `open`.
+    pub margin: &'static str,
+    /// What closes a comment, on a line of its own.
+    pub close: &'static str,
+    /// What starts each paragraph after the first.
+    pub paragraph: &'static str,
+    /// Makes one line of text, with code between backticks, unable to end the comment or to act as markup.
+    pub escape: fn(&str) -> String,
+}
+
+impl CommentStyle {
+    /// A doc comment with these paragraphs. Whatever they hold, it stays a comment.
+    pub fn write(&self, paragraphs: &[String], indent: usize) -> String {
+        let Self { open, margin, close, .. } = *self;
+        let room = WIDTH - indent - margin.len() - open.len();
         let mut lines = Vec::new();
         for (index, paragraph) in paragraphs.iter().filter(|text| !text.trim().is_empty()).enumerate() {
-            let start = if self == Self::Java && index > 0 { "<p>" } else { "" };
+            let start = if index > 0 { self.paragraph } else { "" };
             lines.extend((index > 0).then(String::new));
-            lines.extend(self.fill(&format!("{start}{}", self.comment_text(paragraph)), room));
+            lines.extend(wrap(&format!("{start}{}", (self.escape)(&one_line(paragraph))), room));
         }
-        let lines = match (self, &lines[..]) {
-            (Self::Python, [line]) => vec![format!("{open}{line}{close}")],
-            (Self::Python, [first, rest @ ..]) => [&[format!("{open}{first}")], rest, &[close.into()]].concat(),
-            (Self::Java | Self::TypeScript, [line]) if self.width_of(line) + 4 <= room => {
-                vec![format!("/** {line} */")]
-            }
+        let lines = match &lines[..] {
+            [line] if margin.is_empty() => vec![format!("{open}{line}{close}")],
+            [line] if !open.is_empty() => vec![format!("{open} {line}{close}")],
+            [first, rest @ ..] if margin.is_empty() => [&[format!("{open}{first}")], rest, &[close.into()]].concat(),
             _ => {
                 let body = lines.iter().map(|line| format!("{margin}{line}"));
                 [open.into()].into_iter().chain(body).chain([close.into()]).filter(|line| !line.is_empty()).collect()
             }
         };
-        let line = |line: &String| layout::comment(format!("{:indent$}{line}", "").trim_end());
+        let line = |line: &String| format!("{COMMENT}{:indent$}{line}", "").trim_end().to_owned();
         lines.iter().map(line).collect::<Vec<_>>().join("\n")
-    }
-
-    fn comment_text(self, text: &str) -> String {
-        let words: Vec<_> =
-            text.split(|c: char| c.is_whitespace() || !is_printable(c)).filter(|w| !w.is_empty()).collect();
-        let text = safe(&words.join(" "));
-        match self {
-            Self::Rust => escape_markdown(&text),
-            Self::Go => text.replace('`', "").replace("''", "' '").replace("+build", "+ build"),
-            Self::Python => text.replace('\\', r"\\").replace('"', "\\\""),
-            Self::TypeScript => text.replace("*/", r"*\/").replace(" @", r" \@").trim_start_matches('@').into(),
-            Self::Java => {
-                let entities =
-                    [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "&#64;"), ("\\", "&#92;"), ("*/", "*&#47;")];
-                entities.iter().fold(text.replace('`', ""), |text, (raw, entity)| text.replace(raw, entity))
-            }
-        }
-    }
-
-    fn fill(self, text: &str, room: usize) -> Vec<String> {
-        let mut lines: Vec<String> = Vec::new();
-        for word in text.split(' ') {
-            // At the start of a line, these would begin a list or a heading in Go and Rust.
-            let is_marker = matches!(self, Self::Go | Self::Rust)
-                && word.trim_start_matches(|c: char| c.is_ascii_digit()).chars().all(|c| "-+*#=.)•".contains(c));
-            match lines.last_mut() {
-                Some(line) if is_marker || self.width_of(line) + 1 + self.width_of(word) <= room => {
-                    *line += &format!(" {word}");
-                }
-                None if is_marker && self == Self::Rust => lines.push(format!("`{word}`")),
-                _ => lines.push(word.into()),
-            }
-        }
-        lines
     }
 }
 
-/// Markdown could start a doctest or a list, and link or hide what follows. Code between backticks stays as it is.
-fn escape_markdown(text: &str) -> String {
-    let is_balanced = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
-    let (mut escaped, mut is_code) = (String::new(), false);
-    for character in text.chars() {
-        if character == '`' && is_balanced {
-            is_code = !is_code;
-        } else if !is_code && r"\[]<>*~#`".contains(character) {
-            escaped.push('\\');
+/// Whether this word, at the start of a line, would begin a list or a heading.
+pub(super) fn is_marker(word: &str) -> bool {
+    word.trim_start_matches(|c: char| c.is_ascii_digit()).chars().all(|c| "-+*#=.)•".contains(c))
+}
+
+fn one_line(text: &str) -> String {
+    let words: Vec<_> = text.split(|c: char| c.is_whitespace() || !is_printable(c)).filter(|w| !w.is_empty()).collect();
+    safe(&words.join(" "))
+}
+
+fn wrap(text: &str, room: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if is_marker(word) || line.width() + 1 + word.width() <= room => *line += &format!(" {word}"),
+            _ => lines.push(word.into()),
         }
-        escaped.push(character);
     }
-    escaped
+    lines
 }

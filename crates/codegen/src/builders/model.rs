@@ -1,25 +1,42 @@
-//! Everything that the five builders must agree on, ready for a template.
+//! Everything that the builders of all languages must agree on, ready for a template.
 
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
-use keyward_schema::{BuiltIn, Family, Kind, Level, Param, Part, Pattern, Schema, TtlPolicy, escape_glob, units};
+use keyward_schema::{
+    BuiltIn, DateSpelling, Family, Kind, Level, OldName, Param, Part, Pattern, Schema, TtlPolicy, escape_glob, units,
+};
 use serde::Serialize;
 
-use super::checks::{Check, Checks};
-use super::expressions::{Parameter, Piece, Sort};
+use super::checks::{Check, Checks, date_spelling};
+use super::methods::{self, Methods};
 use super::names::Scope;
-use super::{Language, rivals};
+use super::rivals::{self, Rivals, is_text};
+use super::spring::{Cache, Caches};
+use super::syntax::{Parameter, Piece, Sort, Syntax};
 
+/// The routing function, an empty line, and the statement that makes a script of it.
+const ROUTE_SCRIPT: &str = include_str!("../../templates/route.lua");
+
+/// What a template knows as `schema`.
 #[derive(Serialize)]
-pub struct Model {
+pub(super) struct Model {
     envs: Vec<Env>,
     families: Vec<Builder>,
+    /// Functions that say whether another family or env claims a key.
+    rival_functions: Vec<RivalFunction>,
     checks: Vec<Check>,
     /// The checks that come with a type.
     enums: Vec<Check>,
     has_enum_params: bool,
+    /// The time zones of midnight TTLs.
     zones: BTreeSet<String>,
+    /// Set if the client has a prefix of its own.
+    client_prefix: Option<ClientPrefix>,
+    /// Set if a family has old names.
+    routing: Option<Routing>,
+    /// The names of the methods that give a Spring cache's prefix and TTL.
+    cache_methods: [String; 2],
 }
 
 #[derive(Serialize)]
@@ -29,6 +46,21 @@ struct Env {
     scan_prefix: String,
 }
 
+/// The method that says what the client must put before every key, and the expression that it returns.
+#[derive(Serialize)]
+struct ClientPrefix {
+    method: String,
+    value: String,
+}
+
+/// The lines of the Lua function, and of what the script adds to it.
+#[derive(Serialize)]
+struct Routing {
+    function: Vec<&'static str>,
+    call: Vec<&'static str>,
+}
+
+/// The methods of one family.
 #[derive(Serialize)]
 struct Builder {
     name: String,
@@ -41,31 +73,50 @@ struct Builder {
     /// For each parameter: its declaration, and the expression that reads it from the parser's `values`.
     signature: Vec<String>,
     parsed: Vec<String>,
-    /// The expressions for the key with the env's prefix and without it, and for the SCAN pattern.
-    key: String,
-    bare_key: String,
+    #[serde(flatten)]
+    key: Key,
+    /// The expression for the SCAN pattern.
     glob: String,
     /// Arguments for the template's `split`: literals, and a check for each parameter.
     parts: Vec<String>,
-    /// What would claim some of this family's keys, and the function that says which does.
-    rivals: Vec<Rival>,
-    rival_function: String,
     expiry: Option<Expiry>,
+    /// Empty unless every `was` can be built.
+    old_keys: Vec<OldKey>,
+    cache: Option<Cache>,
 }
 
-/// The names of a family's methods in one language.
+/// How one pattern's key is made from a builder's parameters.
 #[derive(Serialize)]
-pub struct Methods {
-    pub build: String,
-    pub parse: String,
-    pub ttl: String,
-    pub scan: String,
+struct Key {
+    /// The expression for the key as the client must be given it.
+    key: String,
+    /// The expression for the key as the pattern has it, with no env's prefix.
+    bare_key: String,
+    /// The function that says who else claims `bare_key`, if anyone could.
+    rival_function: Option<String>,
+}
+
+/// A key under an old name. It exists only for values that meet the conditions and that no rival claims.
+#[derive(Serialize)]
+struct OldKey {
+    #[serde(flatten)]
+    key: Key,
+    conditions: Vec<Condition>,
+}
+
+/// A parameter's text must equal the value that the old name fixes, or pass the check of its narrower kind.
+#[derive(Serialize)]
+struct Condition {
+    text: String,
+    equals: Option<String>,
+    check: Option<String>,
 }
 
 #[derive(Serialize)]
-struct Rival {
+struct RivalFunction {
     name: String,
-    parts: Vec<String>,
+    /// The name of each rival, and its pattern as arguments for `split`.
+    rivals: Vec<(String, Vec<String>)>,
 }
 
 #[derive(Serialize)]
@@ -77,125 +128,231 @@ struct Expiry {
     jitter_ms: u64,
 }
 
-pub fn is_text(pattern: &Pattern) -> bool {
-    pattern.literals().all(|literal| literal.is_utf8())
-}
+/// What the user should be told about a file.
+type Remarks = Vec<(Level, String)>;
 
-/// For each family of the schema, its methods. A preset's keys are built by its library, and a name that is not
-/// UTF-8 fits in no string of Rust, Java, Python or JavaScript: those have none.
-pub fn method_names(schema: &Schema, language: Language) -> Vec<Option<Methods>> {
-    let mut scope = Scope::new(language.reserved());
-    let case = language.cases().method;
-    let ttl = if language == Language::TypeScript { "ttl ms" } else { "ttl" };
-    let methods = |family: &Family| {
-        (family.preset.is_none() && is_text(&family.pattern)).then(|| {
-            let [build, parse, ttl, scan] = scope.claim(&family.name, "key", |name| {
-                [name.into(), format!("parse {name}"), format!("{name} {ttl}"), format!("{name} scan pattern")]
-                    .map(|name| case.apply(&name))
-            });
-            Methods { build, parse, ttl, scan }
-        })
-    };
-    schema.families.iter().map(methods).collect()
-}
-
-pub fn build(schema: &Schema, language: Language, class: &str) -> (Model, Vec<(Level, String)>) {
-    let mut globals = Scope::new(language.template_words().chain(language.keywords()));
+/// The model of a file whose class has this name.
+pub(super) fn build(
+    schema: &Schema,
+    syntax: &'static Syntax,
+    class: &str,
+    owner: Option<&str>,
+    client_prefix: Option<&str>,
+) -> Result<(Model, Remarks), String> {
+    let mut globals = Scope::new(syntax.template_words().chain(syntax.keywords.split(' ')));
     globals.reserve(class);
-    let blank_scope = Scope::new(language.reserved());
-    let mut maker = Maker { language, globals, blank_scope, checks: Checks::new(language) };
+    let mut maker = Maker {
+        syntax,
+        client_prefix,
+        globals,
+        blank_scope: Scope::new(syntax.reserved()),
+        checks: Checks::new(syntax),
+        caches: Caches::new(schema),
+        rival_functions: Vec::new(),
+        remarks: Vec::new(),
+    };
     let env_patterns = rivals::env_patterns(schema);
-    let rivals = rivals::by_family(schema, &env_patterns);
-    let (mut families, mut remarks) = (Vec::new(), Vec::new());
-    for ((family, methods), rivals) in schema.families.iter().zip(method_names(schema, language)).zip(&rivals) {
-        match methods {
-            Some(methods) => families.push(maker.builder(family, methods, rivals)),
-            None if family.preset.is_some() => {}
-            None => remarks.push((
-                Level::Warning,
-                format!("`{}` has no builder: its pattern holds bytes that are not UTF-8 text", family.name),
-            )),
+    let (methods, mut class_scope) = methods::claim(schema, syntax, owner);
+    let mut families = Vec::new();
+    for ((family, methods), rivals) in schema.families.iter().zip(methods).zip(rivals::by_family(schema, &env_patterns))
+    {
+        match (methods, maker.obstacle(&family.pattern)) {
+            _ if !methods::is_wanted(family, owner) => {}
+            (Some(methods), None) => {
+                families.push(maker.builder(family, methods::stem(family, owner), methods, &rivals))
+            }
+            (_, cause) => {
+                maker.warn(format!("`{}` has no builder: its pattern {}", family.name, cause.unwrap_or_default()))
+            }
         }
+    }
+    if let Some(prefix) = client_prefix.filter(|prefix| families.is_empty() && !prefix.is_empty()) {
+        return Err(format!("no pattern starts with `{prefix}`; give the client's prefix without the env's"));
     }
     let env = |env: &keyward_schema::Env| Env {
         name: env.name.clone(),
         prefix: env.prefix.clone(),
         scan_prefix: escape_glob(env.prefix.as_bytes()).to_str_lossy().into(),
     };
-    let checks = maker.checks.all;
-    let enums = checks.iter().filter(|check| check.type_name.is_some()).cloned().collect();
-    let has_enum_params = families.iter().flat_map(|family| &family.params).any(|param| param.sort == Sort::Enum);
-    let zones = families.iter().filter_map(|family| family.expiry.as_ref()?.zone.clone()).collect();
-    (Model { zones, envs: schema.envs.iter().map(env).collect(), families, checks, enums, has_enum_params }, remarks)
+    let mut method = |name| class_scope.claim_one(name, "of", syntax.cases.method);
+    let client_prefix = client_prefix.map(|text| {
+        let pieces = [Piece::Code(syntax.prefix_field.into()), Piece::Text(text)];
+        let value = if text.is_empty() { syntax.prefix_field.into() } else { (syntax.concatenate)(&pieces) };
+        ClientPrefix { method: method("client prefix"), value }
+    });
+    let model = Model {
+        envs: schema.envs.iter().map(env).collect(),
+        rival_functions: maker.rival_functions,
+        enums: maker.checks.all.iter().filter(|check| check.type_name.is_some()).cloned().collect(),
+        checks: maker.checks.all,
+        has_enum_params: families.iter().flat_map(|family| &family.params).any(|param| param.sort == Sort::Enum),
+        zones: families.iter().filter_map(|family| family.expiry.as_ref()?.zone.clone()).collect(),
+        client_prefix,
+        routing: families.iter().any(|family| !family.old_keys.is_empty()).then(routing),
+        cache_methods: ["cache prefix", "cache ttl"].map(method),
+        families,
+    };
+    Ok((model, maker.remarks))
 }
 
-struct Maker {
-    language: Language,
+/// Makes the builders of one file, and collects what they share.
+struct Maker<'s> {
+    syntax: &'static Syntax,
+    client_prefix: Option<&'s str>,
     globals: Scope,
     /// Each builder's parameters are named in a copy of this.
     blank_scope: Scope,
     checks: Checks,
+    caches: Caches<'s>,
+    rival_functions: Vec<RivalFunction>,
+    remarks: Remarks,
 }
 
-impl Maker {
-    fn builder(&mut self, family: &Family, methods: Methods, rivals: &[(&str, &Pattern)]) -> Builder {
-        let language = self.language;
-        let cases = language.cases();
+impl Maker<'_> {
+    fn warn(&mut self, message: String) {
+        self.remarks.push((Level::Warning, message));
+    }
+
+    /// Why no key of this pattern can be given to the client.
+    fn obstacle(&self, pattern: &Pattern) -> Option<String> {
+        let prefix = self.client_prefix.unwrap_or_default();
+        if !is_text(pattern) {
+            return Some("holds bytes that are not UTF-8 text".into());
+        }
+        let is_outside = !pattern.literal_prefix().starts_with(prefix.as_bytes());
+        is_outside.then(|| format!("doesn't start with the client's prefix `{prefix}`"))
+    }
+
+    fn builder(&mut self, family: &Family, stem: &str, methods: Methods, rivals: &Rivals<'_>) -> Builder {
+        let syntax = self.syntax;
         let parts = self.parts(&family.pattern, Checks::of);
-        let rival =
-            |&(name, pattern): &(&str, _)| Rival { name: name.into(), parts: self.parts(pattern, Checks::of_whole) };
-        let rivals = rivals.iter().map(rival).collect();
-        let [params_type, rival_function] = self.globals.claim(&family.name, "key", |name| {
-            [cases.type_name.apply(&format!("{name} params")), cases.helper.apply(&format!("rival of {name}"))]
-        });
+        let rival_function = self.rival_function(stem, &rivals.current);
+        let params_type =
+            self.globals.claim(stem, "key", |name| [syntax.cases.type_name.apply(&format!("{name} params"))]);
         let mut scope = self.blank_scope.clone();
-        scope.reserve(&rival_function);
+        rival_function.iter().for_each(|name| scope.reserve(name));
         for param in family.pattern.params() {
             scope.reserve(&self.checks.of(&param.kind, &mut self.globals).function);
         }
-        let params: Vec<_> = family.pattern.params().map(|param| self.parameter(param, &mut scope)).collect();
-
-        let (prefix, scan_prefix) = language.prefix_fields();
-        let mut values = params.iter().map(|param| language.as_text(param));
-        let mut pieces = vec![Piece::Code(prefix.into())];
-        pieces.extend(family.pattern.parts().iter().map(|part| match part {
-            Part::Literal(bytes) => Piece::Text(bytes.to_str().unwrap_or_default()),
-            Part::Param(_) => Piece::Code(values.next().unwrap_or_default()),
-        }));
+        let params: Vec<_> = family.pattern.params().map(|param| self.parameter(family, param, &mut scope)).collect();
         let glob = family.pattern.glob();
+        let skip = self.client_prefix.unwrap_or_default().len();
+        let cache = methods.spring_cache.as_ref().and_then(|_| {
+            let note = |cause| (Level::Note, format!("`{}` has no constants for @Cacheable: {cause}", family.name));
+            self.caches.add(family, &params, skip).map_err(|cause| self.remarks.push(note(cause))).ok()
+        });
         Builder {
             name: family.name.clone(),
             methods,
-            params_type,
+            params_type: params_type.concat(),
             description: family.description.clone().unwrap_or_default(),
             facts: facts(family),
-            key: language.concatenation(&pieces),
-            bare_key: language.concatenation(&pieces[1..]),
-            glob: language.concatenation(&[Piece::Code(scan_prefix.into()), Piece::Text(&glob.to_str_lossy())]),
-            signature: params.iter().map(|param| language.declaration(param)).collect(),
-            parsed: params.iter().enumerate().map(|(index, param)| language.parsed(param, index)).collect(),
-            params,
+            signature: params.iter().map(syntax.declare).collect(),
+            parsed: params.iter().enumerate().map(|(index, param)| (syntax.from_text)(param, index)).collect(),
+            key: self.key(&family.pattern, &params, rival_function),
+            glob: (syntax.concatenate)(&[
+                Piece::Code(syntax.scan_prefix_field.into()),
+                Piece::Text(&glob.to_str_lossy()),
+            ]),
             parts,
-            rivals,
-            rival_function,
             expiry: expiry(family),
+            old_keys: self.old_keys(family, stem, &params, rivals),
+            cache,
+            params,
         }
     }
 
-    fn parameter(&mut self, param: &Param, scope: &mut Scope) -> Parameter {
-        let cases = self.language.cases();
+    fn parameter(&mut self, family: &Family, param: &Param, scope: &mut Scope) -> Parameter {
+        let Syntax { cases, types, .. } = self.syntax;
+        if param.kind.is(BuiltIn::Date) {
+            let Param { name, .. } = param;
+            self.warn(format!(
+                "`{}` doesn't say how `{name}` is spelled, so its builder writes 20270102, never 2027-01-02; \
+                 put `{{{name}:yyyymmdd}}` or `{{{name}:yyyy-mm-dd}}` in its pattern",
+                family.name
+            ));
+        }
         let [name, field] =
             scope.claim(&param.name, "value", |name| [cases.param.apply(name), cases.field.apply(name)]);
-        let check = self.checks.of(&param.kind, &mut self.globals);
-        let sort = match check.type_name {
-            Some(_) => Sort::Enum,
-            None if param.kind.is(BuiltIn::Int) => Sort::Int,
-            None => Sort::Text,
+        let (check, spelling) = (self.checks.of(&param.kind, &mut self.globals), date_spelling(&param.kind));
+        let (sort, r#type) = match &check.type_name {
+            Some(name) => (Sort::Enum, &**name),
+            None if spelling.is_some() => (Sort::Date, types.date),
+            None if param.kind.is(BuiltIn::Int) => (Sort::Int, types.int),
+            None => (Sort::Text, types.text),
         };
-        let r#type = check.type_name.clone().unwrap_or_else(|| self.language.plain_type(sort).into());
-        let conditions = check.python_conditions(&name);
-        let (kind, check) = (check.kind.clone(), check.function.clone());
-        Parameter { label: param.name.clone(), name, field, kind, sort, r#type, check, conditions }
+        Parameter {
+            label: param.name.clone(),
+            name,
+            field,
+            kind: if sort == Sort::Date { BuiltIn::Date.name().into() } else { check.kind.clone() },
+            sort,
+            r#type: r#type.into(),
+            check: check.function.clone(),
+            check_index: check.index,
+            is_dashed: spelling == Some(DateSpelling::Dashed),
+        }
+    }
+
+    /// Every parameter of `pattern` is among `params`.
+    fn key(&self, pattern: &Pattern, params: &[Parameter], rival_function: Option<String>) -> Key {
+        let Syntax { concatenate, as_text, prefix_field, .. } = self.syntax;
+        let mut pieces: Vec<_> = (pattern.parts().iter())
+            .map(|part| match part {
+                Part::Literal(bytes) => Piece::Text(bytes.to_str().unwrap_or_default()),
+                Part::Param(param) => {
+                    Piece::Code(params.iter().filter(|own| own.label == param.name).map(as_text).collect())
+                }
+            })
+            .collect();
+        let bare_key = concatenate(&pieces);
+        match (self.client_prefix, &mut pieces[..]) {
+            (None, _) => pieces.insert(0, Piece::Code((*prefix_field).into())),
+            (Some(prefix), [Piece::Text(first), _, ..]) if *first == prefix => _ = pieces.remove(0),
+            (Some(prefix), [Piece::Text(first), ..]) => *first = &first[prefix.len()..],
+            (Some(_), []) => pieces.push(Piece::Text("")),
+            (Some(_), [Piece::Code(_), ..]) => {}
+        }
+        Key { key: concatenate(&pieces), bare_key, rival_function }
+    }
+
+    /// All of a family's old keys, or none: routing that missed one would split the data.
+    fn old_keys(&mut self, family: &Family, stem: &str, params: &[Parameter], rivals: &Rivals<'_>) -> Vec<OldKey> {
+        for OldName { pattern, .. } in &family.was {
+            let extra = pattern.params().find(|param| family.pattern.param(&param.name).is_none());
+            let cause = extra.map(|param| format!("has `{}`, which the new name lacks", param.name));
+            if let Some(cause) = cause.or_else(|| self.obstacle(pattern)) {
+                self.warn(format!("`{}` has no method for its old names: `{pattern}` {cause}", family.name));
+                return Vec::new();
+            }
+        }
+        let old_key = |(index, old): (usize, &OldName)| {
+            let rivals = rivals.was.get(&index).map_or(&[][..], Vec::as_slice);
+            let rival_function = self.rival_function(&format!("{stem} was {}", index + 1), rivals);
+            let conditions =
+                family.pattern.params().zip(params).filter_map(|(param, own)| self.condition(old, param, own));
+            OldKey { conditions: conditions.collect(), key: self.key(&old.pattern, params, rival_function) }
+        };
+        family.was.iter().enumerate().map(old_key).collect()
+    }
+
+    fn condition(&mut self, old: &OldName, param: &Param, own: &Parameter) -> Option<Condition> {
+        let narrower = old.pattern.param(&param.name).filter(|old| !old.kind.contains(&param.kind));
+        let check = narrower.map(|old| self.checks.of_whole(&old.kind, &mut self.globals).function.clone());
+        let equals = old.fixed.get(&param.name).map(|value| (self.syntax.quote)(value));
+        let text = (self.syntax.concatenate)(&[Piece::Code((self.syntax.as_text)(own))]);
+        (check.is_some() || equals.is_some()).then_some(Condition { text, equals, check })
+    }
+
+    /// Adds the function that tells which of these rivals claims a key, and gives its name.
+    fn rival_function(&mut self, stem: &str, rivals: &[rivals::Rival<'_>]) -> Option<String> {
+        (!rivals.is_empty()).then(|| {
+            let name = self.globals.claim_one(&format!("rival of {stem}"), "key", self.syntax.cases.helper);
+            let rivals =
+                rivals.iter().map(|&(name, pattern)| (name.into(), self.parts(pattern, Checks::of_whole))).collect();
+            self.rival_functions.push(RivalFunction { name: name.clone(), rivals });
+            name
+        })
     }
 
     fn parts(
@@ -203,14 +360,18 @@ impl Maker {
         pattern: &Pattern,
         check: for<'c> fn(&'c mut Checks, &Kind, &mut Scope) -> &'c Check,
     ) -> Vec<String> {
+        let Syntax { quote, literal_part, param_part, .. } = self.syntax;
         let part = |part: &Part| match part {
-            Part::Literal(bytes) => self.language.literal_part(&bytes.to_str_lossy()),
-            Part::Param(param) => {
-                self.language.param_part(&check(&mut self.checks, &param.kind, &mut self.globals).function)
-            }
+            Part::Literal(bytes) => literal_part(&quote(&bytes.to_str_lossy())),
+            Part::Param(param) => param_part(&check(&mut self.checks, &param.kind, &mut self.globals).function),
         };
         pattern.parts().iter().map(part).collect()
     }
+}
+
+fn routing() -> Routing {
+    let mut lines = ROUTE_SCRIPT.lines().filter(|line| !line.starts_with("--"));
+    Routing { function: lines.by_ref().take_while(|line| !line.is_empty()).collect(), call: lines.collect() }
 }
 
 fn facts(family: &Family) -> String {

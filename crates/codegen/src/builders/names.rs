@@ -1,16 +1,13 @@
 //! Turns the names in a schema into identifiers that are valid, unreserved and distinct.
 
-use std::path::Path;
 use std::rc::Rc;
 
 use foldhash::HashSet;
 use heck::{ToLowerCamelCase, ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
 
-use super::{Language, Options};
-use crate::Error;
-
+/// A way to write the words of a name.
 #[derive(Clone, Copy)]
-pub enum Case {
+pub(super) enum Case {
     Snake,
     Camel,
     Pascal,
@@ -22,6 +19,7 @@ pub enum Case {
 }
 
 impl Case {
+    /// The identifier for a name, whatever characters that has.
     pub fn apply(self, text: &str) -> String {
         let mut words = String::new();
         text.chars().for_each(|character| push_portable(&mut words, character));
@@ -48,7 +46,7 @@ impl Case {
     }
 }
 
-/// Keeps the letters that all five compilers take as they are, without normalising them.
+/// Keeps the letters that every compiler takes as they are, without normalising them.
 fn push_portable(words: &mut String, character: char) {
     match character {
         'a'..='z' | 'A'..='Z' | '0'..='9' | 'À'..='Ö' | 'Ø'..='ö' | 'ø'..='þ' | 'А'..='я' => {
@@ -62,7 +60,7 @@ fn push_portable(words: &mut String, character: char) {
 
 /// The identifiers that are taken in one scope.
 #[derive(Clone)]
-pub struct Scope {
+pub(super) struct Scope {
     /// The language's own, which copies of a scope share.
     words: Rc<HashSet<&'static str>>,
     reserved: HashSet<String>,
@@ -70,6 +68,7 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// A scope in which only these words are reserved.
     pub fn new(words: impl IntoIterator<Item = &'static str>) -> Self {
         Self { words: Rc::new(words.into_iter().collect()), reserved: HashSet::default(), taken: HashSet::default() }
     }
@@ -92,53 +91,16 @@ impl Scope {
         names
     }
 
+    /// [`Self::claim`] for a single identifier.
     pub fn claim_one(&mut self, name: &str, noun: &str, case: Case) -> String {
         let [name] = self.claim(name, noun, |name| [case.apply(name)]);
         name
     }
 
+    /// Keeps later claims from giving this identifier.
     pub fn reserve(&mut self, name: &str) {
         self.reserved.insert(name.into());
     }
-}
-
-fn is_identifier(language: Language, name: &str) -> bool {
-    name.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && name.chars().all(|character| character.is_alphanumeric() || character == '_')
-        && !language.keywords().any(|keyword| keyword == name)
-}
-
-pub fn class(language: Language, path: Option<&Path>) -> Result<String, Error> {
-    let Some(stem) = path.filter(|_| language == Language::Java).and_then(Path::file_stem) else {
-        return Ok("Keys".into());
-    };
-    let stem = stem.to_string_lossy();
-    let shadows = stem.starts_with(char::is_uppercase) && language.template_words().any(|word| word == stem);
-    if !is_identifier(language, &stem) || shadows {
-        return Err(Error(format!("the class is named after the file, and can't be `{stem}`; try Keys.java")));
-    }
-    Ok(stem.into())
-}
-
-/// Empty where the language has none, and for Java's unnamed package.
-pub fn package(language: Language, options: &Options<'_>) -> Result<String, Error> {
-    let folder = options.path.and_then(|path| Some(std::path::absolute(path).ok()?.parent()?.to_owned()));
-    let folders: Vec<_> = folder.iter().flatten().map(|name| name.to_string_lossy()).collect();
-    let is_valid = |name: &str| match language {
-        Language::Java => name.split('.').all(|part| is_identifier(language, part)),
-        _ => is_identifier(language, name),
-    };
-    Ok(match (language, options.package) {
-        (Language::Java | Language::Go, Some(name)) if is_valid(name) => name.into(),
-        (Language::Java | Language::Go, Some(name)) => return Err(Error(format!("`{name}` is not a package name"))),
-        (Language::Java, None) => {
-            let root = folders.windows(3).rposition(|three| three[0] == "src" && three[2] == "java");
-            root.map(|root| folders[root + 3..].join(".")).filter(|name| is_valid(name)).unwrap_or_default()
-        }
-        // Not the folder's name: a checkout may have any, and the same command must give the same file.
-        (Language::Go, None) => "keys".into(),
-        _ => String::new(),
-    })
 }
 
 #[cfg(test)]
@@ -152,15 +114,5 @@ mod tests {
         let names = names.map(|name| scope.claim_one(name, "key", Case::Snake));
         assert_eq!(names, ["user_id", "user_id_2", "class_key", "n_2fa", "商品", "n", "ufb01"]);
         assert_eq!(["user id", "商品"].map(|name| Case::Exported.apply(name)), ["UserID", "X商品"]);
-    }
-
-    #[test]
-    fn java_takes_its_names_from_the_path() {
-        let path = Some(Path::new("src/main/java/com/shop/ShopKeys.java"));
-        assert_eq!(class(Language::Java, path).unwrap(), "ShopKeys");
-        assert_eq!(package(Language::Java, &Options { path, package: None }).unwrap(), "com.shop");
-        for name in ["my-keys.java", "String.java", "class.java"] {
-            assert!(class(Language::Java, Some(Path::new(name))).is_err(), "{name}");
-        }
     }
 }

@@ -3,24 +3,30 @@
 use regex_syntax::hir::{Class, Hir, HirKind};
 use regex_syntax::utf8::Utf8Sequences;
 
-use super::Language;
+/// What differs between the regular expressions of the languages.
+pub(super) struct RegexDialect {
+    /// The escape for a code point above 0xff.
+    pub code_point: fn(u32) -> String,
+    /// Whether a string can hold half of a surrogate pair, which classes must then leave out.
+    pub has_lone_surrogates: bool,
+    /// The largest count of a repetition, and the largest product of nested counts.
+    pub max_count: Option<u32>,
+}
 
-/// The expression is about characters if `hir` matches only whole ones. Otherwise it is about bytes, and must be
-/// given text with one character for each byte.
-pub fn write(hir: &Hir, language: Language) -> String {
-    Writer { language, by_byte: !hir.properties().is_utf8() }.expression(hir)
+/// The regular expression for `hir`. It is about characters if `hir` matches only whole ones. Otherwise it is
+/// about bytes, and must be given text with one character for each byte.
+pub(super) fn write(hir: &Hir, dialect: &RegexDialect) -> String {
+    Writer { dialect, by_byte: !hir.properties().is_utf8() }.expression(hir)
 }
 
 const HYPHEN: u32 = b'-' as u32;
-/// Go refuses a larger count, or nested counts with a larger product.
-const GO_MAX_COUNT: u32 = 1000;
 
-struct Writer {
-    language: Language,
+struct Writer<'w> {
+    dialect: &'w RegexDialect,
     by_byte: bool,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn expression(&self, hir: &Hir) -> String {
         match hir.kind() {
             HirKind::Literal(literal) => {
@@ -45,9 +51,9 @@ impl Writer {
                 let ranges = class.ranges().iter().map(|range| (u32::from(range.start()), u32::from(range.end())));
                 let halves =
                     ranges.clone().flat_map(|(start, end)| [(start, end.min(0xd7ff)), (start.max(0xe000), end)]);
-                match self.language {
-                    Language::Rust | Language::Go => self.class(ranges.collect()),
-                    _ => self.class(halves.filter(|(start, end)| start <= end).collect()),
+                match self.dialect.has_lone_surrogates {
+                    false => self.class(ranges.collect()),
+                    true => self.class(halves.filter(|(start, end)| start <= end).collect()),
                 }
             }
             HirKind::Repetition(repeat) => {
@@ -56,7 +62,7 @@ impl Writer {
                     kind => matches!(kind, HirKind::Class(_) | HirKind::Alternation(_)),
                 };
                 let sub = self.expression(&repeat.sub);
-                let limit = if self.language == Language::Go { GO_MAX_COUNT / go_count(&repeat.sub) } else { u32::MAX };
+                let limit = self.dialect.max_count.map_or(u32::MAX, |most| most / nested_count(&repeat.sub, most));
                 repetition(&if is_atom { sub } else { format!("(?:{sub})") }, repeat.min, repeat.max, limit)
             }
             HirKind::Concat(items) => items.iter().map(|item| self.expression(item)).collect(),
@@ -106,12 +112,7 @@ impl Writer {
             _ if special.contains(character) => format!(r"\{character}"),
             ' '..='~' => character.into(),
             _ if code <= 0xff => format!(r"\x{code:02x}"),
-            _ => match self.language {
-                Language::Python if code > 0xffff => format!(r"\U{code:08x}"),
-                Language::Python => format!(r"\u{code:04x}"),
-                Language::TypeScript => format!(r"\u{{{code:x}}}"),
-                _ => format!(r"\x{{{code:x}}}"),
-            },
+            _ => (self.dialect.code_point)(code),
         }
     }
 }
@@ -132,11 +133,11 @@ fn repetition(atom: &str, min: u32, max: Option<u32>, limit: u32) -> String {
     }
 }
 
-/// The largest product of nested counts in what is written for Go.
-fn go_count(hir: &Hir) -> u32 {
-    let inner = hir.kind().subs().iter().map(go_count).max().unwrap_or(1);
+/// The largest product of nested counts in what is written for a dialect that allows `most`.
+fn nested_count(hir: &Hir, most: u32) -> u32 {
+    let inner = hir.kind().subs().iter().map(|sub| nested_count(sub, most)).max().unwrap_or(1);
     match hir.kind() {
-        HirKind::Repetition(repeat) => inner * repeat.max.unwrap_or(repeat.min).clamp(1, GO_MAX_COUNT / inner),
+        HirKind::Repetition(repeat) => inner * repeat.max.unwrap_or(repeat.min).clamp(1, most / inner),
         _ => inner,
     }
 }

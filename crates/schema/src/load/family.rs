@@ -1,6 +1,6 @@
 //! `[keys.NAME]`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::tz::{self, TimeZone};
@@ -207,12 +207,43 @@ impl Loader {
         Some(OldName { pattern, fixed, span: pattern_node.span.clone() })
     }
 
+    /// Where several owners have a family of one name, each becomes `OWNER.NAME`. In `together`, such a name means the
+    /// owner's own family.
+    fn qualify_shared_names(&mut self) {
+        let mut owners: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        for family in self.schema.families.iter().filter(|family| family.preset.is_none()) {
+            owners.entry(family.name.clone()).or_default().extend(family.owner.clone());
+        }
+        let mut qualified = BTreeMap::new();
+        for family in self.schema.families.iter_mut().filter(|family| family.preset.is_none()) {
+            let Some(owner) = &family.owner else { continue };
+            let is_shared = |name: &String| owners.get(name).is_some_and(|all| all.len() > 1 && all.contains(owner));
+            for name in family.together.iter_mut().filter(|name| is_shared(name)) {
+                *qualified.entry((family.span.file, name.clone())).or_insert(0) += 1;
+                *name = format!("{owner}.{name}");
+            }
+            if is_shared(&family.name) {
+                family.name = format!("{owner}.{}", family.name);
+            }
+        }
+        // Those are known to exist, so only the other mentions are left to check.
+        self.together.retain(|(name, span)| match qualified.get_mut(&(span.file, name.clone())) {
+            Some(left @ 1..) => {
+                *left -= 1;
+                false
+            }
+            _ => true,
+        });
+    }
+
     /// Names must be unique across files, and `together` must use them.
     pub(super) fn check_family_names(&mut self) {
+        self.qualify_shared_names();
         for family in std::mem::take(&mut self.schema.families) {
             if let Some(first) = self.schema.family(&family.name).map(|first| first.span.clone()) {
                 self.error(&family.span, format!("family `{}` is declared twice", family.name))
-                    .related(first, "first declared here");
+                    .related(first, "first declared here")
+                    .help("rename one, or give the two different owners");
                 continue;
             }
             self.schema.family_by_name.insert(family.name.clone(), self.schema.families.len());

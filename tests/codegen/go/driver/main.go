@@ -32,7 +32,14 @@ func answer(action, name, env string, words []string) string {
 	method := reflect.ValueOf(chosen).MethodByName(name)
 	var arguments []reflect.Value
 	for i, word := range words {
-		if !strings.HasPrefix(word, "#") {
+		if strings.HasPrefix(word, "@") {
+			// The day is that of the time's own zone, though it is the next one in UTC.
+			date, err := time.Parse("2006-01-02 15 -07", word[1:]+" 23 -08")
+			if err != nil {
+				return "refused"
+			}
+			arguments = append(arguments, reflect.ValueOf(date))
+		} else if !strings.HasPrefix(word, "#") {
 			arguments = append(arguments, reflect.ValueOf(decode(word)).Convert(method.Type().In(i)))
 		} else if number, err := strconv.ParseInt(word[1:], 10, 64); err == nil {
 			arguments = append(arguments, reflect.ValueOf(number))
@@ -47,11 +54,17 @@ func answer(action, name, env string, words []string) string {
 	case action == "parse" && results[1].Bool():
 		var values []string
 		for i := 0; i < results[0].NumField(); i++ {
-			values = append(values, fmt.Sprintf("%x", fmt.Sprint(results[0].Field(i))))
+			value := results[0].Field(i).Interface()
+			if date, ok := value.(time.Time); ok {
+				value = date.Format("2006-01-02")
+			}
+			values = append(values, fmt.Sprintf("%x", fmt.Sprint(value)))
 		}
 		return strings.Join(values, " ")
 	case action == "parse" || len(results) == 2 && !results[1].IsNil():
 		return "refused"
+	case action == "names":
+		return strings.Trim(fmt.Sprintf("%x", results[0].Interface()), "[]")
 	}
 	return fmt.Sprintf("%x", results[0].String())
 }
