@@ -29,7 +29,7 @@ fn begin(path: &Path) -> Result<Journal> {
         Request::new(&Job::FixTtl, &Criteria::default(), None, None),
         false,
         ServerIdentity::default(),
-        false,
+        true,
     )
 }
 
