@@ -36,7 +36,7 @@ use crate::ValueType;
 pub enum Piece<'a> {
     /// A string, or a part of a long one.
     Text(Text<'a>),
-    /// The exact score of the member before it. It may be infinite, but is never NaN.
+    /// The exact score of the member before it. It may be infinite or a negative zero, but is never NaN.
     Score(f64),
     /// When the field or member before it expires, in Unix milliseconds. That may have passed.
     Expiry(i64),
@@ -67,7 +67,8 @@ pub enum Piece<'a> {
         /// The `ENTRIESREAD` of `XGROUP CREATE`, if the server knew it.
         entries_read: Option<u64>,
     },
-    /// An entry that was delivered to the group and not acknowledged. An `Owned` names its consumer later.
+    /// An entry that was delivered to the group and not acknowledged. An `Owned` names its consumer later, so a
+    /// caller that needs both at once has to keep these for one group.
     Pending {
         /// The entry's id. The entry itself may have been deleted.
         id: StreamId,
@@ -141,6 +142,9 @@ pub enum Role {
     /// The whole value of a string key.
     String,
     /// An element of a list or an array.
+    ///
+    /// An array stores some elements as floats, which are printed again here. One of 16 digits or more is the same
+    /// number, but may rarely end in another digit than the server prints. A payload is always exact.
     Item,
     /// A member of a set or a sorted set.
     Member,

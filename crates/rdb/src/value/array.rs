@@ -15,6 +15,9 @@ const INTEGER: u64 = 1;
 const FLOAT: u64 = 2;
 const SHORT_TEXT: u64 = 3;
 
+/// The server prints every digit of a whole float up to this. Past it, it prints the fewest digits, and then zeros.
+const MAX_PRINTED_IN_FULL: f64 = (1u64 << 62) as f64;
+
 impl<R: Read, S: Sink> Values<'_, R, S> {
     pub(super) fn array(&mut self) -> Result<Value> {
         let len = self.input.length()?;
@@ -44,7 +47,8 @@ impl<R: Read, S: Sink> Values<'_, R, S> {
         if self.sink.wants_pieces() {
             let text = match f64::from_le_bytes(bytes) {
                 _ if tag == INTEGER => i64::from_le_bytes(bytes).to_string(),
-                whole if whole.fract() == 0.0 => format!("{whole:.1}"),
+                whole if whole.fract() == 0.0 && whole.abs() <= MAX_PRINTED_IN_FULL => format!("{whole:.1}"),
+                whole if whole.fract() == 0.0 => format!("{whole}.0"),
                 fraction => fraction.to_string(),
             };
             self.sink.send_text(Role::Item, text.as_bytes());

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
-use keyward_rdb::{Copied, Piece, Role, StreamId, ValueReader, ValueType};
+use keyward_rdb::{Copied, Entry, Piece, Role, StreamId, ValueReader, ValueType};
 use keyward_testkit::{Binary, Server};
 use redis::{Connection, Pipeline, Value};
 
@@ -97,34 +97,39 @@ impl Rebuilder {
     }
 }
 
-/// All that a server shows of a value. The digest alone leaves out consumer groups, cursors and the times of field TTLs.
-fn state(connection: &mut Connection, key: &[u8], value_type: ValueType) -> [Value; 2] {
-    let mut ask = |command: &mut redis::Cmd| command.query(connection).unwrap_or(Value::Nil);
-    let more = match value_type {
-        ValueType::Stream => without_incidentals(ask(redis::cmd("XINFO").arg(("STREAM", key, "FULL", "COUNT", 0)))),
-        ValueType::Array => ask(redis::cmd("ARNEXT").arg(key)),
-        ValueType::Hash => {
-            let mut fields: Vec<Vec<u8>> = redis::from_redis_value(ask(redis::cmd("HKEYS").arg(key))).unwrap();
-            fields.sort();
-            ask(redis::cmd("HPEXPIRETIME").arg((key, "FIELDS", fields.len(), fields)))
-        }
-        _ => Value::Nil,
-    };
-    [redis::cmd("DEBUG").arg(("DIGEST-VALUE", key)).query(connection).unwrap(), more]
-}
+/// Sums up what the digest leaves out: consumer groups, arrays and the times of field TTLs. It runs on the
+/// server, since the client parses long replies slowly. It leaves out what no command can set.
+const BESIDES_DIGEST: &str = "
+    local key, kind = KEYS[1], ARGV[1]
+    local incidental = {['radix-tree-keys'] = 1, ['radix-tree-nodes'] = 1, ['seen-time'] = 1, ['active-time'] = 1}
+    local function clean(reply)
+        for index, item in ipairs(reply) do
+            if type(item) == 'table' then clean(item) elseif incidental[item] then reply[index + 1] = 0 end
+        end
+        return reply
+    end
+    local facts = {}
+    if kind == 'stream' then
+        facts = clean(redis.call('XINFO', 'STREAM', key, 'FULL', 'COUNT', 0))
+    elseif kind == 'array' then
+        facts = {redis.call('ARNEXT', key), redis.call('ARSCAN', key, 0, redis.call('ARLEN', key))}
+    elseif kind == 'hash with TTLs' then
+        for index, field in ipairs(redis.call('HKEYS', key)) do
+            facts[index] = redis.sha1hex(field) .. redis.call('HPEXPIRETIME', key, 'FIELDS', 1, field)[1]
+        end
+        table.sort(facts)
+    end
+    return redis.sha1hex(cmsgpack.pack(facts))";
 
-/// Leaves out what no command can set.
-fn without_incidentals(reply: Value) -> Value {
-    const INCIDENTAL: [&str; 4] = ["radix-tree-keys", "radix-tree-nodes", "seen-time", "active-time"];
-    let Value::Array(items) = reply else { return reply };
-    let (mut items, mut kept) = (items.into_iter(), Vec::new());
-    while let Some(item) = items.next() {
-        match item {
-            Value::BulkString(name) if INCIDENTAL.iter().any(|known| known.as_bytes() == name) => _ = items.next(),
-            item => kept.push(without_incidentals(item)),
-        }
+/// All that a server shows of the value of `key`, which is `like` some entry.
+fn state(connection: &mut Connection, key: &[u8], like: &Entry<'_>) -> Value {
+    let kind = if like.fields_with_ttl { "hash with TTLs" } else { like.value_type.as_str() };
+    let mut pipe = redis::pipe();
+    // An array's digest takes in each of its millions of unset indexes.
+    if like.value_type != ValueType::Array {
+        pipe.cmd("DEBUG").arg(("DIGEST-VALUE", key));
     }
-    Value::Array(kept)
+    pipe.cmd("EVAL").arg((BESIDES_DIGEST, 1, key, kind)).query(connection).unwrap()
 }
 
 /// Values at the edges of each encoding.
@@ -183,6 +188,10 @@ fn fill_with_edges(server: &Server) {
             Vec::from_iter(numbers.iter().filter(|&number| matches!(number >> bits, 0 | -1))),
         );
     }
+    if binary.has_redis(8, 8) {
+        let floats = ["-0.0", "1152921504606846976.0", "5380944028449677000.0", "24173451938821898000000.0"];
+        pipe.cmd("ARSET").arg(("edge:array:whole", 0, &floats));
+    }
     pipe.cmd("XGROUP").arg(("CREATE", "edge:stream:empty", "g", "$", "MKSTREAM"));
     pipe.exec(&mut server.connection()).unwrap();
 }
@@ -197,7 +206,7 @@ fn restore_both_ways(server: Server) {
     while let Some(record) = copier.next_record().unwrap() {
         let Copied::Whole(entry, payload) = record.copy(usize::MAX).unwrap() else { panic!("there is no limit") };
         let context = format!("{} on {}", entry.name.escape_ascii(), server.binary());
-        let original = state(connection, entry.name, entry.value_type);
+        let original = state(connection, entry.name, &entry);
         let [restored, from_dump, from_reply] = ["restored", "dump", "reply"].map(|way| bytes![way, entry.name]);
 
         redis::cmd("RESTORE").arg((&restored, 0, payload.as_bytes())).exec(connection).expect(&context);
@@ -222,7 +231,7 @@ fn restore_both_ways(server: Server) {
             if let Some(time) = entry.expire_at_ms {
                 redis::cmd("PEXPIREAT").arg((&copy, time)).exec(connection).unwrap();
             }
-            assert!(state(connection, &copy, entry.value_type) == original, "{}: {context}", copy.escape_ascii());
+            assert!(state(connection, &copy, &entry) == original, "{}: {context}", copy.escape_ascii());
         }
         keys += 1;
     }
