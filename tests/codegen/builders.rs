@@ -247,8 +247,8 @@ ProductParams[id=42] true false
 staging:mall:rank:sales:20270102
 mall:cache:product staging:mall:cache:product: true
 mall:cache:product#product_miss staging:mall:cache:product: false
-PT10M #id + ':null'
-shop:rank 'it''s:' + #day.toString() + ':' + #where.toString()
+PT10M #p0 + ':null'
+shop:rank 'it''s:' + #p0.toString() + ':' + #p1.toString()
 staging:mall: cache:product:7
 ";
     assert_eq!(run(&mut project.shell("java -cp out Usage")).ok(), printed);

@@ -76,6 +76,8 @@ fn the_advice_for_a_caches_old_names_is_to_purge_them() {
     let schema = "keys.page = { pattern = 'mall:page:{id:int}', was = 'page_{id}', role = 'cache' }";
     let (folder, server) = (folder_with(&[("keyward.toml", schema)]), Server::start());
     server.run(&["MSET", "page_1", "stale", "mall:page:2", "fresh"]);
+    fs::write(folder.path().join("old.toml"), "keys.page.pattern = 'page_{id:int}'").unwrap();
+    assert!(keyward_in(&folder, ["check", "--against", "old.toml"]).ok().contains("keyward purge"));
     let report = keyward_in(&folder, ["audit", &server.url(), "--format=json"]).json();
     let finding = list(&report["findings"]).find(|finding| finding["rule"] == "legacy-name").unwrap();
     let command = finding["command"].as_str().unwrap_or_else(|| panic!("{finding}"));

@@ -4,7 +4,9 @@ use std::mem::discriminant;
 
 use bstr::ByteSlice;
 use foldhash::{HashMap, HashSet};
-use keyward_schema::{Diagnostic, Family, Form, Level, Part, Pattern, PatternIndex, Route, Schema, TtlPolicy, fates};
+use keyward_schema::{
+    Diagnostic, Family, Form, Level, Part, Pattern, PatternIndex, Role, Route, Schema, TtlPolicy, fates,
+};
 
 /// Spans point into the files of `new`.
 pub fn compare(old: &Schema, new: &Schema) -> Vec<Diagnostic> {
@@ -112,7 +114,8 @@ impl Comparison<'_> {
                 (Form::Current, Form::Was(_) | Form::Retired(_)) if is_same_data || after.is_none() => {
                     let is_renamed = matches!(heir.form, Form::Was(_));
                     let message = format!("keys of `{name}` such as `{key}` now have an old name");
-                    let command = if is_renamed { "rename" } else { "purge" };
+                    // Renaming a cache would revive entries that were invalidated under the new name.
+                    let command = if is_renamed && family.role != Some(Role::Cache) { "rename" } else { "purge" };
                     let help = format!("once nothing uses them under that name, run `keyward {command}`");
                     self.report(Level::Note, "keys-moved", Some(family), message, help);
                     if is_renamed {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use keyward_schema::{BuiltIn, Kind, KindDef, Kinds, Param, Part, Pattern, Schema};
+use keyward_schema::{BuiltIn, DateSpelling, Kind, KindDef, Kinds, Param, Part, Pattern, Schema};
 
 use super::shape::{Atom, Shape};
 use super::strays::Sorts;
@@ -189,6 +189,10 @@ impl<'s> KindMaker<'s> {
     }
 
     fn tight(&mut self, values: &Values, keys: u64) -> Arc<Kind> {
+        // For the kind `date`, builders would write no dashes.
+        if values.built_in() == Some(BuiltIn::Date) && !values.classes.has(Class::PlainDate) {
+            return DateSpelling::Dashed.kind().clone();
+        }
         if let Some(kind) = values.built_in() {
             return self.kinds.built_in(kind);
         }

@@ -1,6 +1,6 @@
 //! Names for inferred families and their parameters.
 
-use keyward_schema::{BuiltIn, KindDef, Param, Part, Pattern};
+use keyward_schema::{BuiltIn, DateSpelling, KindDef, Param, Part, Pattern};
 
 use super::values::{Class, Values};
 use super::vocabulary::Vocabulary;
@@ -104,6 +104,7 @@ fn stem(param: &Param, values: &Values, entity: Option<String>, is_last: bool) -
             return entity.map_or("id".into(), |entity| format!("{entity}_id"));
         }
         (KindDef::BuiltIn(kind @ (BuiltIn::Date | BuiltIn::Phone | BuiltIn::Email | BuiltIn::Ip)), _) => kind.name(),
+        (def, _) if def == DateSpelling::Dashed.kind().def() => BuiltIn::Date.name(),
         _ if values.holds(b'/') && !values.classes.has(Class::Token) => "path",
         (KindDef::BuiltIn(BuiltIn::Any), _) => "rest",
         _ if values.classes.has(Class::Word)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::Path;
 
-use keyward_schema::{KindDef, Pattern, Schema, load_text, units};
+use keyward_schema::{DateSpelling, KindDef, Pattern, Schema, load_text, units};
 
 use super::families::Family;
 use super::presets::Recognised;
@@ -122,6 +122,7 @@ impl Draft<'_> {
         let kinds =
             families.iter().flat_map(|family| family.pattern.params()).filter_map(|param| match param.kind.def() {
                 KindDef::BuiltIn(_) => None,
+                _ if DateSpelling::of(&param.kind).is_some() => None,
                 KindDef::Values(values) => Some((param.kind.name(), list(values))),
                 KindDef::Regex(source) => Some((param.kind.name(), format!("{{ regex = {} }}", quoted(source)))),
             });

@@ -299,3 +299,17 @@ fn any_keyspace_gives_a_schema_that_claims_all_of_it() {
         infer(&keys.collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn dates_keep_the_spelling_that_builders_must_write() {
+    let day =
+        |dash: &str, n: u32| key(format!("rank:{}{dash}{:02}{dash}{:02}", 2000 + n / 336, n / 28 % 12 + 1, n % 28 + 1));
+    for (dashed, plain, kind) in
+        [(50, 0, "yyyy-mm-dd"), (30_000, 0, "yyyy-mm-dd"), (0, 50, "date"), (30_000, 5, "date")]
+    {
+        let keys: Vec<_> = (0..dashed).map(|n| day("-", n)).chain((0..plain).map(|n| day("", n))).collect();
+        let outcome = infer(&keys);
+        assert_eq!(patterns(&outcome), [format!("rank:{{date:{kind}}}")]);
+        assert!(!outcome.inferred_text.contains("[kinds]"));
+    }
+}

@@ -1,7 +1,7 @@
 //! Rules out most names quickly, so that few have to be searched.
 
 use bstr::ByteSlice;
-use keyward_schema::{BuiltIn, Matcher, Param, Pattern};
+use keyward_schema::{BuiltIn, DateSpelling, Matcher, Param, Pattern};
 use regex_automata::util::syntax;
 
 use super::{MIN_UNMARKED_PHONE, expressions, mentions_credential, over_bytes, worst};
@@ -28,7 +28,10 @@ impl Sieve {
 /// No shorter name of this pattern can expose anything, so those need no search. `None` if no name can.
 pub fn shortest_exposing(pattern: &Pattern) -> Option<usize> {
     let is = |param: &Param, kinds: &[BuiltIn]| kinds.iter().any(|&kind| param.kind.is(kind));
-    let open = || pattern.params().filter(|param| !is(param, &[BuiltIn::Uuid, BuiltIn::Date, BuiltIn::Ip]));
+    let is_closed = |param: &Param| {
+        is(param, &[BuiltIn::Uuid, BuiltIn::Date, BuiltIn::Ip]) || DateSpelling::of(&param.kind).is_some()
+    };
+    let open = || pattern.params().filter(|param| !is_closed(param));
     let outline = pattern.build(|_| b"0");
     if mentions_credential(&outline) || outline.find_byteset(b"+@%").is_some() || worst(&outline).is_some() {
         Some(0)

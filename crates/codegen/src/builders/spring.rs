@@ -48,7 +48,7 @@ impl<'s> Caches<'s> {
         while name.is_empty() || !self.names.insert(name.clone()) {
             name += &format!("#{}", family.name);
         }
-        let mut values = params.iter().map(value);
+        let mut values = params.iter().enumerate().map(value);
         let mut pieces = vec![Piece::Text(rest)];
         pieces.extend(family.pattern.parts()[1..].iter().map(|part| match part {
             Part::Literal(bytes) => Piece::Text(bytes.to_str().unwrap_or_default()),
@@ -71,11 +71,12 @@ impl<'s> Caches<'s> {
     }
 }
 
-/// Spring would convert an enum by its constant's name, and a date by the locale.
-fn value(Parameter { name, sort, is_dashed, .. }: &Parameter) -> String {
+/// The method's argument at this place. By name, one that is called otherwise would be null, and all calls would share
+/// a key. Spring would convert an enum by its constant's name, and a date by the locale.
+fn value((place, Parameter { sort, is_dashed, .. }): (usize, &Parameter)) -> String {
     match sort {
-        Sort::Int | Sort::Text => format!("#{name}"),
-        Sort::Date if !is_dashed => format!("#{name}.toString().replace('-', '')"),
-        Sort::Date | Sort::Enum => format!("#{name}.toString()"),
+        Sort::Int | Sort::Text => format!("#p{place}"),
+        Sort::Date if !is_dashed => format!("#p{place}.toString().replace('-', '')"),
+        Sort::Date | Sort::Enum => format!("#p{place}.toString()"),
     }
 }
