@@ -1,12 +1,13 @@
 //! Key builders: one source file, in an application's language, that builds and parses the keys of a schema.
 //!
-//! `model` decides everything that the languages must agree on. A file in `languages/` says how one language spells
-//! names and expressions, and its template in `templates/` holds the rest. `sections` then drops the helpers that went
-//! unused.
+//! `maker` turns the schema into a `model` of everything that the languages must agree on. A file in `languages/` says
+//! how one language spells names and expressions, and its template in `templates/` holds the rest. `sections` then
+//! drops the helpers that went unused.
 
 mod checks;
 mod comments;
 mod languages;
+mod maker;
 #[cfg(feature = "grammars")]
 mod meaning;
 mod methods;
@@ -50,7 +51,7 @@ pub fn generate(schema: &Schema, language: Language, options: &Options<'_>) -> R
     let syntax = language.syntax();
     let class = (syntax.class)(options.path).map_err(Error)?;
     let package = syntax.package.map(|package| package(options.path, options.package)).transpose().map_err(Error)?;
-    let (model, remarks) = model::build(schema, syntax, &class, options.owner, options.client_prefix).map_err(Error)?;
+    let (model, remarks) = maker::model(schema, syntax, &class, options.owner, options.client_prefix).map_err(Error)?;
     let values = context!(mark => GENERATED_MARK, class, package, schema => Serde(&model));
     let rendered = environment(syntax).render_str(&syntax.marked_template(), values).expect("the templates are valid");
     Ok(Generated { text: sections::keep_used(&rendered, syntax.comments.starts), remarks })
