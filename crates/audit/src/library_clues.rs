@@ -19,7 +19,7 @@ impl LibraryClues {
     /// The libraries that `schema` uses are known already, and so are left out.
     pub fn new(schema: &Schema) -> Self {
         let is_used = |name| schema.families.iter().any(|family| family.preset.as_deref() == Some(name));
-        let telltales = PRESETS.iter().filter(|preset| !is_used(preset.name)).flat_map(|preset| preset.telltales);
+        let telltales = PRESETS.iter().filter(|preset| !is_used(preset.name)).flat_map(|preset| &preset.telltales);
         let is_precious = |name| Role::ALL.iter().any(|role| role.name() == name && role.is_precious());
         let words = ROLE_WORDS.iter().filter(|(role, _)| is_precious(*role)).flat_map(|(_, words)| *words);
         Self {

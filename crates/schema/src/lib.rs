@@ -27,7 +27,7 @@ pub use diagnostic::{Diagnostic, Level, SourceFile, Span, nearest};
 pub use kind::{BuiltIn, DateSpelling, Kind, KindDef, Kinds};
 pub use load::{FILE_NAME, Loaded, find, load, load_text};
 pub use matcher::Matcher;
-pub use model::{Env, Family, Form, Limits, Naming, OldName, Role, Route, Schema, TtlPolicy};
+pub use model::{Env, Family, Form, Grants, Limits, Naming, OldName, Role, Route, Schema, TtlPolicy};
 pub use overlap::{PatternIndex, fates};
 pub use passwords::without_passwords;
 pub use pattern::{Param, Part, Pattern, PatternError, escape_glob};

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use jiff::tz::TimeZone;
 
 use crate::classifier::TypedRoute;
+use crate::preset::PresetUse;
 use crate::{Address, BuiltIn, Kinds, Level, Matcher, Param, Pattern, PatternIndex, SourceFile, Span, units};
 
 #[derive(Clone, Debug)]
@@ -24,6 +25,10 @@ pub struct Schema {
     pub routes: Vec<Route>,
     pub rule_levels: BTreeMap<String, Level>,
     pub envs: Vec<Env>,
+    /// The items of `use`, in the order of the files.
+    pub uses: Vec<PresetUse>,
+    /// What `[owners]` grants, by the owner's name.
+    pub grants: BTreeMap<String, Grants>,
     /// What each [`Span`] points into. The first is the root file.
     pub files: Vec<SourceFile>,
     pub(crate) family_by_name: HashMap<String, usize>,
@@ -44,6 +49,8 @@ impl Default for Schema {
             routes: Vec::new(),
             rule_levels: BTreeMap::new(),
             envs: Vec::new(),
+            uses: Vec::new(),
+            grants: BTreeMap::new(),
             files: Vec::new(),
             family_by_name: HashMap::default(),
             matcher: OnceLock::new(),
@@ -279,4 +286,19 @@ pub struct Env {
     /// For a parameter name, the values that may live here.
     pub only: BTreeMap<String, Vec<String>>,
     pub protected: bool,
+}
+
+/// What an owner's ACL user may do beyond using its own families.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    /// Commands and categories, as an ACL has them after the `+`.
+    pub commands: Vec<String>,
+    /// Globs of channels.
+    pub channels: Vec<String>,
+    /// The families that it may read, as indexes into `Schema::families`.
+    pub read: Vec<usize>,
+    /// The families that it may read and write.
+    pub write: Vec<usize>,
+    /// Whether it also reaches the `was` names of all these families and of its own, as a service does during a rename.
+    pub old_names: bool,
 }

@@ -83,8 +83,8 @@ fn uses_of(preset: &Preset, samples: &[Sample<'_>]) -> Vec<String> {
     let strong = preset.signatures.iter().map(|signature| (signature, false));
     let mut prefixes = BTreeSet::new();
     for (signature, is_weak) in strong.chain(preset.weak_signatures.iter().map(|signature| (signature, true))) {
-        let anchor = family(signature[0]);
-        let is_plausible = |prefix: &String| !is_weak || prefix.ends_with(preset.default_prefix);
+        let anchor = family(&signature[0]);
+        let is_plausible = |prefix: &String| !is_weak || prefix.ends_with(&preset.default_prefix);
         let mut found: BTreeSet<String> = prefixes_of(anchor, preset, schema.kinds.built_in(BuiltIn::Any), samples)
             .into_iter()
             .filter(is_plausible)
@@ -92,7 +92,7 @@ fn uses_of(preset: &Preset, samples: &[Sample<'_>]) -> Vec<String> {
         if found.len() > MAX_PREFIXES {
             found.clear();
         }
-        for prefix in found.into_iter().chain([preset.default_prefix.into()]) {
+        for prefix in found.into_iter().chain([preset.default_prefix.clone()]) {
             if signature.iter().all(|name| matching(family(name), preset, &prefix, samples).next().is_some()) {
                 prefixes.insert(prefix);
             }
@@ -103,10 +103,12 @@ fn uses_of(preset: &Preset, samples: &[Sample<'_>]) -> Vec<String> {
         if prefix != preset.default_prefix {
             options.push(format!("prefix = {}", quoted(&prefix)));
         }
-        if let Some(list) = preset.list {
-            let values = matching(family(list.learned_from), preset, &prefix, samples).filter_map(plain_text);
+        if let Some(list) = &preset.list
+            && let Some(source) = &list.learned_from
+        {
+            let values = matching(family(source), preset, &prefix, samples).filter_map(plain_text);
             let values: BTreeSet<_> =
-                values.filter(|value| !list.defaults.contains(&&**value)).map(|value| quoted(&value)).collect();
+                values.filter(|value| !list.defaults.contains(value)).map(|value| quoted(&value)).collect();
             if (1..=200).contains(&values.len()) {
                 options.push(format!("{} = [{}]", list.option, Vec::from_iter(values).join(", ")));
             }
@@ -127,7 +129,7 @@ fn plain_text(bytes: &[u8]) -> Option<String> {
 
 /// The family's pattern with `start` in place of the marker and its joiner. `None` if it takes no prefix.
 fn with_start(family: &Family, preset: &Preset, start: Vec<Part>) -> Option<Pattern> {
-    let marker = [MARKER, preset.joiner].concat();
+    let marker = [MARKER, &preset.joiner].concat();
     let first = Part::Literal(family.pattern.literal_prefix().strip_prefix(marker.as_bytes())?.to_vec());
     Some(Pattern::from_parts(start.into_iter().chain([first]).chain(family.pattern.parts()[1..].iter().cloned())))
 }
@@ -148,13 +150,13 @@ fn matching<'n>(
     prefix: &str,
     samples: &[Sample<'n>],
 ) -> impl Iterator<Item = &'n [u8]> {
-    let start = if prefix.is_empty() { String::new() } else { [prefix, preset.joiner].concat() };
+    let start = if prefix.is_empty() { String::new() } else { [prefix, &preset.joiner].concat() };
     let pattern = with_start(family, preset, vec![Part::Literal(start.into())]).unwrap_or(family.pattern.clone());
     values_in(pattern, family, samples).map(|mut values| values.pop().unwrap_or_default())
 }
 
 fn prefixes_of(anchor: &Family, preset: &Preset, any: Arc<Kind>, samples: &[Sample<'_>]) -> BTreeSet<String> {
-    let start = vec![Part::unnamed(any), Part::Literal(preset.joiner.into())];
+    let start = vec![Part::unnamed(any), Part::Literal(preset.joiner.clone().into())];
     let found = with_start(anchor, preset, start).into_iter().flat_map(|pattern| values_in(pattern, anchor, samples));
     found.map(|values| values[0]).collect::<BTreeSet<_>>().into_iter().filter_map(plain_text).collect()
 }

@@ -3,7 +3,6 @@
 use keyward_audit::{
     Criteria, FamilyFinder, Key, LibraryClues, Outcome, Scope, SelectError, Selected, ValueType, route_entry,
 };
-use keyward_schema::preset::{PRESETS, Preset};
 use keyward_schema::{Classifier, Env, Role, Route, Schema, Verdict};
 
 use crate::Result;
@@ -152,6 +151,5 @@ fn may_share_server(ours: &Env, theirs: &Env) -> bool {
 }
 
 fn lists_its_queues(schema: &Schema) -> bool {
-    let is_used = |preset: &&Preset| schema.families.iter().any(|family| family.preset.as_deref() == Some(preset.name));
-    PRESETS.iter().filter(is_used).any(|preset| preset.list.is_some())
+    schema.uses.iter().filter_map(|used| used.preset.list.as_ref()).any(|list| list.kind == "queue")
 }

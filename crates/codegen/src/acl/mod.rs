@@ -2,18 +2,24 @@
 
 mod commands;
 mod globs;
+mod rights;
+mod scope;
 mod trespasses;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use keyward_schema::{Env, Family, Form, Level, Route, Schema, nearest};
+use keyward_schema::{Env, Family, Level, Schema};
 
 use crate::{Error, Generated};
-use globs::Glob;
+use globs::{Glob, without_covered};
+use rights::{Owner, Rights};
+use scope::Scope;
 use trespasses::Trespasses;
 
+/// Which users to make, and in what form.
 #[derive(Default)]
 pub struct Options<'o> {
+    /// The env whose prefix and `only` limit the users.
     pub env: Option<&'o Env>,
     /// Parameters and the values that they are limited to, on top of the env's `only`.
     pub values: &'o [(String, String)],
@@ -21,65 +27,47 @@ pub struct Options<'o> {
     pub as_commands: bool,
 }
 
+/// Makes a line for each user, with remarks on where a user has too much or may lack something.
 pub fn generate(schema: &Schema, options: &Options<'_>) -> Result<Generated, Error> {
-    let prefix = options.env.map_or("", |env| &env.prefix);
-    let limits = limits(schema, options)?;
-    let mut users = Users { schema, options, prefix, limits, names: BTreeSet::new(), made: Generated::default() };
+    let scope = Scope::new(schema, options.env, options.values)?;
+    let mut users = Users { schema, options, names: BTreeSet::new(), made: Generated::default() };
     let (audit, repair) = (users.name("keyward-audit"), users.name("keyward-repair"));
 
-    let mut by_owner: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-    for (index, family) in schema.families.iter().enumerate() {
-        family.owner.iter().for_each(|owner| by_owner.entry(owner).or_default().push(index));
+    let claimants = trespasses::claimants(schema, scope.prefix);
+    let mut trespasses = Trespasses::new(&claimants, schema.naming.separator);
+    for (owner_name, owner) in rights::owners(schema) {
+        let (name, rights) = (users.name(owner_name), owner.rights(&scope));
+        users.add(&name, &rights);
+        let reached = trespasses.of(&without_covered(&rights.keys), &owner.writable(), &rights.library_globs);
+        reached.iter().for_each(|what| users.warn(format!("user `{name}` also reaches {what}")));
+        let read = trespasses.of(&without_covered(&rights.read_only_keys), &owner.readable(), &rights.library_globs);
+        read.iter().for_each(|what| users.warn(format!("user `{name}` also reads {what}")));
+        users.remark_on_owner(&name, owner_name, &owner, &rights);
     }
-    let claimants = trespasses::claimants(schema, prefix);
-    let trespasses = Trespasses::new(&claimants, schema.naming.separator);
-    by_owner.iter().for_each(|(owner, families)| users.add_owner(owner, families, &trespasses));
 
     // These two must reach the keys that no family claims, unless they are to stay within some values.
-    let mut everything = match options.values {
-        [] => vec![Glob::under(prefix)],
-        _ => schema.routes.iter().flat_map(|route| users.globs(route)).collect(),
+    let keys = match options.values {
+        [] => vec![Glob::under(scope.prefix)],
+        _ => schema.routes.iter().flat_map(|route| scope.globs(route)).collect(),
     };
-    users.add(&audit, &everything, &commands::audit());
-    if !prefix.is_empty() || !options.values.is_empty() {
-        everything.push(Glob::under(keyward_schema::STAGING_PREFIX));
-    }
-    users.add(&repair, &everything, &commands::repair());
+    let mut rights = Rights { keys, commands: commands::audit(), ..Rights::default() };
+    users.add(&audit, &rights);
+    rights.keys.push(Glob::under(keyward_schema::STAGING_PREFIX));
+    rights.commands = commands::repair();
+    users.add(&repair, &rights);
     users.remark_on_gaps();
     Ok(users.made)
-}
-
-fn limits(schema: &Schema, options: &Options<'_>) -> Result<BTreeMap<String, Vec<String>>, Error> {
-    let only = options.env.map(|env| env.only.clone()).unwrap_or_default();
-    let params = || schema.families.iter().flat_map(|family| family.pattern.params());
-    let mut chosen: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for (name, value) in options.values {
-        if !params().any(|param| param.name == *name) {
-            let names: BTreeSet<_> = params().map(|param| &*param.name).collect();
-            return Err(Error(format!("no family has a parameter `{name}`: {}", nearest(name, names))));
-        }
-        if !params().any(|param| param.name == *name && param.kind.accepts(value.as_bytes())) {
-            return Err(Error(format!("`{value}` is not a value that `{name}` can have")));
-        }
-        if only.get(name).is_some_and(|allowed| !allowed.contains(value)) {
-            return Err(Error(format!("the env's `only` does not allow {name}={value}")));
-        }
-        chosen.entry(name.clone()).or_default().push(value.clone());
-    }
-    Ok(only.into_iter().chain(chosen).collect())
 }
 
 struct Users<'s> {
     schema: &'s Schema,
     options: &'s Options<'s>,
-    prefix: &'s str,
-    limits: BTreeMap<String, Vec<String>>,
     names: BTreeSet<String>,
     made: Generated,
 }
 
 impl Users<'_> {
-    /// It names the env and the values too, so that users for several of them can share a server.
+    /// A user name that is not taken. It holds the env and the values, so that users for several of them can share a server.
     fn name(&mut self, stem: &str) -> String {
         let env = self.options.env.map(|env| &*env.name);
         let words: Vec<_> =
@@ -90,38 +78,58 @@ impl Users<'_> {
         candidates.find(|name| name != "default" && self.names.insert(name.clone())).expect("the numbers never run out")
     }
 
-    fn globs(&self, route: &Route) -> Vec<Glob> {
-        let fixed = self.schema.families[route.family].old_name(route.form).map(|old| &old.fixed);
-        let is_excluded =
-            |(name, value)| self.limits.get(name).is_some_and(|allowed: &Vec<_>| !allowed.contains(value));
-        if fixed.into_iter().flatten().any(is_excluded) {
-            return Vec::new();
+    fn add(&mut self, name: &str, rights: &Rights) {
+        let rules = |sign: &str, globs: Vec<String>| -> String {
+            // A server refuses any glob after one that matches everything.
+            let everything = globs.iter().any(|glob| glob == "*");
+            globs.iter().filter(|glob| !everything || *glob == "*").map(|glob| format!("{sign}{glob} ")).collect()
+        };
+        let texts = |globs| without_covered(globs).into_iter().map(Glob::text).collect();
+        let mut keys = rules("~", texts(&rights.keys));
+        if keys != "~* " {
+            keys += &rules("%R~", texts(&rights.read_only_keys));
         }
-        Glob::all_of(self.prefix, self.schema.pattern_of(route), |name| self.limits.get(name).cloned())
-    }
-
-    fn add_owner(&mut self, owner: &str, indexes: &[usize], trespasses: &Trespasses<'_>) {
-        let name = self.name(owner);
-        let globs: Vec<_> =
-            indexes.iter().flat_map(|&family| self.globs(&Route { family, form: Form::Current })).collect();
-        let families: Vec<&Family> = indexes.iter().map(|&index| &self.schema.families[index]).collect();
-        self.add(&name, &globs, &commands::owner(&families));
-        for trespass in trespasses.of(owner, &globs) {
-            self.made.remarks.push((Level::Warning, format!("user `{name}` also reaches {trespass}")));
-        }
-    }
-
-    fn add(&mut self, name: &str, globs: &[Glob], commands: &str) {
-        let mut seen = BTreeSet::new();
-        let mut keys: Vec<_> =
-            globs.iter().map(|glob| format!("~{} ", glob.text())).filter(|key| seen.insert(key.clone())).collect();
-        // A server refuses any glob after this one.
-        if seen.contains("~* ") {
-            keys = vec!["~* ".into()];
-        }
+        // Channels are all kept, since PSUBSCRIBE needs the very glob that it is given.
+        let channels = rules("&", rights.channels.iter().cloned().collect());
         // A new user is off and has no password.
         let start = if self.options.as_commands { format!("ACL SETUSER {name}") } else { format!("user {name} off") };
-        self.made.text += &format!("{start} resetkeys {}resetchannels -@all {commands}\n", keys.concat());
+        self.made.text += &format!("{start} resetkeys {keys}resetchannels {channels}-@all {}\n", rights.commands);
+    }
+
+    fn warn(&mut self, message: String) {
+        self.made.remarks.push((Level::Warning, message));
+    }
+
+    fn remark_on_owner(&mut self, name: &str, owner_name: &str, owner: &Owner<'_>, rights: &Rights) {
+        if !rights.read_only_keys.is_empty() {
+            self.warn(format!("Redis 6.2 has no read-only keys, and refuses the whole user `{name}`"));
+        }
+        let mut remarked = BTreeSet::new();
+        for used in &owner.uses {
+            let preset = used.preset;
+            if let Some(list) = preset.list.as_ref().filter(|_| used.listed.is_empty() && used.key_prefix.is_empty()) {
+                let option = &list.option;
+                self.warn(format!("user `{name}` reaches every team's {option}; list its own as `{option}` in `use`"));
+            }
+            if !remarked.insert(preset.name) {
+                continue;
+            }
+            for withheld in &preset.withheld {
+                // Listed commands are alternatives, by the library's version. All the channels are needed.
+                let has_command = withheld.commands.iter().any(|command| owner.grants.commands.contains(command));
+                let has_channel = |channel: &String| rights.channels.contains(channel);
+                let grant = match withheld.commands.first() {
+                    Some(command) if !has_command => format!("commands = [{command:?}]"),
+                    None if !withheld.channels.iter().all(has_channel) => format!("channels = {:?}", withheld.channels),
+                    _ => continue,
+                };
+                let message = format!(
+                    "{}: for {}, add {grant} to [owners.{owner_name:?}]; that shows it what other teams do",
+                    preset.name, withheld.needed_for
+                );
+                self.made.remarks.push((Level::Note, message));
+            }
+        }
     }
 
     fn remark_on_gaps(&mut self) {
@@ -136,7 +144,7 @@ impl Users<'_> {
         remark(Level::Warning, "these have no owner, so no user is made for them".into(), &|family| {
             family.owner.is_none()
         });
-        remark(Level::Warning, "add the commands of these families' module types by hand".into(), &|family| {
+        remark(Level::Warning, "grant the commands of these families' module types under [owners]".into(), &|family| {
             family.types.iter().any(|name| commands::of_type(name).is_none())
         });
         remark(
@@ -147,11 +155,6 @@ impl Users<'_> {
                     |name: &str| commands::of_type(name).is_some() && !commands::CORE_TYPES.contains(&name);
                 family.owner.is_some() && family.types.iter().any(|name| is_optional(name))
             },
-        );
-        remark(
-            Level::Note,
-            "these libraries may also need channels, INFO or SCAN, which no owner gets".into(),
-            &|family| family.preset.is_some() && family.owner.is_some(),
         );
         for name in self.options.values.iter().map(|(name, _)| name).collect::<BTreeSet<_>>() {
             remark(Level::Note, format!("these have no `{name}`, so all of their keys stay in reach"), &|family| {

@@ -261,7 +261,7 @@ impl Loader {
     }
 
     /// Says so at `span`, if there are.
-    fn has_too_many_mistakes(&mut self, span: &Span) -> bool {
+    pub(super) fn has_too_many_mistakes(&mut self, span: &Span) -> bool {
         if self.diagnostics.len() >= MAX_MISTAKES {
             self.error(span, "there are more than the limit of 1,000 mistakes, so the check stops here");
             self.is_past_a_limit = true;

@@ -4,10 +4,12 @@ mod envs;
 mod family;
 mod files;
 mod node;
+mod owners;
 mod routes;
 mod settings;
 mod uses;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::{Diagnostic, Level, Schema, Span};
@@ -15,8 +17,9 @@ use node::Node;
 
 pub const FILE_NAME: &str = "keyward.toml";
 
-const SECTIONS: [&str; 9] = ["version", "use", "include", "naming", "limits", "kinds", "keys", "rules", "envs"];
-const ROOT_ONLY_SECTIONS: [&str; 4] = ["naming", "limits", "rules", "envs"];
+const SECTIONS: [&str; 10] =
+    ["version", "use", "include", "naming", "limits", "kinds", "keys", "rules", "envs", "owners"];
+const ROOT_ONLY_SECTIONS: [&str; 5] = ["naming", "limits", "rules", "envs", "owners"];
 
 pub struct Loaded {
     /// Only fit for use if there are no errors: what was wrong is left out of it.
@@ -62,6 +65,8 @@ struct Loader {
     together: Vec<(String, Span)>,
     /// Names of families that had mistakes, so that mentioning one is not a second mistake.
     broken_families: Vec<String>,
+    /// Names of the presets' families that claim a key only when no other family's pattern does.
+    fallback_families: BTreeSet<String>,
 }
 
 impl Loader {
@@ -93,6 +98,7 @@ impl Loader {
                 self.check_family_names();
                 self.order_routes();
                 root.get("envs").inspect(|node| self.read_envs(node));
+                root.get("owners").inspect(|node| self.read_owners(node));
             }
         }
         self.diagnostics.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| (span.file, span.range.start)));

@@ -22,8 +22,10 @@ impl Loader {
             );
             return;
         }
+        let is_fallback = |route: &Route| self.fallback_families.contains(&self.schema.families[route.family].name);
+        let (fallbacks, current): (Vec<_>, Vec<_>) = current.into_iter().partition(is_fallback);
         // Any `pattern` beats every old name.
-        self.schema.routes = [self.ordered(&current), self.ordered(&old)].concat();
+        self.schema.routes = [self.ordered(&current), self.ordered(&fallbacks), self.ordered(&old)].concat();
         for route in old {
             let (family, span) = self.place_of(route);
             if shape(self.schema.pattern_of(&route)).eq(shape(&family.pattern)) {
