@@ -15,5 +15,7 @@ need lua-language-server lua-language-server -
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 echo '{"runtime.version": "Lua 5.1", "diagnostics.globals": ["redis", "KEYS", "ARGV"]}' >"$scratch/settings.json"
-lua-language-server --check crates/change/src/server --checklevel Warning --configpath "$scratch/settings.json" \
-  --logpath "$scratch" --metapath "$scratch"
+for folder in crates/change/src/server crates/codegen/templates; do
+  lua-language-server --check "$folder" --checklevel Warning --configpath "$scratch/settings.json" \
+    --logpath "$scratch" --metapath "$scratch"
+done
