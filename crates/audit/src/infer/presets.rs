@@ -106,7 +106,15 @@ fn uses_of(preset: &Preset, samples: &[Sample<'_>]) -> Vec<String> {
         if let Some(list) = &preset.list
             && let Some(source) = &list.learned_from
         {
-            let values = matching(family(source), preset, &prefix, samples).filter_map(plain_text);
+            // A more specific family may claim the key, as with the bindings of Celery's control commands.
+            let (source, mut classifier) = (family(source), Classifier::new(&schema, None));
+            let is_of_source = |value: &&[u8]| match classifier.classify(&source.pattern.build(|_| value)) {
+                Verdict::Claimed { route, .. } => {
+                    schema.families[schema.routes[route as usize].family].name == source.name
+                }
+                _ => false,
+            };
+            let values = matching(source, preset, &prefix, samples).filter(is_of_source).filter_map(plain_text);
             let values: BTreeSet<_> =
                 values.filter(|value| !list.defaults.contains(value)).map(|value| quoted(&value)).collect();
             if (1..=200).contains(&values.len()) {

@@ -203,6 +203,14 @@ fn with_a_schema_only_the_rest_is_inferred_and_spellings_are_pointed_out() {
 }
 
 #[test]
+fn the_exchanges_of_celerys_own_commands_are_not_taken_for_queues() {
+    let keys =
+        ["mail", "celery.pidbox", "celeryev"].map(|name| key(format!("_kombu.binding.{name}")).of(ValueType::Set));
+    let text = infer(&keys).inferred_text;
+    assert!(text.contains(r#"queues = ["mail"]"#), "{text}");
+}
+
+#[test]
 fn a_library_is_recognised_by_its_signature_and_not_by_a_bare_name() {
     let of_type = |(name, value_type)| key(format!("jobs:mail:{name}")).of(value_type);
     let keys = [("meta", ValueType::Hash), ("id", ValueType::String), ("events", ValueType::Stream)].map(of_type);
