@@ -7,8 +7,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use keyward_live::Interrupt;
-use keyward_schema::Level;
+use keyward_core::{Interrupt, Level};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -19,22 +18,11 @@ const GRACE: Duration = Duration::from_secs(3);
 
 static FLAG: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
 static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-static IS_CHANGING: AtomicBool = AtomicBool::new(false);
+static IS_WRITING: AtomicBool = AtomicBool::new(false);
 
-/// While it lives, only a second signal ends the process: a server that stalls must not leave keys half moved.
-pub struct Changing(());
-
-impl Changing {
-    pub fn begin() -> Self {
-        IS_CHANGING.store(true, Ordering::Relaxed);
-        Self(())
-    }
-}
-
-impl Drop for Changing {
-    fn drop(&mut self) {
-        IS_CHANGING.store(false, Ordering::Relaxed);
-    }
+/// While this is set, only a second signal ends the process: a server that stalls must not leave keys half moved.
+pub fn set_writing(is_writing: bool) {
+    IS_WRITING.store(is_writing, Ordering::Relaxed);
 }
 
 pub fn flag() -> &'static Interrupt {
@@ -48,9 +36,9 @@ pub fn listen() -> std::io::Result<()> {
         flag().raise();
         thread::spawn(|| {
             thread::sleep(GRACE);
-            if IS_CHANGING.load(Ordering::Relaxed) {
+            if IS_WRITING.load(Ordering::Relaxed) {
                 tell(Level::Note, "waiting for the server to finish this batch; a second signal quits at once");
-                while IS_CHANGING.load(Ordering::Relaxed) {
+                while IS_WRITING.load(Ordering::Relaxed) {
                     thread::sleep(GRACE);
                 }
                 thread::sleep(GRACE);

@@ -11,8 +11,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use keyward_schema::{Level, without_passwords};
-use keyward_view::text::{safe, style_of, styled};
+use keyward_core::text::safe;
+use keyward_core::{Level, without_passwords};
+use keyward_view::text::{style_of, styled};
 
 /// Gives a Redis or Valkey keyspace a schema.
 #[derive(Parser)]

@@ -1,25 +1,19 @@
-//! Finds and loads the schema, and picks the env.
+//! Finds and loads the schema.
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use keyward_audit::{Scope, rules};
-use keyward_schema::{Address, FILE_NAME, Loaded, Schema, nearest, units};
+use keyward_audit::rules;
+use keyward_core::units;
+use keyward_schema::{FILE_NAME, Loaded, Schema};
+use keyward_source::SchemaChoice;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct SchemaArgs {
     /// The schema [default: keyward.toml in this folder or above it]
     #[arg(short, long, value_name = "FILE")]
     pub schema: Option<PathBuf>,
-}
-
-/// A schema if there is one, and the env that is being looked at.
-#[derive(Default)]
-pub struct Setting {
-    schema: Schema,
-    env: Option<String>,
 }
 
 impl SchemaArgs {
@@ -39,8 +33,8 @@ impl SchemaArgs {
         })
     }
 
-    pub fn load(&self) -> Result<Setting> {
-        Ok(Setting { schema: self.path().map(|path| load_valid(&path)).transpose()?.unwrap_or_default(), env: None })
+    pub fn load(&self) -> Result<SchemaChoice> {
+        Ok(SchemaChoice::new(self.path().map(|path| load_valid(&path)).transpose()?))
     }
 }
 
@@ -63,35 +57,5 @@ pub fn load_valid(path: &Path) -> Result<Schema> {
     match loaded.errors().count() {
         0 => Ok(loaded.schema),
         errors => bail!("{} has {}", path.display(), units::counted(errors as u64, "error")),
-    }
-}
-
-impl Setting {
-    pub fn scope(&self) -> Scope<'_> {
-        let env = self.env.as_deref().and_then(|name| self.schema.env(name));
-        Scope { schema: &self.schema, is_declared: !self.schema.files.is_empty(), env }
-    }
-
-    pub fn choose_env(&mut self, name: &str) -> Result<()> {
-        if !self.scope().is_declared {
-            bail!("--env needs a schema that declares the env");
-        }
-        if self.schema.env(name).is_none() {
-            bail!("unknown env `{name}`: {}", nearest(name, self.schema.envs.iter().map(|env| &*env.name)));
-        }
-        self.env = Some(name.into());
-        Ok(())
-    }
-
-    /// An address equal to an env's `url` is that env. The keys of one report are judged as one env's.
-    pub fn choose_env_at(&mut self, addresses: &[Address]) -> Result<()> {
-        let envs = addresses.iter().flat_map(|address| self.schema.envs_at(address));
-        let names: BTreeSet<&str> = envs.map(|env| &*env.name).collect();
-        if names.len() > 1 {
-            bail!("this could be env {}; choose one with --env", Vec::from_iter(names).join(" or "));
-        }
-        let is_all_there = addresses.iter().all(|address| self.schema.envs_at(address).next().is_some());
-        self.env = names.first().filter(|_| is_all_there).map(|&name| name.into());
-        Ok(())
     }
 }

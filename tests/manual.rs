@@ -4,8 +4,9 @@ mod common;
 
 use std::{env, fs};
 
-use common::*;
 use keyward_audit::rules;
+
+use common::*;
 
 #[test]
 fn every_command_has_a_man_page_completions_and_an_example() {

@@ -1,20 +1,28 @@
 #!/usr/bin/env bash
-# Crates depend on each other in one direction only, and on nothing that they don't use.
+# Crates depend on each other in one direction only, and on nothing that they don't use. No files import each other
+# in a circle.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/lib.sh
 need jq jq jq
+need python3 python python3
 
 # What each crate may depend on. See docs/architecture.md.
 declare -A allowed=(
-  [schema]=""
-  [rdb]=""
-  [audit]="schema rdb"
-  [view]="schema audit"
-  [live]="schema audit"
-  [codegen]="schema audit view"
-  [change]="schema audit live view"
-  [watch]="schema audit live view"
+  [core]=""
+  [schema]="core"
+  [rdb]="core"
+  [client]="core"
+  [names]="core schema"
+  [infer]="core schema names"
+  [audit]="core schema rdb names infer"
+  [source]="core schema rdb client names audit"
+  [change]="core schema client names infer audit source"
+  [traffic]="core schema client names infer audit"
+  [code]="core schema"
+  [codegen]="core schema view" # Only the lint uses view.
+  [view]="core schema audit change traffic code"
+  [serve]="core schema client audit source view"
   [testkit]=""
   [bench]="testkit"
 )
@@ -31,4 +39,6 @@ done < <(cargo metadata --no-deps --format-version 1 | jq --raw-output '
   .packages[] | . as $package | .dependencies[] | select(.kind == null)
   | "\($package.name) \($package.manifest_path | ltrimstr(env.PWD + "/") | rtrimstr("Cargo.toml") + ".") \(.name)"')
 ((faults == 0)) || die "the crates' dependencies have $faults faults"
-say "The crates are layered as they should be."
+python3 .ci/checks/import_circles.py src/main.rs crates/*/src/lib.rs crates/bench/src/main.rs ||
+  die "move what both files need into a third"
+say "The crates and their files are layered as they should be."

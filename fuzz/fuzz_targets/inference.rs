@@ -1,8 +1,9 @@
 //! Any names, a line each. The inferred schema must load and claim every one of them.
 #![no_main]
 
-use keyward_audit::{Auditor, Batch, Encoding, Key, Options, Scope, ValueType};
-use keyward_schema::{Classifier, Schema, Verdict};
+use keyward_audit::{Auditor, Batch, Options};
+use keyward_core::{Encoding, Key, ValueType};
+use keyward_schema::{Scope, Classifier, Schema, Verdict};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let names = || text.split(|&byte| byte == b'\n');

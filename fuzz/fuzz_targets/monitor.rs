@@ -3,10 +3,9 @@
 
 use std::sync::LazyLock;
 
-use keyward_audit::Scope;
-use keyward_live::Value;
-use keyward_schema::Schema;
-use keyward_watch::traffic::{self, Options};
+use keyward_schema::{Scope, Schema};
+use keyward_client::Value;
+use keyward_traffic::Options;
 
 static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let text = "version = 1\n[keys.a]\npattern = 'a:{id}'\nttl = '1m'\nsensitive = 'id'\nwas = 'b{id}'";
@@ -46,12 +45,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         format!("+{second}.0 [0 host:1]{}\r\n", words.collect::<String>())
     });
     let (well_formed, scope) = (lines.collect::<String>(), Scope { schema: &SCHEMA, is_declared: true, env: None });
-    let replay = |feed| traffic::replay(scope, &command_table(), feed, &Options { top: 10, ..Options::default() });
+    let replay = |feed| keyward_traffic::replay(scope, &command_table(), feed, &Options { top: 10, ..Options::default() });
     let (raw, framed) = (replay(bytes), replay(well_formed.as_bytes()));
     assert!(framed.complete);
     for report in [raw, framed] {
         let by_family: u64 = report.families.iter().map(|family| family.load.counts.total()).sum();
         assert_eq!(by_family, report.totals.load.counts.total());
-        traffic::text(&report, Some(80), true);
+        keyward_view::text::traffic(&report, Some(80), true);
     }
 });

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use keyward_audit::report::Finding;
-use keyward_audit::{By, Options, Report, Scope};
-use keyward_schema::nearest;
+use keyward_audit::{By, Options, Report};
+use keyward_core::nearest;
+use keyward_schema::Scope;
 
 use super::options::{FailOn, Masking, completeness};
 use crate::Status;

@@ -2,10 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use keyward_audit::rules;
-use keyward_codegen::changes;
-use keyward_schema::{Diagnostic, Level, Schema, units};
-use keyward_view::text::safe;
-use serde_json::json;
+use keyward_view::diagnostics::{json, text};
 
 use super::options::{FailOn, Layout, TextOrJson};
 use crate::Status;
@@ -45,35 +42,10 @@ pub fn run(args: Args) -> Result<Status> {
     let old = old.filter(|_| loaded.errors().next().is_none());
     let keyward_schema::Loaded { schema, mut diagnostics } = loaded;
     diagnostics.extend(rules::check_schema(&schema));
-    diagnostics.extend(old.iter().flat_map(|old| changes::compare(old, &schema)));
+    diagnostics.extend(old.iter().flat_map(|old| keyward_schema::compare(old, &schema)));
     match args.layout.format {
         TextOrJson::Text => output.finish_with_text(&text(&schema, &diagnostics))?,
         TextOrJson::Json => output.finish_with_json(&json(&schema, &diagnostics))?,
     }
     Ok(args.fail_on.status(diagnostics.iter().map(|diagnostic| diagnostic.level)))
-}
-
-fn text(schema: &Schema, diagnostics: &[Diagnostic]) -> String {
-    let rendered: String = diagnostics.iter().map(|diagnostic| diagnostic.render(&schema.files) + "\n\n").collect();
-    let [errors, warnings] = [Level::Error, Level::Warning].map(|level| {
-        units::counted(diagnostics.iter().filter(|diagnostic| diagnostic.level == level).count() as u64, level.name())
-    });
-    let families = units::counted(schema.families.len() as u64, "family");
-    format!("{rendered}{}: {families}, {errors}, {warnings}\n", safe(&schema.files[0].path))
-}
-
-fn json(schema: &Schema, diagnostics: &[Diagnostic]) -> serde_json::Value {
-    let findings = diagnostics.iter().map(|diagnostic| {
-        let position = diagnostic.span.as_ref().map(|span| span.position(&schema.files));
-        json!({
-            "severity": diagnostic.level,
-            "rule": diagnostic.rule,
-            "message": diagnostic.message,
-            "help": diagnostic.help,
-            "file": diagnostic.span.as_ref().map(|span| &schema.files[span.file].path),
-            "line": position.map(|(line, _)| line),
-            "column": position.map(|(_, column)| column),
-        })
-    });
-    json!({ "format": 1, "families": schema.families.len(), "findings": findings.collect::<Vec<_>>() })
 }

@@ -1,15 +1,14 @@
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
-use keyward_audit::{Key, explain, rules};
-use keyward_live::{Probes, Wanted};
-use keyward_schema::nearest;
+use keyward_audit::{explain, rules};
+use keyward_core::nearest;
 use keyward_view::text;
 
 use super::options::{Layout, Masking, TextOrJson, name_bytes};
 use crate::Status;
 use crate::output::OutputArgs;
-use crate::source::{Lengths, Request, SourceArgs, Sources, require_whole};
+use crate::source::SourceArgs;
 
 /// Say whose a key is and whether it may be deleted, or what a rule means
 #[derive(clap::Args)]
@@ -47,27 +46,11 @@ pub fn run(args: Args) -> Result<Status> {
     }
     let name = name_bytes(args.key.unwrap_or_default().as_encoded_bytes());
     let sources = args.source.open()?;
-    let found = (!sources.is_empty()).then(|| look_up(&sources, &name)).transpose()?;
+    let found = (!sources.is_empty()).then(|| sources.look_up(&name)).transpose()?;
     let explanation = explain(sources.scope(), &name, found.as_deref(), args.masking.reveal);
     match args.layout.format {
         TextOrJson::Text => output.finish_with_text(&text::explanation(&explanation, width))?,
         TextOrJson::Json => output.finish_with_json(&explanation)?,
     }
     Ok(Status::Clean)
-}
-
-/// Each key of this name, with the time at which it was seen.
-fn look_up<'n>(sources: &Sources, name: &'n [u8]) -> Result<Vec<(Key<'n>, i64)>> {
-    let mut found = Vec::new();
-    let request = Request { wanted: Wanted::Named(name.into()), probes: Probes::ALL, lengths: Lengths::All };
-    let read = sources.read(&request, |batch| {
-        let is_wanted =
-            |key: &Key<'_>| key.name == name && key.expire_at_ms.is_none_or(|deadline| deadline > batch.now_ms);
-        found.extend(batch.keys().filter(is_wanted).map(|key| (Key { name, ..key }, batch.now_ms)));
-        Ok(())
-    })?;
-    require_whole(&read, "the key could not be looked up")?;
-    // Databases are asked together, and answer in any order.
-    found.sort_by_key(|(key, _)| key.db);
-    Ok(found)
 }

@@ -8,7 +8,8 @@ use bstr::ByteSlice;
 use clap::builder::PossibleValue;
 use keyward_codegen::builders::{self, Language};
 use keyward_codegen::{Generated, acl, catalogue};
-use keyward_schema::{Level, Schema, nearest};
+use keyward_core::{Level, nearest};
+use keyward_schema::Schema;
 
 use crate::output::OutputArgs;
 use crate::schema::{self, SchemaArgs};
@@ -111,7 +112,7 @@ pub fn run(args: Args) -> Result<Status> {
         Target::Builders(language) => args.builders(&schema, language)?,
         Target::Acl => args.acl(&schema)?,
         Target::Docs => catalogue::generate(&schema, args.owner.as_deref()),
-        Target::Alerts => Generated { text: keyward_watch::alerts(&schema), ..Generated::default() },
+        Target::Alerts => Generated { text: keyward_serve::alerts(&schema), ..Generated::default() },
     };
     generated.remarks.iter().for_each(|(level, message)| tell(*level, message));
     if args.check {

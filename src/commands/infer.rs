@@ -1,10 +1,11 @@
 use anyhow::Result;
 use keyward_audit::Options;
-use keyward_schema::units;
+use keyward_core::units;
+use keyward_source::require_whole;
 
 use crate::Status;
 use crate::output::OutputArgs;
-use crate::source::{SourceArgs, require_whole};
+use crate::source::SourceArgs;
 
 /// Print a schema for the keys that are there; with --schema, only for those that it lacks
 #[derive(clap::Args)]

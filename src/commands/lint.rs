@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use keyward_codegen::lint::{self, render};
-use keyward_schema::Level;
+use keyward_core::Level;
 
 use super::options::FailOn;
 use crate::output::OutputArgs;

@@ -6,7 +6,8 @@ use std::ffi::OsString;
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use keyward_audit::{Criteria, Report};
-use keyward_schema::{Level, Part, Pattern, escape_glob};
+use keyward_core::Level;
+use keyward_schema::{Part, Pattern, escape_glob};
 use keyward_view::key_list::unquote;
 
 use crate::Status;

@@ -1,19 +1,16 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use keyward_audit::{Options, Report};
-use keyward_schema::{Level, units, without_passwords};
-use keyward_watch::serve::{Board, Site};
+use keyward_audit::Options;
+use keyward_core::units;
+use keyward_serve::{AuditStore, Site, keep_auditing};
 
 use super::options::Masking;
-use crate::source::{SourceArgs, Sources, require_whole};
-use crate::{Status, interrupt, tell};
-
-/// After a failure the next try comes this soon, and then twice as late each time, up to the interval.
-const FIRST_RETRY: Duration = Duration::from_secs(15);
+use crate::source::SourceArgs;
+use crate::{Status, tell};
 
 /// Audit on a schedule, and serve the latest page, its JSON and Prometheus metrics
 #[derive(clap::Args)]
@@ -56,44 +53,10 @@ pub fn run(args: Args) -> Result<Status> {
     // The site is of use even if nobody reads this.
     _ = writeln!(io::stdout(), "Serving http://{}/", site.address());
 
-    let board = Arc::new(Board::new(args.interval));
-    let shared = Arc::clone(&board);
+    let store = Arc::new(AuditStore::new(args.interval));
+    let shared = Arc::clone(&store);
     thread::spawn(move || site.serve(shared));
-    keep_auditing(&args, &mut sources, &board);
+    let options = Options { reveal: args.masking.reveal, no_presets: args.no_presets, ..Options::default() };
+    keep_auditing(&mut sources, &options, &store, tell);
     Ok(Status::Clean)
-}
-
-/// Until it is interrupted.
-fn keep_auditing(args: &Args, sources: &mut Sources, board: &Board) {
-    let mut retry: Option<Duration> = None;
-    loop {
-        board.begin_audit();
-        let start = Instant::now();
-        match audit(args, sources) {
-            _ if interrupt::flag().check().is_err() => return,
-            Ok(report) => {
-                board.publish(&report, start.elapsed());
-                if retry.take().is_some() {
-                    tell(Level::Note, "audits work again");
-                }
-            }
-            Err(error) => {
-                tell(Level::Warning, &format!("the audit failed: {error:#}"));
-                board.fail(without_passwords(&format!("{error:#}")), start.elapsed());
-                retry = Some(retry.map_or(FIRST_RETRY, |last| last * 2).min(args.interval));
-            }
-        }
-        if interrupt::flag().sleep(retry.unwrap_or(args.interval)).is_err() {
-            return;
-        }
-    }
-}
-
-fn audit(args: &Args, sources: &mut Sources) -> Result<Report> {
-    sources.find_dumps_again(&args.source)?;
-    let report = sources
-        .audit(Options { reveal: args.masking.reveal, no_presets: args.no_presets, ..Options::default() })?
-        .report;
-    require_whole(&report.sources, "it is incomplete")?;
-    Ok(report)
 }

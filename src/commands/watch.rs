@@ -3,16 +3,17 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use keyward_live::Topology;
-use keyward_schema::{Address, Level, units};
-use keyward_watch::traffic::{self, MAX_DURATION, Options};
+use keyward_client::Topology;
+use keyward_core::{Address, Level, units};
+use keyward_source::SchemaChoice;
+use keyward_traffic::{MAX_DURATION, Options};
 use signal_hook::consts::SIGTSTP;
 use signal_hook::iterator::Signals;
 
 use super::options::{FailOn, Layout, Masking, TextOrJson};
 use crate::output::OutputArgs;
-use crate::schema::{SchemaArgs, Setting};
-use crate::source::watching::ConnectArgs;
+use crate::schema::SchemaArgs;
+use crate::source::ConnectArgs;
 use crate::{Status, interrupt, tell};
 
 /// Show the traffic by family, the hot keys, and which clients break the schema
@@ -70,9 +71,10 @@ pub fn run(args: Args) -> Result<Status> {
     let limit = units::exact_duration(MAX_DURATION);
     ensure!(!duration.is_zero() && duration <= MAX_DURATION, "--duration must be more than 0, and at most {limit}");
     ensure!(!max_lag.is_zero(), "--max-lag must be more than 0");
-    ensure!(!args.connect.has_rate(), "--rate can't slow a watch: what it has not read piles up in the server");
-    let (setting, address) = place(&args)?;
-    let dialer = args.connect.dialers(std::slice::from_ref(&address))?.remove(0);
+    let connect = args.connect.options();
+    ensure!(connect.rate.is_none(), "--rate can't slow a watch: what it has not read piles up in the server");
+    let (schema, address) = place(&args)?;
+    let dialer = connect.dialers(std::slice::from_ref(&address), interrupt::flag())?.remove(0);
     let output = args.output.open()?;
     let topology = Topology::discover(&dialer, &address).with_context(|| address.to_string())?;
 
@@ -92,10 +94,11 @@ pub fn run(args: Args) -> Result<Status> {
         reveal,
         stop: interrupt::flag().clone(),
     };
-    let traffic = traffic::watch(setting.scope(), &dialer, &topology, &options).with_context(|| address.to_string())?;
+    let traffic =
+        keyward_traffic::watch(schema.scope(), &dialer, &topology, &options).with_context(|| address.to_string())?;
     match args.layout.format {
         TextOrJson::Text => {
-            let text = traffic::text(&traffic, output.width(), args.all);
+            let text = keyward_view::text::traffic(&traffic, output.width(), args.all);
             output.finish_with_text(&text)?;
         }
         TextOrJson::Json => output.finish_with_json(&traffic)?,
@@ -104,15 +107,15 @@ pub fn run(args: Args) -> Result<Status> {
     Ok(if traffic.complete { findings } else { Status::Incomplete })
 }
 
-fn place(args: &Args) -> Result<(Setting, Address)> {
+fn place(args: &Args) -> Result<(SchemaChoice, Address)> {
     const HINT: &str = "name a running server by its address, such as redis://localhost";
-    let mut setting = if args.no_schema { Setting::default() } else { args.schema.load()? };
+    let mut schema = if args.no_schema { SchemaChoice::default() } else { args.schema.load()? };
     ensure!(args.address.as_deref().is_none_or(Address::is_meant), HINT);
     let given = args.address.as_deref().map(str::parse::<Address>).transpose()?;
     match &args.env {
-        Some(name) => setting.choose_env(name)?,
-        None => setting.choose_env_at(given.as_slice())?,
+        Some(name) => schema.choose_env(name)?,
+        None => schema.choose_env_at(given.as_slice())?,
     }
-    let address = given.or_else(|| setting.scope().env?.url.clone()).context(HINT)?;
-    Ok((setting, address))
+    let address = given.or_else(|| schema.scope().env?.url.clone()).context(HINT)?;
+    Ok((schema, address))
 }

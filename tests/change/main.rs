@@ -18,9 +18,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
-use common::Run;
 use keyward_testkit::{Server, Target, wait_until};
 use tempfile::TempDir;
+
+use common::Run;
 
 const SCHEMA: &str = "
 version = 1

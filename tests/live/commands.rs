@@ -140,7 +140,7 @@ fn split_entity_promises_no_more_than_hashes_save() {
             let saved = number(&split["totals"]["memory"]).saturating_sub(number(&joined["totals"]["memory"]));
             let promised = list(&split["findings"]).find(|finding| finding["rule"] == "split-entity").map(|finding| {
                 let (_, size) = finding["message"].as_str().unwrap().split_once("about ").unwrap();
-                keyward_schema::units::parse_size(size.trim_end_matches(" or more")).unwrap()
+                keyward_core::units::parse_size(size.trim_end_matches(" or more")).unwrap()
             });
             // The figure is rounded.
             assert!(promised.is_none_or(|promised| promised <= saved + 100), "{promised:?} of {saved} for {value}");

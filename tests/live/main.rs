@@ -14,10 +14,11 @@ mod topologies;
 use std::collections::BTreeMap;
 use std::process::{Child, Command, Stdio};
 
-use common::{Run, count_of as count, finish, list, number, signal};
 use keyward_testkit::{Server, Shop, Target, Truth, wait_until};
 use serde_json::Value;
 use tempfile::TempDir;
+
+use common::{Run, count_of as count, finish, list, number, signal};
 
 /// A folder to run keyward in.
 struct Desk(TempDir);

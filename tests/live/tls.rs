@@ -56,7 +56,7 @@ fn a_servers_own_certificate_must_be_in_date_and_bear_a_name_that_is_asked_for()
 /// A real server refuses to start with a key that is not its certificate's.
 #[test]
 fn a_copy_of_the_certificate_without_its_key_is_refused() {
-    let (tls, provider) = (Tls::self_signed(SelfSigned::Version1), keyward_live::cryptography());
+    let (tls, provider) = (Tls::self_signed(SelfSigned::Version1), keyward_client::cryptography());
     let other_key = PrivateKeyDer::from_pem_file(Tls::generate().client_key()).unwrap();
     let chain = vec![CertificateDer::from_pem_file(tls.server_cert()).unwrap()];
     let copy = CertifiedKey::new(chain, provider.key_provider.load_private_key(other_key).unwrap());

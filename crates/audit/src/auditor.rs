@@ -1,18 +1,18 @@
 //! Counts batches of keys into tallies.
 
-use keyward_schema::{BuiltIn, Param, Part, Pattern, Schema, Verdict};
+use keyward_core::Key;
+use keyward_infer::{FamilyFinder, Inference, Inferred};
+use keyward_names::Masker;
+use keyward_schema::{DeclaredGroup, Family, Pattern, Schema, Scope, Standing, Verdict};
 
-use crate::batch::has_expired;
-use crate::biggest::Biggest;
-use crate::both_forms::BothForms;
-use crate::breakdown::ByParam;
-use crate::group::{Group, env_entry};
-use crate::infer::{FamilyFinder, Grouper, Inferred};
-use crate::report::{NotChecked, Source};
-use crate::rules::{self, Applied, Context, FindingKeys, RuleId};
-use crate::sorter::Home;
-use crate::tally::Tally;
-use crate::{Batch, By, Commands, Masker, Report, Scope, Sorter, Standing, route_entry, summary};
+use crate::classify::{Batch, BatchClassifier, PolicyChecker, TallyId};
+use crate::report::{NotChecked, Report, Source, summary};
+use crate::rules::{self, Applied, Commands, Context, FindingKeys, RuleId, expiry_storm};
+use crate::stats::biggest::Biggest;
+use crate::stats::both_forms::BothForms;
+use crate::stats::breakdown::{By, ByParam};
+use crate::stats::group::Group;
+use crate::stats::tally::Tally;
 
 /// For the expiry times of all families together. Past it, the quiet stretches are forgotten.
 const DEADLINE_BYTES: usize = 14 << 20;
@@ -28,7 +28,7 @@ pub struct Options {
     pub commands: Commands,
 }
 
-pub struct Outcome {
+pub struct Audit {
     pub report: Report,
     /// The families of the undeclared keys.
     pub inferred: Schema,
@@ -46,10 +46,10 @@ pub struct Outcome {
 pub struct Auditor<'s> {
     scope: Scope<'s>,
     options: Options,
-    sorter: Sorter<'s>,
-    /// One for each of the judge's entries.
+    classifier: BatchClassifier<'s>,
+    /// One for each of the schema's groups.
     tallies: Vec<Tally>,
-    undeclared: Grouper<'s>,
+    undeclared: Inference<'s, Tally>,
     by_param: Option<ByParam<'s>>,
     biggest: Biggest,
     both_forms: BothForms,
@@ -60,12 +60,12 @@ pub struct Auditor<'s> {
 
 impl<'s> Auditor<'s> {
     pub fn new(scope: Scope<'s>, options: Options) -> Self {
-        let undeclared = Grouper::new(scope);
-        let sorter = Sorter::new(scope, undeclared.finder());
+        let undeclared = Inference::new(scope);
+        let classifier = BatchClassifier::new(scope, undeclared.finder());
         Self {
             scope,
-            tallies: vec![Tally::default(); sorter.judge.entries()],
-            sorter,
+            tallies: vec![Tally::default(); classifier.checker.group_count()],
+            classifier,
             undeclared,
             by_param: match &options.by {
                 Some(By::Param(param)) => Some(ByParam::new(scope.schema, param)),
@@ -80,25 +80,29 @@ impl<'s> Auditor<'s> {
         }
     }
 
-    /// For a thread that has time to spare: a batch that it has sorted takes less to add.
-    pub fn sorter(&self) -> Sorter<'s> {
-        self.sorter.clone()
+    /// For a thread that has time to spare: a batch that it has classified takes less to add.
+    pub fn classifier(&self) -> BatchClassifier<'s> {
+        self.classifier.clone()
     }
 
     pub fn add(&mut self, batch: &mut Batch) {
-        self.sorter.sort(batch);
+        self.classifier.classify(batch);
         self.add_across_families(batch);
-        let (now_ms, may_have_tags) = (batch.now_ms, batch.sorted.may_have_tags);
-        for (home, judged) in batch.sorted.homes() {
-            let keys = judged.iter().map(|judged| (batch.key(judged.index as usize), judged.faults));
-            match home {
-                Home::Entry(entry) => self.tallies[entry].add_all(keys, now_ms, may_have_tags),
-                Home::Shape(shape) => self.undeclared.tally(shape).add_all(keys, now_ms, may_have_tags),
-                Home::Waiting => keys.for_each(|(key, _)| self.undeclared.keep(&key, now_ms)),
-                Home::Expired => self.expired += judged.len() as u64,
+        let (now_ms, may_have_tags) = (batch.now_ms, batch.grouped.may_have_tags);
+        for (tally, checked) in batch.grouped.tallies() {
+            let keys = checked.iter().map(|checked| (batch.key(checked.index as usize), checked.faults));
+            match tally {
+                TallyId::Declared(group) => {
+                    self.tallies[group].add_all(keys, now_ms, may_have_tags, rules::SHOWING_BIGGEST)
+                }
+                TallyId::Shape(shape) => {
+                    self.undeclared.tally(shape).add_all(keys, now_ms, may_have_tags, rules::SHOWING_BIGGEST)
+                }
+                TallyId::Waiting => keys.for_each(|(key, _)| self.undeclared.keep(&key, now_ms)),
+                TallyId::Expired => self.expired += checked.len() as u64,
             }
         }
-        self.undeclared.make_room(&self.sorter.judge);
+        self.undeclared.make_room(count_undeclared(&self.classifier.checker));
         self.keys_since_memory_check += batch.len();
         if self.keys_since_memory_check >= KEYS_BETWEEN_MEMORY_CHECKS {
             self.keys_since_memory_check = 0;
@@ -107,7 +111,7 @@ impl<'s> Auditor<'s> {
     }
 
     fn add_across_families(&mut self, batch: &Batch) {
-        let keys = || batch.classified().filter(|(key, _)| !has_expired(key, batch.now_ms));
+        let keys = || batch.classified().filter(|(key, _)| !key.has_expired(batch.now_ms));
         self.biggest.add(batch);
         self.both_forms.add(batch);
         if let Some(by_param) = &mut self.by_param {
@@ -130,19 +134,22 @@ impl<'s> Auditor<'s> {
         }
     }
 
-    pub fn finish(mut self, mut sources: Vec<Source>) -> Outcome {
+    pub fn finish(mut self, mut sources: Vec<Source>) -> Audit {
         if let Some(source) = sources.first_mut().filter(|_| self.has_forgotten_deadlines) {
             let reason = "for the smallest bursts; there were too many different expiry times to keep";
-            source.not_checked.push(NotChecked { rule: "expiry-storm".into(), reason: reason.into() });
+            source.not_checked.push(NotChecked { rule: expiry_storm::RULE.name.into(), reason: reason.into() });
         }
         let Self { scope, options, .. } = self;
-        let mut inferred = self.undeclared.finish(scope, &self.sorter.judge, !options.no_presets);
+        let mut inferred =
+            self.undeclared.finish(scope, count_undeclared(&self.classifier.checker), !options.no_presets);
         count_both_forms(&self.both_forms, scope, &mut self.tallies, &mut inferred);
         let mut groups = declared_groups(scope.schema, self.tallies);
-        let standing = if scope.is_declared { Standing::Unknown } else { Standing::Inferred };
-        groups.extend(inferred.schema.families.iter().zip(inferred.tallies).filter(|(_, tally)| tally.keys() > 0).map(
-            |(family, tally)| Group::new(family.name.clone(), standing, family.pattern.clone(), Some(family), tally),
-        ));
+        let standing = scope.undeclared_standing();
+        groups.extend(
+            inferred.schema.families.iter().zip(inferred.tallies).filter(|(_, tally)| tally.keys() > 0).map(
+                |(family, tally)| group(family.name.clone(), standing, family.pattern.clone(), Some(family), tally),
+            ),
+        );
         let context = Context {
             scope,
             inferred: &inferred.schema,
@@ -159,7 +166,7 @@ impl<'s> Auditor<'s> {
             Some(By::Owner) => Some(report.by_owner()),
             _ => self.by_param.map(|by_param| by_param.finish(options.reveal)),
         };
-        Outcome {
+        Audit {
             report,
             inferred: inferred.schema,
             inferred_text: inferred.text,
@@ -171,7 +178,7 @@ impl<'s> Auditor<'s> {
 }
 
 /// Adds the keys that exist under two forms to the tallies of their serialised names.
-fn count_both_forms(both_forms: &BothForms, scope: Scope<'_>, declared: &mut [Tally], inferred: &mut Inferred) {
+fn count_both_forms(both_forms: &BothForms, scope: Scope<'_>, declared: &mut [Tally], inferred: &mut Inferred<Tally>) {
     let mut classifier = scope.classifier();
     for (name, value_type) in both_forms.found() {
         if let Verdict::Claimed { route, .. } = classifier.classify_typed(name, value_type.as_str()) {
@@ -188,19 +195,22 @@ fn count_both_forms(both_forms: &BothForms, scope: Scope<'_>, declared: &mut [Ta
 
 /// Every family, even one with no keys, and the old names and other envs that have some.
 fn declared_groups(schema: &Schema, tallies: Vec<Tally>) -> Vec<Group<'_>> {
-    let entries = tallies.into_iter().enumerate().filter_map(|(entry, tally)| match schema.routes.get(entry) {
-        Some(route) => {
-            let (family, standing) = (&schema.families[route.family], Standing::of(route.form));
-            (tally.keys() > 0 || (standing == Standing::Declared && family.preset.is_none())).then(|| {
-                Group::new(route_entry(schema, route), standing, schema.pattern_of(route).clone(), Some(family), tally)
-            })
-        }
-        None => (tally.keys() > 0).then(|| {
-            let env = entry - schema.routes.len();
-            let rest = Part::Param(Param { name: "rest".into(), kind: schema.kinds.built_in(BuiltIn::Any) });
-            let pattern = Pattern::from_parts([Part::Literal(schema.envs[env].prefix.clone().into()), rest]);
-            Group::new(env_entry(schema, env), Standing::Foreign, pattern, None, tally)
-        }),
-    });
-    entries.collect()
+    let is_listed = |declared: DeclaredGroup<'_>| {
+        declared.standing() == Standing::Declared && declared.family().is_some_and(|family| family.preset.is_none())
+    };
+    let groups = schema.groups().zip(tallies).filter(|(declared, tally)| tally.keys() > 0 || is_listed(*declared));
+    groups
+        .map(|(declared, tally)| {
+            group(declared.name(), declared.standing(), declared.pattern(), declared.family(), tally)
+        })
+        .collect()
+}
+
+fn group(name: String, standing: Standing, pattern: Pattern, family: Option<&Family>, tally: Tally) -> Group<'_> {
+    Group { storms: expiry_storm::storms(family, &tally), name, standing, pattern, family, tally }
+}
+
+/// Checks and counts a key that waited for inference to give it a shape.
+fn count_undeclared(checker: &PolicyChecker<'_>) -> impl Fn(&mut Tally, &Key<'_>, i64) {
+    |tally, key, now_ms| tally.add(key, now_ms, checker.undeclared(key, now_ms, true), rules::SHOWING_BIGGEST)
 }

@@ -1,11 +1,12 @@
 //! Everything about one key: whose it is, whether it may be deleted, and what is stored under it.
 
-use keyward_schema::{Form, Role, Verdict};
+use keyward_core::{Key, name_text};
+use keyward_names::{MASK, Masker};
+use keyward_schema::{Form, Role, Scope, Standing, Verdict};
 use serde::Serialize;
 
-use crate::judge::Judge;
-use crate::mask::MASK;
-use crate::{Key, Masker, Scope, Standing, name_text, rules};
+use crate::classify::PolicyChecker;
+use crate::rules;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -53,22 +54,22 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
         _ => scope.classifier().classify(name),
     };
     let mut masker = Masker::new(schema, reveal);
-    let mut judge = Judge::new(scope);
+    let mut checker = PolicyChecker::new(scope);
     let mut is_disowned = false;
     let stored = found.map(|found| {
         let stored = found.iter().map(|(key, now_ms)| {
-            judge.set_now(*now_ms);
-            let declared = judge.declared(key, verdict, true).map(|(_, faults)| faults);
+            checker.set_now(*now_ms);
+            let declared = checker.declared(key, verdict, true).map(|(_, faults)| faults);
             is_disowned |= declared.is_none();
             let broken =
-                declared.unwrap_or_else(|| judge.undeclared(key, *now_ms, true)).rules.map(|rule| &rules::ALL[rule]);
-            let is_on = |rule: &&rules::Rule| schema.rule_levels.get(rule.name) != Some(&keyward_schema::Level::Off);
+                declared.unwrap_or_else(|| checker.undeclared(key, *now_ms, true)).rules.map(|rule| &rules::ALL[rule]);
+            let is_on = |rule: &&rules::Rule| schema.rule_levels.get(rule.name) != Some(&keyward_core::Level::Off);
             // With no schema, it takes the whole family to tell whether a TTL is missing.
-            let is_sure = |rule: &&rules::Rule| scope.is_declared || rule.name != "missing-ttl";
+            let is_sure = |rule: &&rules::Rule| scope.is_declared || rule.name != rules::missing_ttl::RULE.name;
             Stored {
                 db: key.db,
                 value_type: key.value_type.to_string(),
-                encoding: (key.encoding != crate::Encoding::Unknown).then(|| key.encoding.as_str()),
+                encoding: (key.encoding != keyward_core::Encoding::Unknown).then(|| key.encoding.as_str()),
                 expire_at_ms: key.expire_at_ms,
                 time_left_ms: key.expire_at_ms.map(|deadline| deadline.saturating_sub(*now_ms)),
                 len: key.len,
@@ -82,7 +83,7 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
     });
     let mut explanation = Explanation {
         key: masker.show(name),
-        standing: if scope.is_declared { Standing::Unknown } else { Standing::Inferred },
+        standing: scope.undeclared_standing(),
         family: None,
         pattern: None,
         params: Vec::new(),
@@ -94,7 +95,7 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
         jitter_ms: 0,
         deletable: None,
         advice: if scope.is_declared { "no family claims it" } else { "there is no schema to say whose it is" }.into(),
-        slot: crate::slot(name),
+        slot: keyward_core::slot(name),
         stored,
     };
     let (route, start) = match verdict {

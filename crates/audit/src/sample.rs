@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use keyward_core::ValueType;
+use keyward_schema::Scope;
 
 use crate::report::{Interval, Intervals, Sample};
-use crate::{Batch, Outcome, Scope, ValueType, rules};
+use crate::{Audit, Batch, rules};
 
 const Z: f64 = 1.96;
 /// The spread of sizes comes from the heaviest keys. Between this many and twice as many are kept.
@@ -46,13 +48,13 @@ impl Estimator {
     }
 
     /// Does nothing unless the sources were sampled.
-    pub fn scale(self, outcome: &mut Outcome, scope: Scope<'_>) {
+    pub fn scale(self, outcome: &mut Audit, scope: Scope<'_>) {
         let Some(sample) = Sample::of(&outcome.report.sources) else { return };
         let (mut by_family, mut of_all) = (HashMap::<String, Sizes>::default(), Sizes::default());
-        let mut entry_of = rules::entry_finder(scope, &outcome.inferred, outcome.family_finder.clone());
+        let mut group_of = rules::group_finder(scope, &outcome.inferred, outcome.family_finder.clone());
         for (memory, name, value_type) in &self.heaviest {
             let memory = *memory as f64;
-            for sizes in [by_family.entry(entry_of(name, *value_type).unwrap_or_default()).or_default(), &mut of_all] {
+            for sizes in [by_family.entry(group_of(name, *value_type).unwrap_or_default()).or_default(), &mut of_all] {
                 *sizes = Sizes {
                     sum: sizes.sum + memory,
                     squares: sizes.squares + memory * memory,

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use keyward_schema::{Schema, load_text};
+use keyward_core::{Encoding, Health, Key, ValueType};
+use keyward_schema::{Schema, Scope, load_text};
 
-use crate::report::{Finding, Health, Source};
-use crate::{Auditor, Batch, Encoding, Key, Options, Outcome, Scope, ValueType, rules};
+use crate::report::{Finding, Source};
+use crate::{Audit, Auditor, Batch, Options, rules};
 
 pub const NOW_MS: i64 = 1_800_000_000_000;
 
@@ -40,7 +41,7 @@ pub fn key(name: impl AsRef<[u8]>) -> TestKey {
 
 /// The name that Java's serialiser makes of this text.
 pub fn java_name(text: &str) -> Vec<u8> {
-    [crate::java::HEADER, &(text.len() as u16).to_be_bytes(), text.as_bytes()].concat()
+    [keyward_names::java::HEADER, &(text.len() as u16).to_be_bytes(), text.as_bytes()].concat()
 }
 
 impl TestKey {
@@ -59,17 +60,16 @@ impl TestKey {
 }
 
 /// Empty text stands for no schema. The env named `here` is the one looked at.
-pub fn audit(schema_text: &str, keys: impl IntoIterator<Item = TestKey>) -> Outcome {
+pub fn audit(schema_text: &str, keys: impl IntoIterator<Item = TestKey>) -> Audit {
     audit_on(schema_text, keys, Vec::new())
 }
 
 /// The same, for keys on these running servers.
-pub fn audit_on(schema_text: &str, keys: impl IntoIterator<Item = TestKey>, nodes: Vec<Health>) -> Outcome {
+pub fn audit_on(schema_text: &str, keys: impl IntoIterator<Item = TestKey>, nodes: Vec<Health>) -> Audit {
     let schema = schema(schema_text);
     let scope = Scope { schema: &schema, is_declared: !schema_text.is_empty(), env: schema.env("here") };
     let mut auditor = Auditor::new(scope, Options::default());
-    let mut batch = Batch::default();
-    batch.now_ms = NOW_MS;
+    let mut batch = Batch::at(NOW_MS);
     for key in keys {
         batch.push(&Key { name: &key.name, ..key.facts });
         if batch.is_full() {

@@ -2,15 +2,16 @@
 
 use std::sync::mpsc::{self, SyncSender};
 
-use keyward_audit::{Batch, Encoding, Facts, Key};
-use keyward_schema::units::counted;
+use keyward_audit::Batch;
+use keyward_core::units::counted;
+use keyward_core::{Encoding, Facts, Key};
 
 use crate::error::refuse;
 use crate::report::{Reason, Verb};
 use crate::server::{Guarded, Headroom, Moves, StagingNames};
 use crate::settle::{check_settled, move_databases};
 use crate::task::{Task, TaskState, Tasks, pick};
-use crate::{Action, Error, Instance, Job, Journal, Plan, Planner, Record, Result, Tally};
+use crate::{Action, ChangeCounts, Error, Instance, Job, Journal, Plan, Planner, Record, Result};
 
 /// A key that is written between each of so many looks and changes is skipped.
 const ATTEMPTS: usize = 8;
@@ -23,7 +24,7 @@ pub fn apply<'s>(
     journal: &mut Journal,
     missing: &[Record],
     progress: impl Fn(u64),
-) -> (Tally<'s>, Result<()>) {
+) -> (ChangeCounts<'s>, Result<()>) {
     let Plan { mut planner, mut tally, mut queue, samples, adds_ttls, has_moves, .. } = plan;
     queue.seal();
     missing.iter().for_each(|record| tally.leave(record, Reason::MayBeDeleted));
@@ -159,8 +160,7 @@ impl Worker<'_> {
         let needs_idle = planner.needs.has(Facts::IDLE_TIME);
         let idle_times = if needs_idle { self.instance.idle_times(tasks)? } else { vec![None; tasks.len()] };
         let lengths = self.instance.look(tasks, planner.needs.has(Facts::LENGTH))?;
-        let mut batch = Batch::default();
-        batch.now_ms = self.instance.now_ms()?;
+        let mut batch = Batch::at(self.instance.now_ms()?);
         let mut present = Vec::new();
         let facts = lengths.into_iter().zip(idle_times);
         for (task, (len, idle_seconds)) in tasks.iter_mut().zip(facts).filter(|(task, _)| task.is_pending()) {

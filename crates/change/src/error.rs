@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use keyward_schema::units::counted;
+use keyward_core::Interrupted;
+use keyward_core::units::counted;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Server(#[from] keyward_live::Error),
+    Server(#[from] keyward_client::Error),
     #[error(transparent)]
     Selection(#[from] keyward_audit::SelectError),
     #[error("can't use the journal: {0}")]
@@ -36,4 +37,10 @@ pub enum Error {
 
 pub(crate) fn refuse<T>(why: impl Into<String>) -> Result<T> {
     Err(Error::Refused(why.into()))
+}
+
+impl From<Interrupted> for Error {
+    fn from(stop: Interrupted) -> Self {
+        Self::Server(stop.into())
+    }
 }

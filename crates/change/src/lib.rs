@@ -1,5 +1,7 @@
 //! The only code in keyward that writes to a server.
 //!
+//! A [`Run`] is the way in. It checks the env, settles what a stopped run left, plans, and then applies or undoes.
+//!
 //! A [`Planner`] decides what becomes of each key, and a [`Plan`] spools those decisions to disk. [`apply`] carries
 //! them out in chunks: it looks at the keys again, saves them in the [`Journal`], syncs it, and has the server change
 //! only those that are still as saved. [`undo`] reads the journal backwards.
@@ -18,6 +20,7 @@ pub mod journal;
 mod plan;
 mod record;
 pub mod report;
+mod run;
 mod server;
 mod settle;
 mod tally;
@@ -30,7 +33,8 @@ pub use journal::Journal;
 pub use plan::{Job, Plan, Planner};
 pub use record::{Action, DbKey, Record, Seen};
 pub use report::Report;
+pub use run::{Change, Finished, Operator, Run, Target, Undo};
 pub use server::{Instance, Limits, ServerIdentity, StagingKeys, with_staging_keys};
 pub use settle::{require_settled, resume, settle_without_journal};
-pub use tally::Tally;
+pub use tally::ChangeCounts;
 pub use undo::{UndoOptions, check_undo, undo};

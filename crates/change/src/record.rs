@@ -1,6 +1,6 @@
 //! One change to one key, and its bytes in a plan or a journal.
 
-use keyward_audit::ValueType;
+use keyward_core::ValueType;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DbKey {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
-use keyward_schema::units::counted;
+use keyward_core::units::counted;
 
 use crate::error::refuse;
 use crate::journal::Outcome;

@@ -4,8 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use keyward_audit::{FamilyFinder, Masker, Outcome, Scope, ValueType, route_entry};
-use keyward_schema::{Classifier, Route, Schema, Verdict, units};
+use keyward_audit::Audit;
+use keyward_core::{ValueType, units};
+use keyward_infer::FamilyFinder;
+use keyward_names::Masker;
+use keyward_schema::{Classifier, Route, Schema, Scope, Verdict, route_name};
 
 use crate::report::{Example, Group, Reason, Span, Totals, TtlChange, Verb};
 use crate::task::{Task, TaskState};
@@ -49,10 +52,10 @@ fn our_clock_ms() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64)
 }
 
-/// An index into `Tally::schemas`, and one into that schema's routes.
+/// An index into `ChangeCounts::schemas`, and one into that schema's routes.
 type RouteId = Option<(usize, u32)>;
 
-pub struct Tally<'s> {
+pub struct ChangeCounts<'s> {
     /// The declared schema, and after an audit the inferred one.
     schemas: Vec<&'s Schema>,
     declared: Classifier,
@@ -68,8 +71,8 @@ pub struct Tally<'s> {
     pub(crate) notes: Vec<String>,
 }
 
-impl<'s> Tally<'s> {
-    pub fn new(scope: Scope<'s>, audit: Option<&'s Outcome>) -> Self {
+impl<'s> ChangeCounts<'s> {
+    pub fn new(scope: Scope<'s>, audit: Option<&'s Audit>) -> Self {
         Self {
             schemas: [scope.schema].into_iter().chain(audit.map(|audit| &audit.inferred)).collect(),
             declared: Classifier::new(scope.schema, None),
@@ -171,7 +174,7 @@ fn groups<What>(
         Group {
             time_left: count.time_left.map(|change| TtlChange { policy, ..change }),
             what,
-            family: route.map(|(schema, route)| route_entry(schema, route)),
+            family: route.map(|(schema, route)| route_name(schema, route)),
             owner: route.and_then(|(schema, route)| schema.families[route.family].owner.clone()),
             keys: count.keys,
             memory: (!count.is_memory_unknown).then_some(count.memory),

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use keyward_core::markdown::{code, prose, table};
+use keyward_core::units::ttl_policy;
 use keyward_schema::{Family, OldName, Schema, TtlPolicy};
-use keyward_view::markdown::{code, prose, table};
-use keyward_view::phrases::ttl_policy;
 
 use crate::{GENERATED_MARK, Generated};
 

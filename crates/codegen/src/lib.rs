@@ -1,10 +1,10 @@
-//! What keyward makes from a schema to stop the drift: key builders, ACLs and the key catalogue; the comparison of
-//! two schemas; and the lint that finds keys written by hand.
+//! What keyward makes from a schema to stop the drift: key builders, ACLs and the key catalogue;
+//! and the lint that finds keys written by hand.
 
 pub mod acl;
 pub mod builders;
 pub mod catalogue;
-pub mod changes;
+
 #[cfg(feature = "lint")]
 pub mod lint;
 
@@ -18,7 +18,7 @@ pub const HAND_WRITTEN_KEY: &str = "hand-written-key";
 #[derive(Debug, Default)]
 pub struct Generated {
     pub text: String,
-    pub remarks: Vec<(keyward_schema::Level, String)>,
+    pub remarks: Vec<(keyward_core::Level, String)>,
 }
 
 /// A request that the schema can't meet.

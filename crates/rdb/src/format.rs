@@ -1,6 +1,7 @@
 //! What each type byte means in each server's format.
 
-use crate::ValueType;
+use keyward_core::ValueType;
+
 use crate::packed::Layout;
 
 /// The newest versions whose every record is known.

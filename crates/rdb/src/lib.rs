@@ -13,18 +13,18 @@
 //!
 //! let dump = b"REDIS0003\x00\x05hello\x05world\xff";
 //! let mut names = Vec::new();
-//! keyward_rdb::Reader::new(&dump[..])?.read_keys(|entry| {
+//! crate::Reader::new(&dump[..])?.read_keys(|entry| {
 //!     names.push(entry.name.to_vec());
 //!     ControlFlow::Continue(())
 //! })?;
 //! assert_eq!(names, [b"hello"]);
-//! # Ok::<(), keyward_rdb::Error>(())
+//! # Ok::<(), crate::Error>(())
 //! ```
 
 #![warn(missing_docs)]
 
 mod container;
-mod entry;
+
 mod error;
 mod format;
 mod info;
@@ -43,7 +43,6 @@ mod template;
 mod value;
 mod value_reader;
 
-pub use entry::{Encoding, Entry, ModuleName, ValueType};
 pub use error::{Error, ErrorKind};
 pub use info::{DumpInfo, Fork};
 pub use limits::{MAX_NAME_LEN, MAX_TEXT_LEN};

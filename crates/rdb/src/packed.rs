@@ -107,19 +107,19 @@ fn decode_and_count(
     layout: Layout,
     scratch: &mut Vec<u8>,
 ) -> Result<Packed> {
-    Entries::after(header, input, layout, scratch)?.finish()
+    Elements::after(header, input, layout, scratch)?.finish()
 }
 
 /// The start of one entry.
 #[derive(Clone, Copy)]
-pub(crate) enum Entry {
+pub(crate) enum Element {
     Integer(i64),
     /// A string of this length, which has yet to be read.
     Text(u64),
 }
 
 /// Reads a packed collection entry by entry, in constant memory.
-pub(crate) struct Entries<'a, R> {
+pub(crate) struct Elements<'a, R> {
     contents: Contents<'a, R>,
     layout: Layout,
     bytes: u64,
@@ -133,7 +133,7 @@ pub(crate) struct Entries<'a, R> {
     entry_size: Option<u64>,
 }
 
-impl<'a, R: Read> Entries<'a, R> {
+impl<'a, R: Read> Elements<'a, R> {
     pub fn open(input: &'a mut Input<R>, layout: Layout, scratch: &'a mut Vec<u8>) -> Result<Self> {
         Self::after(Header::read(input)?, input, layout, scratch)
     }
@@ -157,7 +157,7 @@ impl<'a, R: Read> Entries<'a, R> {
     }
 
     /// Skips what is left of the current entry, and starts the next. `None` at the end.
-    pub fn next(&mut self) -> Result<Option<Entry>> {
+    pub fn next(&mut self) -> Result<Option<Element>> {
         self.contents.skip(std::mem::take(&mut self.unread))?;
         if let Some(size) = self.entry_size.take() {
             // Where the size just fills its groups of seven bits, some servers write a zero group first.
@@ -166,7 +166,7 @@ impl<'a, R: Read> Entries<'a, R> {
         }
         let entry = match (self.layout, self.count) {
             (Layout::Intset, Some(count)) if self.seen < count => {
-                Some(Entry::Integer(self.signed(((self.bytes - 8) / count) as usize)?))
+                Some(Element::Integer(self.signed(((self.bytes - 8) / count) as usize)?))
             }
             (Layout::Intset, _) => None,
             (layout, _) => match (self.contents.byte()?, layout) {
@@ -177,8 +177,8 @@ impl<'a, R: Read> Entries<'a, R> {
             },
         };
         match entry {
-            Some(Entry::Text(len)) => self.unread += len,
-            Some(Entry::Integer(_)) => {}
+            Some(Element::Text(len)) => self.unread += len,
+            Some(Element::Integer(_)) => {}
             None => self.has_ended = true,
         }
         self.seen += u64::from(entry.is_some());
@@ -186,20 +186,20 @@ impl<'a, R: Read> Entries<'a, R> {
     }
 
     /// The next entry, which must be there.
-    pub fn expect(&mut self) -> Result<Entry> {
+    pub fn expect(&mut self) -> Result<Element> {
         self.next()?.ok_or_else(|| self.damaged(ENDS_EARLY))
     }
 
     /// Sends the entry that was just started as a string, and returns its length.
-    pub fn send(&mut self, entry: Entry, role: Role, sink: &mut impl Sink) -> Result<u64> {
+    pub fn send(&mut self, entry: Element, role: Role, sink: &mut impl Sink) -> Result<u64> {
         match entry {
-            Entry::Integer(number) => {
+            Element::Integer(number) => {
                 let mut digits = itoa::Buffer::new();
                 let text = digits.format(number);
                 sink.send_text(role, text.as_bytes());
                 Ok(text.len() as u64)
             }
-            Entry::Text(len) => {
+            Element::Text(len) => {
                 self.unread -= self.contents.send(len, role, sink)?;
                 Ok(len)
             }
@@ -214,8 +214,8 @@ impl<'a, R: Read> Entries<'a, R> {
     /// The next entry, which must be a whole number.
     pub fn integer(&mut self) -> Result<i64> {
         match self.expect()? {
-            Entry::Integer(number) => Ok(number),
-            Entry::Text(_) => Err(self.damaged("a packed collection has text where a number belongs")),
+            Element::Integer(number) => Ok(number),
+            Element::Text(_) => Err(self.damaged("a packed collection has text where a number belongs")),
         }
     }
 
@@ -227,12 +227,12 @@ impl<'a, R: Read> Entries<'a, R> {
     /// The next entry, which must be a sorted set's score.
     pub fn score(&mut self) -> Result<f64> {
         let score = match self.expect()? {
-            Entry::Integer(number) => Some(number as f64),
-            Entry::Text(len @ ..=MAX_SCORE_LEN) => {
+            Element::Integer(number) => Some(number as f64),
+            Element::Text(len @ ..=MAX_SCORE_LEN) => {
                 self.unread -= len;
                 parse_score(self.contents.take(len as usize)?)
             }
-            Entry::Text(_) => None,
+            Element::Text(_) => None,
         };
         score.ok_or_else(|| self.damaged(NO_SCORE))
     }
@@ -257,49 +257,49 @@ impl<'a, R: Read> Entries<'a, R> {
         Ok(i64::from_le_bytes(bytes) >> (64 - 8 * width))
     }
 
-    fn listpack_entry(&mut self, first: u8) -> Result<Entry> {
+    fn listpack_entry(&mut self, first: u8) -> Result<Element> {
         let (head_size, entry) = match first {
-            0x00..=0x7f => (1, Entry::Integer(first.into())),
-            0x80..=0xbf => (1, Entry::Text((first & 0x3f).into())),
+            0x00..=0x7f => (1, Element::Integer(first.into())),
+            0x80..=0xbf => (1, Element::Text((first & 0x3f).into())),
             // Thirteen bits, with their sign.
-            0xc0..=0xdf => (2, Entry::Integer((i16::from_be_bytes([first, self.contents.byte()?]) << 3 >> 3).into())),
-            0xe0..=0xef => (2, Entry::Text(u16::from_be_bytes([first & 0x0f, self.contents.byte()?]).into())),
-            0xf0 => (5, Entry::Text(u32::from_le_bytes(self.contents.array()?).into())),
-            0xf1 => (3, Entry::Integer(self.signed(2)?)),
-            0xf2 => (4, Entry::Integer(self.signed(3)?)),
-            0xf3 => (5, Entry::Integer(self.signed(4)?)),
-            0xf4 => (9, Entry::Integer(self.signed(8)?)),
+            0xc0..=0xdf => (2, Element::Integer((i16::from_be_bytes([first, self.contents.byte()?]) << 3 >> 3).into())),
+            0xe0..=0xef => (2, Element::Text(u16::from_be_bytes([first & 0x0f, self.contents.byte()?]).into())),
+            0xf0 => (5, Element::Text(u32::from_le_bytes(self.contents.array()?).into())),
+            0xf1 => (3, Element::Integer(self.signed(2)?)),
+            0xf2 => (4, Element::Integer(self.signed(3)?)),
+            0xf3 => (5, Element::Integer(self.signed(4)?)),
+            0xf4 => (9, Element::Integer(self.signed(8)?)),
             _ => return Err(self.damaged("a listpack entry has an unknown form")),
         };
-        self.entry_size = Some(head_size + if let Entry::Text(len) = entry { len } else { 0 });
+        self.entry_size = Some(head_size + if let Element::Text(len) = entry { len } else { 0 });
         Ok(entry)
     }
 
-    fn ziplist_entry(&mut self, previous_size: u8) -> Result<Entry> {
+    fn ziplist_entry(&mut self, previous_size: u8) -> Result<Element> {
         if previous_size == LONG_LENGTH {
             self.contents.skip(4)?;
         }
         Ok(match self.contents.byte()? {
-            len @ 0x00..=0x3f => Entry::Text(len.into()),
-            high @ 0x40..=0x7f => Entry::Text(u16::from_be_bytes([high & 0x3f, self.contents.byte()?]).into()),
-            0x80 => Entry::Text(u32::from_be_bytes(self.contents.array()?).into()),
-            small @ 0xf1..=0xfd => Entry::Integer((small - 0xf1).into()),
-            0xfe => Entry::Integer(self.signed(1)?),
-            0xc0 => Entry::Integer(self.signed(2)?),
-            0xf0 => Entry::Integer(self.signed(3)?),
-            0xd0 => Entry::Integer(self.signed(4)?),
-            0xe0 => Entry::Integer(self.signed(8)?),
+            len @ 0x00..=0x3f => Element::Text(len.into()),
+            high @ 0x40..=0x7f => Element::Text(u16::from_be_bytes([high & 0x3f, self.contents.byte()?]).into()),
+            0x80 => Element::Text(u32::from_be_bytes(self.contents.array()?).into()),
+            small @ 0xf1..=0xfd => Element::Integer((small - 0xf1).into()),
+            0xfe => Element::Integer(self.signed(1)?),
+            0xc0 => Element::Integer(self.signed(2)?),
+            0xf0 => Element::Integer(self.signed(3)?),
+            0xd0 => Element::Integer(self.signed(4)?),
+            0xe0 => Element::Integer(self.signed(8)?),
             _ => return Err(self.damaged("a ziplist entry has an unknown form")),
         })
     }
 
-    fn zipmap_entry(&mut self, first: u8) -> Result<Entry> {
+    fn zipmap_entry(&mut self, first: u8) -> Result<Element> {
         let len = if first == LONG_LENGTH { u32::from_le_bytes(self.contents.array()?) } else { first.into() };
         // A value may be followed by padding.
         if self.seen % 2 == 1 {
             self.unread = self.contents.byte()?.into();
         }
-        Ok(Entry::Text(len.into()))
+        Ok(Element::Text(len.into()))
     }
 }
 

@@ -4,16 +4,16 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use crc_fast::CrcAlgorithm;
+use keyward_core::ValueType;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::Format;
 use crate::input::Input;
-use crate::opcode;
 use crate::piece::Piece;
 use crate::sink::Visitor;
 use crate::template::Templates;
 use crate::value::{self, Values};
-use crate::{MemoryModel, ValueType, string};
+use crate::{MemoryModel, opcode, string};
 
 const VERSION_LEN: usize = 2;
 const CHECKSUM_LEN: usize = 8;
@@ -34,7 +34,7 @@ const CHECKSUM_LEN: usize = 8;
 ///     ControlFlow::Continue(())
 /// })?;
 /// assert_eq!((value_type, &text[..]), (ValueType::String, &b"hello"[..]));
-/// # Ok::<(), keyward_rdb::Error>(())
+/// # Ok::<(), crate::Error>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Payload<'a>(&'a [u8]);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::ValueType;
+use keyward_core::ValueType;
 
 /// One part of a decoded value. A value comes as a sequence of these, so that it is never whole in memory.
 ///

@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::ops::ControlFlow;
 
+use keyward_core::{Encoding, Key};
+
 use crate::container::Container;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::{Dialect, Form};
@@ -12,7 +14,7 @@ use crate::sink::{Sink, Skip};
 use crate::string::{self, Header};
 use crate::template::Templates;
 use crate::value::{self, Value, Values};
-use crate::{DumpInfo, Encoding, Entry, Fork, opcode};
+use crate::{DumpInfo, Fork, opcode};
 
 /// Longer than any aux field that is used, but for a slot migration.
 const MAX_AUX_LEN: u64 = 64;
@@ -93,7 +95,7 @@ impl<R: Read> Reader<R> {
     ///
     /// Returns `true` once the end was reached and the checksum verified; until then, any entry may be
     /// the product of damage. Returns `false` if `visit` broke off, and can then be called again to go on.
-    pub fn read_keys(&mut self, mut visit: impl FnMut(&Entry<'_>) -> ControlFlow<()>) -> Result<bool> {
+    pub fn read_keys(&mut self, mut visit: impl FnMut(&Key<'_>) -> ControlFlow<()>) -> Result<bool> {
         self.guarded(|reader| {
             if reader.is_finished {
                 return Ok(true);
@@ -167,9 +169,9 @@ impl<R: Read> Reader<R> {
     }
 
     #[inline(always)]
-    pub(crate) fn entry(&self, start: &KeyStart, value: Value) -> Entry<'_> {
+    pub(crate) fn entry(&self, start: &KeyStart, value: Value) -> Key<'_> {
         let fits_model = self.info.fork.is_none();
-        Entry {
+        Key {
             db: self.db,
             name: self.input.name(),
             value_type: value.value_type,

@@ -3,14 +3,16 @@
 use std::io::Read;
 use std::ops::ControlFlow;
 
+use keyward_core::{Key, ValueType};
+
 use crate::error::Result;
 use crate::format::Form;
 use crate::payload::Payload;
 use crate::piece::{Piece, Role};
 use crate::reader::{KeyStart, Reader};
 use crate::sink::{Sink, Skip, Visitor};
-use crate::value::Value;
-use crate::{DumpInfo, Entry, ValueType, string, value};
+use crate::value::{self, Value};
+use crate::{DumpInfo, string};
 
 /// The aux fields in which KeyDB gives a member's TTL after the value: the opcode, the name's length and the name.
 const KEYDB_MEMBER: &[u8] = b"\xfa\x13keydb-subexpire-key";
@@ -47,7 +49,7 @@ const KEYDB_EXPIRY: &[u8] = b"\xfa\x14keydb-subexpire-when";
 ///     }
 /// }
 /// assert_eq!((payloads.len(), &big[..]), (1, &b"hello, world"[..]));
-/// # Ok::<(), keyward_rdb::Error>(())
+/// # Ok::<(), crate::Error>(())
 /// ```
 pub struct ValueReader<R> {
     reader: Reader<R>,
@@ -87,7 +89,7 @@ pub struct Record<'r, R> {
 /// The outcome of [`Record::copy`].
 pub enum Copied<'r, R> {
     /// The key's measurements, and its value as `RESTORE` takes it.
-    Whole(Entry<'r>, Payload<'r>),
+    Whole(Key<'r>, Payload<'r>),
     /// The value is over the limit, or is stored in a way that no payload can hold. It is still unread.
     NeedsDecoding(Record<'r, R>),
 }
@@ -146,7 +148,7 @@ impl<'r, R: Read> Record<'r, R> {
     }
 
     /// Skips the value, and gives the key's length, encoding and memory, as [`Reader`] does.
-    pub fn measure(self) -> Result<Entry<'r>> {
+    pub fn measure(self) -> Result<Key<'r>> {
         let value = self.source.reader.guarded(|reader| reader.read_value(&self.start, &mut Skip))?;
         Ok(self.finish(value))
     }
@@ -155,7 +157,7 @@ impl<'r, R: Read> Record<'r, R> {
     ///
     /// A dump does not say how long a value is, so this reads ahead, holding some twice `limit` in memory, and goes back
     /// if the value turns out longer. The limit is on the stored size. Compression can make that 88 times less than
-    /// what a server has to unpack, which [`Entry::memory`] shows.
+    /// what a server has to unpack, which [`Key::memory`] shows.
     ///
     /// Template hashes, and the collections of Dragonfly and KeyDB whose members expire, always need decoding.
     pub fn copy(self, limit: usize) -> Result<Copied<'r, R>> {
@@ -190,7 +192,7 @@ impl<'r, R: Read> Record<'r, R> {
     /// string in it, little of it is in memory at once.
     ///
     /// Once `visit` breaks off, the rest of the value is only measured, so a sample can stop early.
-    pub fn decode(self, mut visit: impl FnMut(Piece<'_>) -> ControlFlow<()>) -> Result<Entry<'r>> {
+    pub fn decode(self, mut visit: impl FnMut(Piece<'_>) -> ControlFlow<()>) -> Result<Key<'r>> {
         let value = self.source.reader.guarded(|reader| {
             let sink = &mut Visitor::new(&mut visit);
             let value = reader.read_value(&self.start, sink)?;
@@ -202,7 +204,7 @@ impl<'r, R: Read> Record<'r, R> {
         Ok(self.finish(value))
     }
 
-    fn finish(self, value: Value) -> Entry<'r> {
+    fn finish(self, value: Value) -> Key<'r> {
         self.source.unread = None;
         self.source.reader.entry(&self.start, value)
     }

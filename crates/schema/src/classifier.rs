@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use crate::{Env, Matcher, Pattern, Route, Schema};
+use crate::model::TypedRoute;
+use crate::{Env, Matcher, Route, Schema};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -17,14 +18,6 @@ pub enum Verdict {
         env: u16,
     },
     Unknown,
-}
-
-/// A route's pattern, with the only types that it claims.
-#[derive(Debug)]
-pub(crate) struct TypedRoute {
-    pattern: Pattern,
-    /// Empty if it claims keys of any type.
-    types: Vec<String>,
 }
 
 impl TypedRoute {

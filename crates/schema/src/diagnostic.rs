@@ -3,29 +3,7 @@
 use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Renderer, Snippet};
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Off,
-    Note,
-    Warning,
-    Error,
-}
-
-impl Level {
-    pub const ALL: [Self; 4] = [Self::Off, Self::Note, Self::Warning, Self::Error];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Off => "off",
-            Self::Note => "note",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        }
-    }
-}
+use keyward_core::Level;
 
 #[derive(Clone, Debug)]
 pub struct SourceFile {
@@ -120,24 +98,5 @@ impl Diagnostic {
             self.help.iter().map(|help| annotate_snippets::Level::HELP.message(help.replace(char::is_control, "?")));
         let group = Group::with_title(self.rule.into_iter().fold(title, |title, rule| title.id(rule)));
         Renderer::styled().render(&[group.elements(primary).elements(related).elements(help)])
-    }
-}
-
-/// Help for a mistyped word: the valid one that is nearest, or else the choices.
-pub fn nearest<'c>(word: &str, choices: impl IntoIterator<Item = &'c str>) -> String {
-    const SHOWN: usize = 20;
-    let word = word.to_lowercase();
-    let choices: Vec<&str> = choices.into_iter().collect();
-    let distance = |choice: &str| {
-        let choice = choice.to_lowercase();
-        let is_stem = word.len().min(choice.len()) >= 3 && (word.starts_with(&choice) || choice.starts_with(&word));
-        let edits = if word.len() > 200 { usize::MAX } else { strsim::osa_distance(&word, &choice) };
-        (edits <= word.chars().count().div_ceil(3) || is_stem).then_some(edits)
-    };
-    match choices.iter().filter_map(|&choice| Some((distance(choice)?, choice))).min() {
-        Some((_, choice)) => format!("did you mean `{choice}`?"),
-        None if choices.is_empty() => "there are none".into(),
-        None if choices.len() > SHOWN => format!("the choices are {}, …", choices[..SHOWN].join(", ")),
-        None => format!("the choices are {}", choices.join(", ")),
     }
 }

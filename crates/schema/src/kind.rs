@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
-use crate::{Automaton, Part};
+use crate::Automaton;
 
 pub(crate) const TOO_COMPLEX: &str = "it is too complex: it needs more than the limit of 16,000 states";
 const MAX_REGEX_LENGTH: usize = 1000;
@@ -237,10 +237,6 @@ impl Kinds {
 
     pub fn built_in(&self, kind: BuiltIn) -> Arc<Kind> {
         self.all[kind as usize].clone()
-    }
-
-    pub fn unnamed(&self, kind: BuiltIn) -> Part {
-        Part::unnamed(self.built_in(kind))
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Kind>> {

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
+use keyward_core::{Address, Level, units};
 
-use crate::classifier::TypedRoute;
 use crate::preset::PresetUse;
-use crate::{Address, BuiltIn, Kinds, Level, Matcher, Param, Pattern, PatternIndex, SourceFile, Span, units};
+use crate::{BuiltIn, Kinds, Matcher, Param, Pattern, PatternIndex, SourceFile, Span};
 
 #[derive(Clone, Debug)]
 pub struct Schema {
@@ -301,4 +301,12 @@ pub struct Grants {
     pub write: Vec<usize>,
     /// Whether it also reaches the `was` names of all these families and of its own, as a service does during a rename.
     pub old_names: bool,
+}
+
+/// A route's pattern, with the only types that it claims.
+#[derive(Debug)]
+pub(crate) struct TypedRoute {
+    pub pattern: Pattern,
+    /// Empty if it claims keys of any type.
+    pub types: Vec<String>,
 }

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use keyward_core::nearest;
 use regex_syntax::hir::Hir;
 
-use crate::{BuiltIn, DateSpelling, Kind, Kinds, nearest};
+use crate::{BuiltIn, DateSpelling, Kind, Kinds};
 
 const MAX_LENGTH: usize = 4096;
 const MAX_PARAMS: usize = 32;
@@ -22,6 +23,12 @@ pub struct Param {
 pub enum Part {
     Literal(Vec<u8>),
     Param(Param),
+}
+
+impl Kinds {
+    pub fn unnamed(&self, kind: BuiltIn) -> Part {
+        Part::unnamed(self.built_in(kind))
+    }
 }
 
 impl Part {

@@ -1,7 +1,8 @@
 use std::fs;
 use std::path::Path;
 
-use keyward_schema::{Classifier, Form, Level, Loaded, Schema, Verdict, load, load_text};
+use keyward_core::Level;
+use keyward_schema::{Classifier, Form, Loaded, Schema, Verdict, load, load_text};
 
 fn read(text: &str) -> Loaded {
     load_text(Path::new("keyward.toml"), text, &["long-name"])

@@ -2,10 +2,10 @@
 
 use keyward_audit::report::Finding;
 use keyward_audit::{Report, rules};
+use keyward_core::text::safe;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use crate::phrases;
-use crate::text::safe;
 
 /// A test fails exactly when its finding `fails` the run.
 pub fn report(report: &Report, fails: impl Fn(&Finding) -> bool) -> String {

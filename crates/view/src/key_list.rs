@@ -4,7 +4,7 @@ use std::io::Write;
 
 use base64::Engine;
 use bstr::{ByteSlice, ByteVec};
-use keyward_audit::{Encoding, Key, ValueType};
+use keyward_core::{Encoding, Key, ValueType};
 
 #[derive(Clone, Copy)]
 pub enum Form {
@@ -42,7 +42,7 @@ fn is_plain(name: &[u8]) -> bool {
 
 fn write_text(out: &mut Vec<u8>, name: &[u8]) {
     let is_shown = |c: char| {
-        !c.is_ascii() && c != char::REPLACEMENT_CHARACTER && !c.is_whitespace() && crate::text::is_printable(c)
+        !c.is_ascii() && c != char::REPLACEMENT_CHARACTER && !c.is_whitespace() && keyward_core::text::is_printable(c)
     };
     if !name.is_empty()
         && (is_plain(name) || name.chars().all(|c| is_shown(c) || (c.is_ascii() && is_plain(&[c as u8]))))

@@ -1,5 +1,6 @@
-//! Every rendering of a keyward report. Whatever comes from a key name or a schema stays text in each of them.
+//! Every rendering of an audit, a plan or a watch. Whatever comes from a key name or a schema stays text in each of them.
 
+pub mod diagnostics;
 pub mod html;
 pub mod junit;
 pub mod key_list;

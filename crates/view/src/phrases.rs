@@ -2,7 +2,7 @@
 
 use keyward_audit::Report;
 use keyward_audit::report::{Family, Finding, Interval, Trend};
-use keyward_schema::{Level, units};
+use keyward_core::{Level, units};
 
 pub fn memory(bytes: Option<u64>) -> String {
     bytes.map_or("?".into(), units::size)
@@ -176,12 +176,4 @@ pub fn time_left(family: &Family) -> String {
         let [least, most] = [left.min_ms, left.max_ms].map(units::rough_duration);
         if least == most { most } else { format!("{least}-{most}") }
     })
-}
-
-/// `10m + up to 2m`
-pub fn ttl_policy(policy: &str, jitter_ms: u64) -> String {
-    match jitter_ms {
-        0 => policy.into(),
-        _ => format!("{policy} + up to {}", units::exact_duration(std::time::Duration::from_millis(jitter_ms))),
-    }
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use keyward_audit::Report;
 use keyward_audit::report::Finding;
+use keyward_core::text::safe;
 
 use crate::phrases;
-use crate::text::safe;
 
 const FAMILY_TITLES: [&str; 16] = [
     "family",

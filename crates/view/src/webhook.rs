@@ -1,10 +1,10 @@
 //! The summary that `--notify` posts. It names families, never keys.
 
 use keyward_audit::Report;
+use keyward_core::text::safe;
 use serde_json::{Value, json};
 
 use crate::phrases;
-use crate::text::safe;
 
 const MAX_FINDINGS: usize = 10;
 /// Where each line is cut. The second length is for a summary whose opening lines alone are too long for the service.

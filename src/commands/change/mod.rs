@@ -1,15 +1,12 @@
 //! `purge`, `rename`, `fix-ttl` and `undo`.
 
-mod planning;
 mod run;
-mod target;
-mod text;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use keyward_change::Job;
-use keyward_schema::units;
+use keyward_core::units;
 
 use super::options::{Layout, Masking, Selection, pattern_text};
 use crate::Status;

@@ -1,12 +1,16 @@
+//! The rule `bad-characters`.
+
 use bstr::ByteSlice;
-use keyward_schema::{Level, Naming, Pattern, units};
+use keyward_core::{Level, units};
+use keyward_names::java;
+use keyward_schema::{Naming, Pattern};
 
 use super::{Context, Draft, Rule, Test};
-use crate::group::Group;
-use crate::java;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "bad-characters",
     Level::Warning,
@@ -24,7 +28,7 @@ const REMEDY: &str = "Keep to a-z, 0-9, `-`, `_`, `.` and the separator";
 const SERIALISED: &str = "the name is Java-serialised";
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     probe.in_name.has_bad_byte
 }
 

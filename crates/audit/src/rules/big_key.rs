@@ -1,11 +1,14 @@
-use keyward_schema::{Classifier, Level, Limits, Verdict, units};
+//! The rule `big-key`.
+
+use keyward_core::{Key, Level, ValueType, units};
+use keyward_schema::{Classifier, Limits, Scope, Standing, Verdict};
 
 use super::{Context, Draft, Facts, Rule, Test};
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
-use crate::{Key, Scope, Standing, ValueType};
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     needs: Facts::TYPE.and(Facts::MEMORY).and(Facts::LENGTH),
     shows_biggest: true,
@@ -21,7 +24,7 @@ pub const RULE: Rule = Rule {
 };
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     is_over(probe.key, &probe.policy.limits)
 }
 

@@ -1,10 +1,11 @@
 //! What a rule may look at once every key has been counted.
 
-use keyward_schema::{Naming, Schema, Verdict};
+use keyward_core::{Health, ValueType};
+use keyward_infer::FamilyFinder;
+use keyward_schema::{Naming, Schema, Scope, Verdict};
 
-use crate::group::{Group, env_entry};
-use crate::report::{Health, Sample, Source};
-use crate::{FamilyFinder, Scope, ValueType, route_entry};
+use crate::report::{Sample, Source};
+use crate::stats::group::Group;
 
 /// The words that make a suggested command reach the same keys with the same schema.
 #[derive(Clone, Default)]
@@ -88,8 +89,8 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Gives the name of the report's entry that a key was counted in. Its type may be unknown.
-pub fn entry_finder<'a>(
+/// Gives the name of the report's group that a key was counted in. Its type may be unknown.
+pub fn group_finder<'a>(
     scope: Scope<'a>,
     inferred: &'a Schema,
     mut finder: FamilyFinder,
@@ -104,10 +105,6 @@ pub fn entry_finder<'a>(
             Verdict::Unknown => (inferred, finder.classify(name, value_type)),
             _ => (scope.schema, declared),
         };
-        match verdict {
-            Verdict::Claimed { route, .. } => Some(route_entry(schema, &schema.routes[route as usize])),
-            Verdict::OtherEnv { env } => Some(env_entry(schema, usize::from(env))),
-            Verdict::Unknown => None,
-        }
+        schema.group_of(verdict).map(|number| schema.group(number).name())
     }
 }

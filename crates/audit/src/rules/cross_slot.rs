@@ -1,8 +1,11 @@
-use keyward_schema::{Family, Level, Part, Pattern, Schema};
+//! The rule `cross-slot`.
+
+use keyward_core::{Level, hash_tag};
+use keyward_schema::{Family, Part, Pattern, Schema};
 
 use super::{Rule, Test};
-use crate::hash_tag;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     warns_on_cluster: true,
     ..Rule::new(

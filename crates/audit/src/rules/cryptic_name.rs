@@ -1,9 +1,13 @@
+//! The rule `cryptic-name`.
+
 use bstr::ByteSlice;
-use keyward_schema::{Level, Naming, Pattern};
+use keyward_core::Level;
+use keyward_names::java;
+use keyward_schema::{Naming, Pattern};
 
 use super::{Rule, Test};
-use crate::java;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "cryptic-name",
     Level::Warning,

@@ -1,7 +1,10 @@
-use keyward_schema::{Level, units};
+//! The rule `dangerous-command`.
+
+use keyward_core::{Level, units};
 
 use super::{Context, Draft, Rule, Test};
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     lacks: |context| context.lacks_health(|node| node.dangerous_calls.is_some()),
     ..Rule::new(
@@ -30,8 +33,8 @@ fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::Health;
     use crate::testing::*;
+    use keyward_core::Health;
 
     #[test]
     fn counts_the_calls() {

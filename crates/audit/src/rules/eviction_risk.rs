@@ -1,9 +1,11 @@
-use keyward_schema::{Level, units};
+//! The rule `eviction-risk`.
+
+use keyward_core::{Health, Level, units};
 
 use super::{Context, Draft, Facts, Rule, Subset, Test};
-use crate::group::Group;
-use crate::report::Health;
+use crate::stats::group::Group;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     needs: Facts::DEADLINE,
     lacks: |context| context.lacks_health(|node| node.max_memory.is_some() && node.eviction_policy.is_some()),
@@ -31,7 +33,8 @@ fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
 }
 
 fn at_risk<'a>(group: &'a Group<'a>, policy: &str) -> Option<Draft<'a>> {
-    let role = group.family?.role.filter(|role| role.is_precious() && group.standing != crate::Standing::Retired)?;
+    let role =
+        group.family?.role.filter(|role| role.is_precious() && group.standing != keyward_schema::Standing::Retired)?;
     let message = format!("their role is {}, and {policy} may evict them", role.name());
     let mut draft = Draft::of_all(group, message, "Keep them on a server with `maxmemory-policy noeviction`");
     if policy.starts_with("volatile") {

@@ -1,7 +1,10 @@
-use keyward_schema::{Level, units};
+//! The rule `expiry-backlog`.
+
+use keyward_core::{Level, units};
 
 use super::{Context, Draft, Rule, Test};
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     lacks: |context| {
         let on_replica = context.nodes().any(|node| node.is_replica).then_some("a replica runs no expiry cycle");
@@ -39,8 +42,8 @@ fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::Health;
     use crate::testing::*;
+    use keyward_core::Health;
 
     #[test]
     fn fires_on_stale_keys_or_frequent_time_caps() {

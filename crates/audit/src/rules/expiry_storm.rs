@@ -1,12 +1,15 @@
-use keyward_schema::{Family, Level, Role, TtlPolicy, units};
+//! The rule `expiry-storm`.
+
+use keyward_core::{Level, units};
+use keyward_schema::{Family, Role, Standing, TtlPolicy};
 
 use super::{Context, Draft, Facts, Rule, Subset, Test};
-use crate::Standing;
-use crate::deadlines::WINDOW_SECONDS;
-use crate::group::Group;
 use crate::report::Storm;
-use crate::tally::Tally;
+use crate::stats::deadlines::WINDOW_SECONDS;
+use crate::stats::group::Group;
+use crate::stats::tally::Tally;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "expiry-storm",
     Level::Warning,
@@ -23,7 +26,7 @@ const MAX_STORMS: usize = 100;
 /// "About as wide": the edges of an evenly spread batch are hard to tell from the keys around it.
 const WIDE_ENOUGH: f64 = 0.6;
 
-pub fn storms(family: Option<&Family>, tally: &Tally) -> Vec<Storm> {
+pub(crate) fn storms(family: Option<&Family>, tally: &Tally) -> Vec<Storm> {
     let Some(family) = family else { return Vec::new() };
     if matches!(family.role, Some(Role::Lock | Role::Counter | Role::Queue))
         || matches!(family.ttl, TtlPolicy::Midnight(_))

@@ -1,11 +1,14 @@
-use keyward_schema::Level;
+//! The rule `foreign-key`.
+
+use keyward_core::Level;
+use keyward_schema::{Scope, Standing};
 
 use super::{Context, Draft, Rule, Test};
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
-use crate::{Scope, Standing};
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     selects_other_envs: true,
     forbids_selection: lacks_env,
@@ -22,7 +25,7 @@ pub const RULE: Rule = Rule {
 };
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     (probe.policy.standing == Standing::Foreign) | probe.in_name.is_outside_only
 }
 

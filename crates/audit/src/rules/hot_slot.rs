@@ -1,11 +1,14 @@
+//! The rule `hot-slot`.
+
 use std::collections::BTreeMap;
 
-use keyward_schema::Level;
+use keyward_core::Level;
 
 use super::{Context, Draft, Facts, Rule, Subset, Test};
-use crate::group::Group;
-use crate::slots::Load;
+use crate::stats::group::Group;
+use crate::stats::slots::Load;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     warns_on_cluster: true,
     needs: Facts::EVERY_KEY,

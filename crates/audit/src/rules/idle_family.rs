@@ -1,11 +1,13 @@
-use keyward_schema::Level;
+//! The rule `idle-family`.
+
+use keyward_core::{Encoding, IDLE_DAYS, IDLE_SECONDS, Level};
 
 use super::{Context, Draft, Facts, Rule, Test};
-use crate::Encoding;
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     needs: Facts::TYPE.and(Facts::DEADLINE).and(Facts::IDLE_TIME),
     spares_families: |_| true,
@@ -20,12 +22,8 @@ pub const RULE: Rule = Rule {
     )
 };
 
-const IDLE_DAYS: u32 = 30;
-/// From this long on, a key counts as idle.
-pub const IDLE_SECONDS: u32 = IDLE_DAYS * 86_400;
-
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     let key = probe.key;
     // Redis shares one object, and so one idle time, among all keys that hold the same integer below 10,000.
     let may_be_shared = || key.encoding == Encoding::Int && key.len.is_some_and(|digits| digits <= 4);

@@ -1,11 +1,14 @@
-use keyward_schema::{Level, Role};
+//! The rule `legacy-name`.
+
+use keyward_core::Level;
+use keyward_schema::{Role, Standing};
 
 use super::{Context, Draft, Rule, Test};
-use crate::Standing;
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     selects_old_names: true,
     ..Rule::new(
@@ -21,7 +24,7 @@ pub const RULE: Rule = Rule {
 };
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     probe.policy.standing == Standing::Legacy
 }
 

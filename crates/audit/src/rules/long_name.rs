@@ -1,10 +1,14 @@
-use keyward_schema::{Family, Level, Naming, units};
+//! The rule `long-name`.
+
+use keyward_core::{Level, units};
+use keyward_schema::{Family, Naming};
 
 use super::{Context, Draft, Rule, Test};
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     // A library's names are not the user's to shorten, and only an audit recognises a library that the schema lacks.
     spares_families: |_| true,
@@ -20,7 +24,7 @@ pub const RULE: Rule = Rule {
 };
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     probe.key.name.len() as u64 > probe.policy.max_name_length
 }
 

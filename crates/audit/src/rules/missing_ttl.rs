@@ -1,12 +1,15 @@
-use keyward_schema::{Level, TtlPolicy};
+//! The rule `missing-ttl`.
+
+use keyward_core::Level;
+use keyward_infer::{Tallied, reason_to_expect_ttl};
+use keyward_schema::{Standing, TtlPolicy};
 
 use super::{Context, Draft, Facts, Rule, Test};
-use crate::Standing;
-use crate::group::Group;
-use crate::infer::reason_to_expect_ttl;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     needs: Facts::DEADLINE,
     // With no schema, whether a family wants a TTL depends on its other keys.
@@ -24,7 +27,7 @@ pub const RULE: Rule = Rule {
 };
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     probe.policy.wants_ttl & probe.key.expire_at_ms.is_none()
 }
 
@@ -35,7 +38,7 @@ fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> 
             (format!("the policy is {}", family.ttl), context.fix_ttl(group))
         }
         (_, Standing::Inferred) if !group.is_preset() => {
-            (reason_to_expect_ttl(&group.pattern, &group.tally)?, context.list(group, RULE.name))
+            (reason_to_expect_ttl(&group.pattern, &group.tally.observed())?, context.list(group, RULE.name))
         }
         (TtlPolicy::Required, _) => ("one is required".into(), context.list(group, RULE.name)),
         _ => return None,

@@ -1,8 +1,12 @@
-use keyward_schema::{Level, Naming, Pattern};
+//! The rule `mixed-case`.
+
+use keyward_core::Level;
+use keyward_names::java;
+use keyward_schema::{Naming, Pattern};
 
 use super::{Rule, Test};
-use crate::java;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "mixed-case",
     Level::Warning,

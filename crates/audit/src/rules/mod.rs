@@ -1,56 +1,37 @@
 //! The rules. Each is one file, with its help and its tests, and one name in the registry below.
 
-mod bad_characters;
-mod big_key;
+mod apply;
 mod context;
-mod cross_slot;
-mod cryptic_name;
-mod dangerous_command;
-mod eviction_risk;
-mod expiry_backlog;
-mod expiry_storm;
-mod facts;
-mod foreign_key;
-mod hot_slot;
-mod idle_family;
-mod legacy_name;
-mod long_name;
-mod missing_ttl;
-mod mixed_case;
-mod no_namespace;
-mod nonzero_db;
-mod retired_key;
 mod rule;
-mod secret_in_name;
-mod split_entity;
-mod staging_key;
+mod set;
 mod subset;
-mod ttl_too_long;
-mod unexpected_ttl;
-mod unknown_key;
-mod unused_family;
-mod wrong_type;
 
-pub use big_key::Borderline;
+pub use apply::check_schema;
+pub(crate) use apply::{Applied, apply};
 pub use context::Commands;
-pub(crate) use context::{Context, entry_finder};
-pub(crate) use expiry_storm::storms;
-pub use facts::Facts;
-pub use idle_family::IDLE_SECONDS;
-pub(crate) use rule::{Applied, Draft, RuleSet, Test, apply};
-pub use rule::{Rule, RuleId, check_schema};
+pub(crate) use context::{Context, group_finder};
+use keyward_core::Facts;
+pub use rule::Rule;
+pub(crate) use rule::{Draft, Test};
+pub use set::RuleId;
+pub(crate) use set::{Faults, RuleSet};
 pub(crate) use subset::{FindingKeys, Subset};
 
-use crate::judge::Probe;
+use crate::classify::KeyInContext;
 
 macro_rules! registry {
     ($($rule:ident),* $(,)?) => {
-        /// In the order in which a report shows findings of one severity.
+        $(pub mod $rule;)*
+
+        /// Every rule, in the order in which a report shows findings of one severity.
         pub static ALL: &[Rule] = &[$($rule::RULE),*];
+
+        /// The rules whose examples are the keys with the most memory.
+        pub(crate) const SHOWING_BIGGEST: RuleSet = RuleSet::from_flags([$($rule::RULE.shows_biggest),*]);
 
         /// The rules that one key breaks. Spelled out, so that each test is inlined.
         #[inline(always)]
-        pub(crate) fn broken_by(probe: &Probe<'_>) -> RuleSet {
+        pub(crate) fn broken_by(probe: &KeyInContext<'_>) -> RuleSet {
             let tests = [$(matches!($rule::RULE.test, Test::Key { breaks, .. } | Test::NameOrKey { breaks, .. } if breaks(probe))),*];
             RuleSet::from_flags(tests)
         }

@@ -1,9 +1,13 @@
+//! The rule `no-namespace`.
+
 use bstr::ByteSlice;
-use keyward_schema::{BuiltIn, KindDef, Level, Naming, Part, Pattern};
+use keyward_core::Level;
+use keyward_names::java;
+use keyward_schema::{BuiltIn, KindDef, Naming, Part, Pattern};
 
 use super::{Rule, Test};
-use crate::java;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "no-namespace",
     Level::Warning,
@@ -34,7 +38,7 @@ fn check(pattern: &Pattern, naming: &Naming) -> Option<String> {
         naming.namespaces.is_empty() || naming.namespaces.iter().any(|namespace| namespace.as_bytes() == first)
     };
     let stranger = firsts.iter().find(|first| !is_listed(first))?;
-    Some(format!("`{}` is not one of the namespaces", crate::name_text(stranger)))
+    Some(format!("`{}` is not one of the namespaces", keyward_core::name_text(stranger)))
 }
 
 #[cfg(test)]

@@ -1,10 +1,13 @@
-use keyward_schema::Level;
+//! The rule `nonzero-db`.
+
+use keyward_core::Level;
 
 use super::{Context, Draft, Rule, Test};
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     warns_on_cluster: true,
     ..Rule::new(
@@ -18,7 +21,7 @@ pub const RULE: Rule = Rule {
 };
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     probe.key.db != 0
 }
 

@@ -1,10 +1,13 @@
-use keyward_schema::Level;
+//! The rule `secret-in-name`.
+
+use keyward_core::Level;
 
 use super::{Context, Draft, Facts, Rule, Test};
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "secret-in-name",
     Level::Error,
@@ -17,7 +20,7 @@ pub const RULE: Rule = Rule::new(
 .needing(Facts::NAME_SEARCH);
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     probe.in_name.exposure.is_some()
 }
 

@@ -1,12 +1,16 @@
+//! The rule `split-entity`.
+
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
-use keyward_schema::{Level, Part, units};
+use keyward_core::{Level, ValueType, units};
+use keyward_rdb::MemoryModel;
+use keyward_schema::Part;
 
 use super::{Context, Draft, Facts, Rule, Test};
-use crate::group::Group;
-use crate::{MemoryModel, ValueType};
+use crate::stats::group::Group;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "split-entity",
     Level::Note,

@@ -1,10 +1,14 @@
-use keyward_schema::{Level, STAGING_PREFIX};
+//! The rule `staging-key`.
+
+use keyward_core::Level;
+use keyward_schema::STAGING_PREFIX;
 
 use super::{Context, Draft, Rule, Test};
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "staging-key",
     Level::Error,
@@ -17,7 +21,7 @@ pub const RULE: Rule = Rule::new(
 );
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     probe.key.name.starts_with(STAGING_PREFIX.as_bytes())
 }
 

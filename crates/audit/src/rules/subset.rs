@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use keyward_core::{Key, tagged_slot};
+
 use super::RuleId;
-use crate::Key;
-use crate::slots::tagged_slot;
 
 /// Some of the keys of one family.
 #[derive(Clone, Debug, Default)]

@@ -1,10 +1,13 @@
-use keyward_schema::{Level, units};
+//! The rule `ttl-too-long`.
+
+use keyward_core::{Level, units};
 
 use super::{Context, Draft, Facts, Rule, Test};
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "ttl-too-long",
     Level::Warning,
@@ -16,7 +19,7 @@ pub const RULE: Rule = Rule::new(
 .needing(Facts::DEADLINE);
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     probe.key.expire_at_ms.unwrap_or(probe.now_ms).saturating_sub(probe.now_ms) > probe.policy.max_time_left_ms
 }
 

@@ -1,10 +1,13 @@
-use keyward_schema::Level;
+//! The rule `unexpected-ttl`.
+
+use keyward_core::Level;
 
 use super::{Context, Draft, Facts, Rule, Test};
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "unexpected-ttl",
     Level::Error,
@@ -15,12 +18,12 @@ pub const RULE: Rule = Rule::new(
 .needing(Facts::DEADLINE);
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     probe.policy.forbids_ttl & probe.key.expire_at_ms.is_some()
 }
 
 fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {
-    let soonest = keyward_schema::units::rough_duration(group.tally.time_left.min_ms);
+    let soonest = keyward_core::units::rough_duration(group.tally.time_left.min_ms);
     let message = format!("should never expire, but the first goes in {soonest}");
     Some(Draft::new(group, hits, message, "Find what sets the TTL, and remove it").then_run(context.fix_ttl(group)))
 }

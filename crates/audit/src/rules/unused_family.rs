@@ -1,8 +1,11 @@
-use keyward_schema::Level;
+//! The rule `unused-family`.
+
+use keyward_core::Level;
 
 use super::{Context, Draft, Rule, Test};
-use crate::group::Group;
+use crate::stats::group::Group;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     lacks,
     ..Rule::new(

@@ -1,11 +1,13 @@
-use keyward_schema::Level;
+//! The rule `wrong-type`.
+
+use keyward_core::{Level, ValueType};
 
 use super::{Context, Draft, Facts, Rule, Test};
-use crate::ValueType;
-use crate::group::Group;
-use crate::judge::Probe;
-use crate::tally::Hits;
+use crate::classify::KeyInContext;
+use crate::stats::group::Group;
+use crate::stats::tally::Hits;
 
+/// The rule's name, level, help and test.
 pub const RULE: Rule = Rule::new(
     "wrong-type",
     Level::Error,
@@ -18,7 +20,7 @@ pub const RULE: Rule = Rule::new(
 .needing(Facts::TYPE);
 
 #[inline(always)]
-fn breaks(probe: &Probe<'_>) -> bool {
+fn breaks(probe: &KeyInContext<'_>) -> bool {
     let (allowed, actual) = (&probe.policy.types, probe.key.value_type);
     allowed.first().is_some_and(|&first| first != actual) && is_none_of(allowed, actual)
 }

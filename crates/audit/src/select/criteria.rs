@@ -1,10 +1,9 @@
 //! What the user asks to select, before it is held against a schema.
 
-use keyward_schema::{PatternError, Schema, nearest};
+use keyward_core::nearest;
+use keyward_schema::{PatternError, Schema, Scope};
 
-use crate::group::env_entry;
 use crate::rules::{self, Rule};
-use crate::{Scope, route_entry};
 
 /// A key must meet every sort of criterion that is given, and any one of each sort.
 #[derive(Clone, Debug, Default)]
@@ -49,15 +48,9 @@ impl Criteria {
 
 fn names_undeclared(families: &[String], schema: &Schema) -> bool {
     !families.is_empty() && {
-        let entries = entry_names(schema);
+        let entries = schema.groups().map(|group| group.name()).collect::<Vec<_>>();
         !families.iter().all(|name| entries.contains(name))
     }
-}
-
-/// The names that a schema's routes and envs have in a report, in the order of the judge's entries.
-pub fn entry_names(schema: &Schema) -> Vec<String> {
-    let routes = schema.routes.iter().map(|route| route_entry(schema, route));
-    routes.chain((0..schema.envs.len()).map(|env| env_entry(schema, env))).collect()
 }
 
 /// Why some criteria can't be used.

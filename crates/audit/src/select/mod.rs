@@ -1,7 +1,7 @@
 //! Picks keys by family, rule, parameter value, pattern or glob. Listing and changing keys share it.
 
 mod criteria;
-mod glob;
+
 mod near_miss;
 #[cfg(test)]
 mod tests;
@@ -10,15 +10,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use keyward_schema::{Classifier, Family, Form, Pattern, Route, Schema, Verdict, escape_glob, without_prefix};
+use keyward_core::{Facts, Glob, Key};
+use keyward_infer::FamilyFinder;
+use keyward_schema::{
+    Classifier, Family, Form, Pattern, Route, Schema, Scope, Verdict, escape_glob, route_name, without_prefix,
+};
 
-use crate::batch::has_expired;
-use crate::judge::{Faults, Judge};
-use crate::rules::{self, Facts, RuleId, Subset};
-use crate::{Batch, FamilyFinder, Key, Outcome, Scope, route_entry};
-use criteria::entry_names;
+use crate::classify::PolicyChecker;
+use crate::rules::{self, Faults, RuleId, Subset};
+use crate::{Audit, Batch};
+
 pub use criteria::{Criteria, SelectError};
-pub use glob::Glob;
 
 /// A key that a [`Selector`] has something to say of.
 pub enum Match<'a> {
@@ -30,8 +32,8 @@ pub enum Match<'a> {
 /// A key that meets the criteria.
 pub struct Selected<'a> {
     pub key: Key<'a>,
-    /// Its entry in a report. `None` if the schema lacks it, unless an audit came first.
-    pub entry: Option<&'a str>,
+    /// Its group in a report. `None` if the schema lacks it, unless an audit came first.
+    pub group: Option<&'a str>,
     /// What the schema says of it.
     pub verdict: Verdict,
     faults: Faults,
@@ -44,9 +46,9 @@ impl Selected<'_> {
     }
 }
 
-/// What the criteria come to for the keys of one entry.
+/// What the criteria come to for the keys of one group.
 #[derive(Default)]
-struct Entry<'s> {
+struct GroupFilter<'s> {
     name: Option<String>,
     is_named: bool,
     pattern: Option<&'s Pattern>,
@@ -61,9 +63,9 @@ pub struct Selector<'s> {
     criteria: Criteria,
     needs: Facts,
     classifier: Classifier,
-    judge: Judge<'s>,
-    /// The judge's entries, then the inferred routes, then one for the rest.
-    entries: Vec<Entry<'s>>,
+    checker: PolicyChecker<'s>,
+    /// The schema's groups, then the inferred routes, then one for the rest.
+    groups: Vec<GroupFilter<'s>>,
     inferred: Option<FamilyFinder>,
     prefix: &'s [u8],
     patterns: Vec<Pattern>,
@@ -73,7 +75,7 @@ pub struct Selector<'s> {
 
 impl<'s> Selector<'s> {
     /// `audit` is of the same keys, and is needed when [`Criteria::needs_audit`] says so.
-    pub fn new(scope: Scope<'s>, criteria: Criteria, audit: Option<&'s Outcome>) -> Result<Self, SelectError> {
+    pub fn new(scope: Scope<'s>, criteria: Criteria, audit: Option<&'s Audit>) -> Result<Self, SelectError> {
         let schema = scope.schema;
         let patterns: Vec<_> =
             criteria.patterns.iter().map(|text| Pattern::parse(text, &schema.kinds)).collect::<Result<_, _>>()?;
@@ -93,7 +95,7 @@ impl<'s> Selector<'s> {
         }
         let wants_old_names = criteria.known_rules().any(|rule| rule.selects_old_names);
 
-        let entry = |name: Option<String>, route: Option<(&'s Schema, &Route)>| {
+        let filter = |name: Option<String>, route: Option<(&'s Schema, &Route)>| {
             let family: Option<(&Family, Form)> =
                 route.map(|(schema, route)| (&schema.families[route.family], route.form));
             let is_named = |wanted: &String| {
@@ -101,7 +103,7 @@ impl<'s> Selector<'s> {
                     || (wants_old_names && family.is_some_and(|(family, _)| family.name == *wanted))
             };
             let found = name.as_deref().and_then(|name| by_family.get(name));
-            Entry {
+            GroupFilter {
                 is_named: criteria.families.is_empty() || criteria.families.iter().any(is_named),
                 pattern: route.map(|(schema, route)| schema.pattern_of(route)),
                 fixed: family.and_then(|(family, form)| Some(&family.old_name(form)?.fixed)),
@@ -109,20 +111,20 @@ impl<'s> Selector<'s> {
                 name,
             }
         };
-        let declared = entry_names(schema).into_iter().enumerate();
-        let mut entries: Vec<_> = declared
-            .map(|(index, name)| entry(Some(name), schema.routes.get(index).map(|route| (schema, route))))
+        let mut groups: Vec<_> = schema
+            .groups()
+            .map(|group| filter(Some(group.name()), group.route().map(|route| (schema, route))))
             .collect();
-        if let Some(Outcome { inferred, .. }) = audit {
-            entries.extend(
-                inferred.routes.iter().map(|route| entry(Some(route_entry(inferred, route)), Some((inferred, route)))),
+        if let Some(Audit { inferred, .. }) = audit {
+            groups.extend(
+                inferred.routes.iter().map(|route| filter(Some(route_name(inferred, route)), Some((inferred, route)))),
             );
         }
-        entries.push(entry(None, None));
+        groups.push(filter(None, None));
 
-        let names = entries.iter().filter_map(|entry| entry.name.as_deref());
+        let names = groups.iter().filter_map(|group| group.name.as_deref());
         criteria.families.iter().try_for_each(|name| SelectError::require("family", name, names.clone()))?;
-        check_params(&criteria, &entries, &patterns)?;
+        check_params(&criteria, &groups, &patterns)?;
         // A preset's plain names, such as `retry`, are its own only if the type is right.
         let goes_by_family = !(criteria.families.is_empty() && criteria.values.is_empty() && criteria.rules.is_empty());
         let schemas = [schema].into_iter().chain(audit.map(|audit| &audit.inferred));
@@ -135,8 +137,8 @@ impl<'s> Selector<'s> {
             scope,
             needs: criteria.known_rules().fold(for_families, |needs, rule| needs | rule.needs),
             classifier: scope.classifier(),
-            judge: Judge::new(scope),
-            entries,
+            checker: PolicyChecker::new(scope),
+            groups,
             inferred: audit.map(|audit| audit.family_finder.clone()),
             prefix: scope.env.map_or(&[], |env| env.prefix.as_bytes()),
             patterns,
@@ -160,9 +162,9 @@ impl<'s> Selector<'s> {
             if self.scope.schema.envs.iter().any(|env| !env.prefix.is_empty()) { b"*" } else { b"" };
         let lead = if self.scope.env.is_none() { any_prefix } else { &prefix };
         let declared_routes = self.scope.schema.routes.len();
-        let named = self.entries.iter().enumerate().filter(|(_, entry)| entry.is_named);
+        let named = self.groups.iter().enumerate().filter(|(_, group)| group.is_named);
         let of_families: Option<Vec<_>> = named
-            .map(|(index, entry)| Some((if index < declared_routes { lead } else { any_prefix }, entry.pattern?)))
+            .map(|(index, group)| Some((if index < declared_routes { lead } else { any_prefix }, group.pattern?)))
             .collect();
         let of_patterns: Vec<_> = self.patterns.iter().map(|pattern| (&prefix[..], pattern)).collect();
         match &self.criteria.globs[..] {
@@ -174,27 +176,27 @@ impl<'s> Selector<'s> {
     /// Calls `visit` for each selected key of the batch, and each near miss. Keys that have expired are never selected.
     pub fn select<E>(&mut self, batch: &mut Batch, mut visit: impl FnMut(Match<'_>) -> Result<(), E>) -> Result<(), E> {
         let now_ms = batch.now_ms;
-        self.judge.set_now(now_ms);
+        self.checker.set_now(now_ms);
         let wants_secrets = self.needs.has(Facts::NAME_SEARCH);
-        batch.classify(&mut self.classifier);
-        for (key, verdict) in batch.classified().filter(|(key, _)| !has_expired(key, now_ms)) {
-            let (entry, verdict, matched, faults) = match self.judge.declared(&key, verdict, wants_secrets) {
-                Some((entry, faults)) => (entry, verdict, verdict, faults),
+        batch.match_names(&mut self.classifier);
+        for (key, verdict) in batch.classified().filter(|(key, _)| !key.has_expired(now_ms)) {
+            let (group, verdict, matched, faults) = match self.checker.declared(&key, verdict, wants_secrets) {
+                Some((group, faults)) => (group, verdict, verdict, faults),
                 None => {
                     let matched = self
                         .inferred
                         .as_mut()
                         .map_or(Verdict::Unknown, |inferred| inferred.classify(key.name, key.value_type));
-                    let entry = match matched {
-                        Verdict::Claimed { route, .. } => self.judge.entries() + route as usize,
-                        _ => self.entries.len() - 1,
+                    let group = match matched {
+                        Verdict::Claimed { route, .. } => self.checker.group_count() + route as usize,
+                        _ => self.groups.len() - 1,
                     };
-                    (entry, Verdict::Unknown, matched, self.judge.undeclared(&key, now_ms, wants_secrets))
+                    (group, Verdict::Unknown, matched, self.checker.undeclared(&key, now_ms, wants_secrets))
                 }
             };
-            if self.admits(&key, entry, matched, faults) {
-                visit(Match::Selected(Selected { key, entry: self.entries[entry].name.as_deref(), verdict, faults }))?;
-            } else if !self.criteria.values.is_empty() && self.is_near_miss(&key, entry, verdict, matched) {
+            if self.admits(&key, group, matched, faults) {
+                visit(Match::Selected(Selected { key, group: self.groups[group].name.as_deref(), verdict, faults }))?;
+            } else if !self.criteria.values.is_empty() && self.is_near_miss(&key, group, verdict, matched) {
                 visit(Match::NearMiss(key))?;
             }
         }
@@ -202,7 +204,7 @@ impl<'s> Selector<'s> {
     }
 
     /// For a key that is not selected: whether it would be, but for a spelling or a kind that is too narrow.
-    fn is_near_miss(&mut self, key: &Key<'_>, entry: usize, verdict: Verdict, matched: Verdict) -> bool {
+    fn is_near_miss(&mut self, key: &Key<'_>, group: usize, verdict: Verdict, matched: Verdict) -> bool {
         let Self { criteria, .. } = &self;
         let is_there = |param: &String| {
             criteria.values.iter().any(|(other, value)| other == param && near_miss::holds_value(key.name, value))
@@ -214,9 +216,9 @@ impl<'s> Selector<'s> {
             return false;
         }
         if verdict != Verdict::Unknown {
-            return self.entries[entry].is_named && self.has_values(key, entry, matched, <[u8]>::eq_ignore_ascii_case);
+            return self.groups[group].is_named && self.has_values(key, group, matched, <[u8]>::eq_ignore_ascii_case);
         }
-        let mut named = self.entries.iter().filter(|entry| entry.is_named).filter_map(|entry| entry.pattern);
+        let mut named = self.groups.iter().filter(|group| group.is_named).filter_map(|group| group.pattern);
         (criteria.families.is_empty() || named.any(|pattern| near_miss::resembles(key.name, pattern)))
             && (self.patterns.is_empty() || self.patterns.iter().any(|pattern| near_miss::resembles(key.name, pattern)))
     }
@@ -226,14 +228,14 @@ impl<'s> Selector<'s> {
     }
 
     #[inline]
-    fn admits(&mut self, key: &Key<'_>, entry: usize, verdict: Verdict, faults: Faults) -> bool {
-        let Entry { is_named, subsets, .. } = &self.entries[entry];
+    fn admits(&mut self, key: &Key<'_>, group: usize, verdict: Verdict, faults: Faults) -> bool {
+        let GroupFilter { is_named, subsets, .. } = &self.groups[group];
         let is_behind = |(rule, subset): &(RuleId, Subset)| subset.contains(key, faults.rules.contains(*rule));
         *is_named
             && (self.criteria.rules.is_empty() || subsets.iter().any(is_behind))
             && self.fits_globs(key)
             && ((self.patterns.is_empty() && self.criteria.values.is_empty())
-                || self.has_values(key, entry, verdict, <[u8]>::eq))
+                || self.has_values(key, group, verdict, <[u8]>::eq))
     }
 
     /// Whether the key matches one of the given patterns, and its parameters have the given values.
@@ -241,15 +243,15 @@ impl<'s> Selector<'s> {
     fn has_values(
         &mut self,
         key: &Key<'_>,
-        entry: usize,
+        group: usize,
         verdict: Verdict,
         is_same: impl Fn(&[u8], &[u8]) -> bool,
     ) -> bool {
         let Self { criteria, ranges, .. } = self;
-        let entry = &self.entries[entry];
+        let group = &self.groups[group];
         let given = without_prefix(key.name, self.prefix)
             .and_then(|name| Some((self.patterns.iter().find(|pattern| pattern.capture(name, ranges))?, name)));
-        let own = entry.pattern.map(|pattern| match verdict {
+        let own = group.pattern.map(|pattern| match verdict {
             Verdict::Claimed { prefix_len, .. } => (pattern, &key.name[usize::from(prefix_len)..]),
             _ => (pattern, key.name),
         });
@@ -260,7 +262,7 @@ impl<'s> Selector<'s> {
                     let index = pattern.param_index(param)?;
                     pattern.capture(name, ranges).then(|| &name[ranges[index].clone()])
                 });
-                let actual = in_name.or_else(|| Some(entry.fixed?.get(param)?.as_bytes()));
+                let actual = in_name.or_else(|| Some(group.fixed?.get(param)?.as_bytes()));
                 criteria
                     .values
                     .iter()
@@ -270,16 +272,16 @@ impl<'s> Selector<'s> {
 }
 
 /// Each parameter of `--where` must exist, and some key must be able to have them all.
-fn check_params(criteria: &Criteria, entries: &[Entry<'_>], patterns: &[Pattern]) -> Result<(), SelectError> {
-    let all_patterns = entries.iter().filter_map(|entry| entry.pattern).chain(patterns);
+fn check_params(criteria: &Criteria, groups: &[GroupFilter<'_>], patterns: &[Pattern]) -> Result<(), SelectError> {
+    let all_patterns = groups.iter().filter_map(|group| group.pattern).chain(patterns);
     let known: Vec<&str> = all_patterns.flat_map(Pattern::params).map(|param| &*param.name).collect();
     let mut wanted: Vec<&str> = criteria.values.iter().map(|(name, _)| &**name).collect();
     wanted.iter().try_for_each(|name| SelectError::require("parameter", name, known.iter().copied()))?;
-    let has = |entry: &Entry<'_>, name: &str| {
-        entry.pattern.into_iter().chain(patterns).any(|pattern| pattern.param(name).is_some())
-            || entry.fixed.is_some_and(|fixed| fixed.contains_key(name))
+    let has = |group: &GroupFilter<'_>, name: &str| {
+        group.pattern.into_iter().chain(patterns).any(|pattern| pattern.param(name).is_some())
+            || group.fixed.is_some_and(|fixed| fixed.contains_key(name))
     };
-    if entries.iter().any(|entry| wanted.iter().all(|name| has(entry, name))) {
+    if groups.iter().any(|group| wanted.iter().all(|name| has(group, name))) {
         return Ok(());
     }
     wanted.sort_unstable();

@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 
+use keyward_core::{Health, ValueType};
+
 use super::*;
-use crate::ValueType;
-use crate::report::Health;
 use crate::testing::*;
 
 const SCHEMA: &str = "
@@ -25,15 +25,14 @@ fn select(
     schema_text: &str,
     keys: &[TestKey],
     criteria: Criteria,
-    audit: &Outcome,
+    audit: &Audit,
 ) -> Result<[Vec<String>; 2], SelectError> {
     let schema = schema(schema_text);
     let scope = Scope { schema: &schema, is_declared: !schema_text.is_empty(), env: schema.env("here") };
     let audit = criteria.needs_audit(scope).then_some(audit);
     let mut selector = Selector::new(scope, criteria, audit)?;
     let (needs, prefilter) = (selector.needs(), selector.prefilter().map(|glob| Glob::new(&glob)));
-    let mut batch = Batch::default();
-    batch.now_ms = NOW_MS;
+    let mut batch = Batch::at(NOW_MS);
     // As from a server, which gives only the keys and the facts that were asked for.
     for TestKey { name, facts } in
         keys.iter().filter(|key| prefilter.as_ref().is_none_or(|glob| glob.matches(&key.name)))
@@ -51,8 +50,8 @@ fn select(
     let mut names = [Vec::new(), Vec::new()];
     let Ok(()) = selector.select(&mut batch, |found| {
         match found {
-            Match::Selected(selected) => names[0].push(crate::name_text(selected.key.name)),
-            Match::NearMiss(key) => names[1].push(crate::name_text(key.name)),
+            Match::Selected(selected) => names[0].push(keyward_core::name_text(selected.key.name)),
+            Match::NearMiss(key) => names[1].push(keyward_core::name_text(key.name)),
         }
         Ok::<_, Infallible>(())
     });

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{Frame, Frames};
 use crate::error::refuse;
+use crate::plan::Storm;
 use crate::{Error, Job, Record, Result, ServerIdentity};
 
 pub const MAGIC: &[u8; 16] = b"keyward journal\n";
@@ -36,14 +37,6 @@ pub struct Header {
     pub request: Request,
     pub protected: bool,
     pub server: ServerIdentity,
-}
-
-/// A stretch of deadlines to spread. It is kept because half a storm may no longer look like one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Storm {
-    pub family: String,
-    pub start_ms: i64,
-    pub end_ms: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

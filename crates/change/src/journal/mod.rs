@@ -13,10 +13,11 @@ use std::path::{Path, PathBuf};
 use keyward_audit::Criteria;
 
 use crate::error::refuse;
+use crate::plan::Storm;
 use crate::{Error, Job, Record, Result, ServerIdentity};
 pub(crate) use frame::crc;
 use frame::{Frames, HEAD};
-pub use index::{Chunk, Header, Index, MAGIC, Outcome, Request, Storm};
+pub use index::{Chunk, Header, Index, MAGIC, Outcome, Request};
 
 impl Request {
     pub fn new(job: &Job, criteria: &Criteria, env: Option<&str>, db: Option<u32>) -> Self {

@@ -1,6 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
-use keyward_audit::ValueType;
+use keyward_core::ValueType;
 
 use super::*;
 use crate::{Action, DbKey, Seen};

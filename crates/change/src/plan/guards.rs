@@ -1,9 +1,9 @@
 //! Which selected keys a change holds back: locks, queues and data that were not named, and other envs' keys.
 
-use keyward_audit::{
-    Criteria, FamilyFinder, Key, LibraryClues, Outcome, Scope, SelectError, Selected, ValueType, route_entry,
-};
-use keyward_schema::{Classifier, Env, Role, Route, Schema, Verdict};
+use keyward_audit::{Audit, Criteria, SelectError, Selected};
+use keyward_core::{Key, ValueType};
+use keyward_infer::{FamilyFinder, LibraryClues};
+use keyward_schema::{Classifier, Env, Role, Route, Schema, Scope, Verdict, route_name};
 
 use crate::Result;
 use crate::report::Reason;
@@ -39,7 +39,7 @@ impl<'s> Roles<'s> {
     fn new(schema: &'s Schema, criteria: &Criteria) -> Self {
         let is_named = |route: &Route| {
             let mut named = criteria.families.iter().chain(&criteria.allowed);
-            named.any(|name| *name == schema.families[route.family].name || *name == route_entry(schema, route))
+            named.any(|name| *name == schema.families[route.family].name || *name == route_name(schema, route))
         };
         Self {
             schema,
@@ -62,10 +62,10 @@ impl<'s> Roles<'s> {
 
 impl<'s> Guards<'s> {
     /// `audit` has the families of the undeclared keys, if there was one.
-    pub fn new(scope: Scope<'s>, criteria: &Criteria, audit: Option<&'s Outcome>) -> Result<Self> {
+    pub fn new(scope: Scope<'s>, criteria: &Criteria, audit: Option<&'s Audit>) -> Result<Self> {
         let inferred = audit.map(|audit| &audit.inferred);
         let schemas = || [scope.schema].into_iter().chain(inferred);
-        let routes = schemas().flat_map(|schema| schema.routes.iter().map(|route| route_entry(schema, route)));
+        let routes = schemas().flat_map(|schema| schema.routes.iter().map(|route| route_name(schema, route)));
         let known: Vec<String> = routes.filter(|_| !criteria.allowed.is_empty()).collect();
         for name in &criteria.allowed {
             SelectError::require("family", name, known.iter().map(String::as_str))?;

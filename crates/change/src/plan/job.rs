@@ -1,6 +1,7 @@
 //! What a command is to do. A journal's header holds it, so its JSON is part of the format.
 
-use keyward_audit::{Criteria, Scope};
+use keyward_audit::Criteria;
+use keyward_schema::Scope;
 use serde::{Deserialize, Serialize};
 
 use super::naming::Rewrite;

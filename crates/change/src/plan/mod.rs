@@ -18,16 +18,17 @@ use keyward_schema::without_prefix;
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
 use crate::task::{TaskState, pick};
-use crate::{Action, DbKey, Instance, Journal, Record, Result, Seen, Tally};
+use crate::{Action, ChangeCounts, DbKey, Instance, Journal, Record, Result, Seen};
 pub use job::Job;
 pub use planner::Planner;
 use planner::Policy;
 use queue::Queue;
+pub use ttl::Storm;
 
 pub struct Plan<'s> {
     /// What decides on each key.
     pub planner: Planner<'s>,
-    pub(crate) tally: Tally<'s>,
+    pub(crate) tally: ChangeCounts<'s>,
     pub(crate) queue: Queue,
     /// Only a plan that is shown needs them: one that is applied looks at its keys again.
     keeps_facts: bool,
@@ -46,7 +47,7 @@ impl<'s> Plan<'s> {
     pub fn new(planner: Planner<'s>, instance: &Instance, journal: Option<&mut Journal>) -> Result<Self> {
         let folder = journal.as_ref().map_or_else(std::env::temp_dir, |journal| journal.folder().into());
         let mut plan = Self {
-            tally: Tally::new(planner.policy.scope, planner.policy.audit),
+            tally: ChangeCounts::new(planner.policy.scope, planner.policy.audit),
             planner,
             queue: Queue::new(&folder, instance.shards())?,
             keeps_facts: journal.is_none(),
@@ -134,7 +135,7 @@ impl<'s> Plan<'s> {
     }
 
     /// What [`apply`](crate::apply) would do. It only reads.
-    pub fn preview(mut self, instance: &mut Instance) -> Result<Tally<'s>> {
+    pub fn preview(mut self, instance: &mut Instance) -> Result<ChangeCounts<'s>> {
         self.queue.seal();
         let room = instance.headroom()?;
         let can_be_undone = self.planner.policy.job.can_be_undone();

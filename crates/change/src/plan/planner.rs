@@ -3,11 +3,11 @@
 use std::convert::Infallible;
 use std::ops::Range;
 
-use keyward_audit::{
-    Batch, Criteria, Facts, Key, LibraryClues, Match, Outcome, Scope, Selected, Selector, route_entry,
-};
-use keyward_live::{Probes, Wanted};
-use keyward_schema::{Classifier, Form, Route, STAGING_PREFIX, Schema, Verdict, without_prefix};
+use keyward_audit::{Audit, Batch, Criteria, Match, Selected, Selector};
+use keyward_client::{Probes, Wanted};
+use keyward_core::{Facts, Key};
+use keyward_infer::LibraryClues;
+use keyward_schema::{Classifier, Form, Route, STAGING_PREFIX, Schema, Scope, Verdict, route_name, without_prefix};
 
 use super::decision::Decision;
 use super::guards::Guards;
@@ -31,7 +31,7 @@ pub struct Planner<'s> {
 pub(crate) struct Policy<'s> {
     pub job: Job,
     pub scope: Scope<'s>,
-    pub audit: Option<&'s Outcome>,
+    pub audit: Option<&'s Audit>,
     pub rewrite: Option<Rewrite>,
     pub ttl_fixer: TtlFixer,
     pub prefix: &'s [u8],
@@ -42,7 +42,7 @@ pub(crate) struct Policy<'s> {
 
 impl<'s> Planner<'s> {
     /// `audit` is needed when [`Job::needs_audit`] says so.
-    pub fn new(job: Job, scope: Scope<'s>, criteria: &Criteria, audit: Option<&'s Outcome>) -> Result<Self> {
+    pub fn new(job: Job, scope: Scope<'s>, criteria: &Criteria, audit: Option<&'s Audit>) -> Result<Self> {
         let schema = scope.schema;
         let guards = Guards::new(scope, criteria, audit)?;
         let rewrite = match &job {
@@ -144,7 +144,7 @@ fn narrowed(job: &Job, schema: &Schema, criteria: &Criteria) -> Criteria {
     if takes_only_was {
         narrowed.families.retain(|name| schema.family(name).is_none_or(|family| family.was.is_empty()));
     }
-    narrowed.families.extend(schema.routes.iter().filter(is_wanted).map(|route| route_entry(schema, route)));
+    narrowed.families.extend(schema.routes.iter().filter(is_wanted).map(|route| route_name(schema, route)));
     narrowed.patterns.extend(patterns.iter().filter(|_| criteria.patterns.is_empty()).map(|(from, _)| from.clone()));
     narrowed
 }

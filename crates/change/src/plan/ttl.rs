@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use keyward_audit::rules::{self, RuleId};
-use keyward_audit::{Criteria, Outcome, Selected};
-use keyward_schema::{Family, Level, Schema, TtlPolicy};
+use keyward_audit::{Audit, Criteria, Selected};
+use keyward_core::Level;
+use keyward_schema::{Family, Schema, TtlPolicy};
+use serde::{Deserialize, Serialize};
 
 use super::decision::Decision;
 use crate::Action;
-use crate::journal::Storm;
 use crate::report::Reason;
 
-const STORM: &str = "expiry-storm";
+const STORM: &str = rules::expiry_storm::RULE.name;
 
 /// A rule that the schema turns off is mended only if it is asked for.
 fn is_fixed(rule: &str, schema: &Schema, criteria: &Criteria) -> bool {
@@ -22,6 +23,14 @@ pub fn spreads_storms(schema: &Schema, criteria: &Criteria) -> bool {
     is_fixed(STORM, schema, criteria) && (criteria.rules.is_empty() || criteria.rules.iter().any(|rule| rule == STORM))
 }
 
+/// A stretch of deadlines to spread. It is kept because half a storm may no longer look like one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Storm {
+    pub family: String,
+    pub start_ms: i64,
+    pub end_ms: i64,
+}
+
 pub struct TtlFixer {
     /// `missing-ttl`, `ttl-too-long` and `unexpected-ttl`.
     rules: [Option<RuleId>; 3],
@@ -30,7 +39,7 @@ pub struct TtlFixer {
 }
 
 impl TtlFixer {
-    pub fn new(schema: &Schema, criteria: &Criteria, audit: Option<&Outcome>) -> Self {
+    pub fn new(schema: &Schema, criteria: &Criteria, audit: Option<&Audit>) -> Self {
         let families = audit.iter().filter(|_| spreads_storms(schema, criteria)).flat_map(|it| &it.report.families);
         let storms = families.flat_map(|family| {
             family.storms.iter().map(|it| Storm {
@@ -39,7 +48,7 @@ impl TtlFixer {
                 end_ms: it.end_ms,
             })
         });
-        let rules = ["missing-ttl", "ttl-too-long", "unexpected-ttl"];
+        let rules = [rules::missing_ttl::RULE.name, rules::ttl_too_long::RULE.name, rules::unexpected_ttl::RULE.name];
         Self {
             rules: rules.map(|name| rules::find(name).filter(|_| is_fixed(name, schema, criteria))),
             storms: storms.collect(),

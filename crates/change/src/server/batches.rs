@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use keyward_live::{Error as Fault, Pacer, sampling_work};
+use keyward_client::{Error as Fault, Pacer, sampling_work};
 
 use super::Instance;
 use crate::task::{Tasks, fitting};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use keyward_audit::at_once;
-use keyward_live::{Error as Fault, Info, Token, Value, Wire};
+use keyward_client::{Error as Fault, Info, Token, Value, Wire};
+use keyward_core::at_once;
 
 use super::Instance;
 use crate::task::Tasks;

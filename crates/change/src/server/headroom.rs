@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use keyward_audit::at_once;
+use keyward_core::at_once;
 
 use super::Instance;
 use crate::error::refuse;

@@ -1,6 +1,6 @@
 //! Asks how long keys have lain untouched, for a change that selects by that.
 
-use keyward_live::Token;
+use keyward_client::Token;
 
 use super::Instance;
 use super::batches::no_weight;

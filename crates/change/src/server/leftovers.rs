@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use keyward_audit::{Key, at_once};
-use keyward_live::{Pace, Plan, Probes, Visitor, Wanted, scan};
+use keyward_client::{Pace, Plan, Probes, Visitor, Wanted, scan};
+use keyward_core::{Key, at_once};
 use keyward_schema::STAGING_PREFIX;
 
 use super::Instance;
@@ -59,6 +59,6 @@ impl Instance {
             }
             scan(&mut primary.node, &listed, &plan, &mut found).failure.map_or(Ok(found.0), Err)
         });
-        Ok(found.into_iter().collect::<keyward_live::Result<Vec<_>>>()?.concat())
+        Ok(found.into_iter().collect::<keyward_client::Result<Vec<_>>>()?.concat())
     }
 }

@@ -18,9 +18,8 @@ mod write;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use keyward_audit::{at_once, slot};
-use keyward_live::{Dialer, Error as Fault, Interrupt, Node, Pace, Pacer, Resharding, Shard, Topology};
-use keyward_schema::Address;
+use keyward_client::{Dialer, Error as Fault, Node, Pace, Pacer, Resharding, Shard, Topology};
+use keyward_core::{Address, Interrupt, at_once, slot};
 
 use crate::error::refuse;
 use crate::{Action, DbKey, Error, Record, Result};

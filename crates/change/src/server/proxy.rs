@@ -1,6 +1,6 @@
 //! Finds out whether what looks like one server is a proxy that hides the shards of a Cluster.
 
-use keyward_live::Value;
+use keyward_client::Value;
 
 use super::{Instance, staging_name};
 use crate::{DbKey, Result};

@@ -1,7 +1,7 @@
 //! Questions about keys.
 
-use keyward_audit::ValueType;
-use keyward_live::{Abilities, Command, MEMORY_SAMPLES, Token, Value};
+use keyward_client::{Abilities, Command, MEMORY_SAMPLES, Token, Value};
+use keyward_core::ValueType;
 
 use super::Instance;
 use super::batches::no_weight;
@@ -47,7 +47,7 @@ impl Instance {
                 Ok(())
             })?;
         }
-        if deadlines.len() == tasks.len() { Ok(deadlines) } else { Err(keyward_live::Error::Protocol.into()) }
+        if deadlines.len() == tasks.len() { Ok(deadlines) } else { Err(keyward_client::Error::Protocol.into()) }
     }
 
     pub(super) fn ask_each(&mut self, tasks: &Tasks<'_>, command: &[&str]) -> Result<()> {

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use keyward_live::{Error as Fault, Value};
+use keyward_client::{Error as Fault, Value};
 use keyward_schema::STAGING_PREFIX;
 
 use super::connections::{explain, is_key_forbidden};

@@ -1,6 +1,6 @@
 //! Decides whether a value is small enough to be read, from its exact size. A sampled size can be many times too low.
 
-use keyward_live::Token;
+use keyward_client::Token;
 
 use super::Instance;
 use crate::report::Reason;

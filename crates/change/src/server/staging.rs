@@ -13,7 +13,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use keyward_live::{Token, Value};
+use keyward_client::{Token, Value};
 
 use super::write::string_payload;
 use super::{Guarded, Instance, StagingNames};

@@ -7,7 +7,7 @@
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
-use keyward_audit::slot;
+use keyward_core::slot;
 use keyward_schema::STAGING_PREFIX;
 
 use crate::task::Task;

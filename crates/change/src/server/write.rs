@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use keyward_live::{Token, Value};
+use keyward_client::{Token, Value};
 
 use super::batches::no_weight;
 use super::{Instance, NO_TTL};

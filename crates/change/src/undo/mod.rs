@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
-use keyward_schema::units;
+use keyward_core::units;
 
 use crate::apply::Worker;
 use crate::error::refuse;
@@ -16,7 +16,7 @@ use crate::report::{Reason, Verb};
 use crate::server::{DatabaseLimit, Guarded, NO_KEY};
 use crate::settle::{belongs_to, check_settled, half_moves, require_settled, settle};
 use crate::task::{Task, TaskState, Tasks, pick};
-use crate::{Action, DbKey, Instance, Job, Journal, Record, Result, ServerIdentity, Tally};
+use crate::{Action, ChangeCounts, DbKey, Instance, Job, Journal, Record, Result, ServerIdentity};
 use step::{Found, Step, reverse, step};
 
 /// What the user has asked of an undo.
@@ -66,7 +66,7 @@ pub fn undo(
     instance: &mut Instance,
     journal: &mut Journal,
     options: &UndoOptions,
-    tally: &mut Tally<'_>,
+    tally: &mut ChangeCounts<'_>,
     progress: impl Fn(u64),
 ) -> Result<()> {
     let (is_elsewhere, other_db) = (check_undo(instance, journal, options)?, other_db(journal, options));
@@ -188,7 +188,7 @@ fn redirect(record: &mut Record, db: u32) {
 
 struct Undoer<'u, 's> {
     worker: Worker<'u>,
-    tally: &'u mut Tally<'s>,
+    tally: &'u mut ChangeCounts<'s>,
     options: &'u UndoOptions,
     /// The server when the change began.
     then: ServerIdentity,

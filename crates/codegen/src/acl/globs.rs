@@ -2,8 +2,8 @@
 
 use bstr::ByteSlice;
 use foldhash::HashSet;
+use keyward_core::text::is_printable;
 use keyward_schema::{BuiltIn, Kind, KindDef, Param, Part, Pattern, escape_glob};
-use keyward_view::text::is_printable;
 use regex_syntax::hir::{Hir, HirKind};
 
 /// A server tries a user's globs one by one on every command.

@@ -8,7 +8,8 @@ mod trespasses;
 
 use std::collections::BTreeSet;
 
-use keyward_schema::{Env, Family, Level, Schema};
+use keyward_core::Level;
+use keyward_schema::{Env, Family, Schema};
 
 use crate::{Error, Generated};
 use globs::{Glob, without_covered};

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use keyward_schema::{Env, Route, Schema, nearest};
+use keyward_core::nearest;
+use keyward_schema::{Env, Route, Schema};
 
 use super::globs::Glob;
 use crate::Error;

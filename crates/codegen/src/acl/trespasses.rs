@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use foldhash::{HashMap, HashSet};
-use keyward_schema::{BuiltIn, Family, Form, Kind, KindDef, Param, Part, Pattern, PatternIndex, Schema, fates};
+use keyward_schema::{BuiltIn, Family, Form, Kind, KindDef, Param, Part, Pattern, PatternIndex, Schema, first_matches};
 
 use super::globs::{Glob, Token};
 use super::rights::LibraryGlobs;
@@ -129,8 +129,10 @@ impl<'c> Trespasses<'c> {
         };
         near.truncate(last + 1);
         let patterns: Vec<_> = near.iter().map(|&at| self.index.pattern(at)).collect();
-        let mut reached: Vec<_> = match fates(glob, &[], &patterns) {
-            Some(fates) => fates.into_iter().filter_map(|(heir, key)| Some((near[heir?], key))).collect(),
+        let mut reached: Vec<_> = match first_matches(glob, &[], &patterns) {
+            Some(first_matches) => {
+                first_matches.into_iter().filter_map(|(heir, key)| Some((near[heir?], key))).collect()
+            }
             // Where the exact search gives up, every overlap counts.
             None => near.iter().filter_map(|&at| Some((at, shared_key(at)?))).collect(),
         };

@@ -1,6 +1,6 @@
 //! Doc comments that hold a schema's text.
 
-use keyward_view::text::{is_printable, safe};
+use keyward_core::text::{is_printable, safe};
 use unicode_width::UnicodeWidthStr;
 
 use super::sections::COMMENT;

@@ -1,8 +1,9 @@
 //! Makes the model of a file from a schema.
 
 use bstr::ByteSlice;
+use keyward_core::{Level, units};
 use keyward_schema::{
-    BuiltIn, DateSpelling, Family, Kind, Level, OldName, Param, Part, Pattern, Schema, TtlPolicy, escape_glob, units,
+    BuiltIn, DateSpelling, Family, Kind, OldName, Param, Part, Pattern, Schema, TtlPolicy, escape_glob,
 };
 
 use super::checks::{Check, Checks, date_spelling};

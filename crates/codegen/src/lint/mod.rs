@@ -21,7 +21,8 @@ use std::{fs, io};
 
 use bstr::ByteSlice;
 use ignore::{WalkBuilder, WalkState};
-use keyward_schema::{Level, Schema};
+use keyward_core::Level;
+use keyward_schema::Schema;
 use regex::bytes::Regex;
 
 use names::Names;

@@ -1,7 +1,8 @@
 //! The lint's findings as text, SARIF and GitHub annotations.
 
-use keyward_schema::{Level, units};
-use keyward_view::text::{BOLD, DIM, safe, style_of, styled};
+use keyward_core::text::safe;
+use keyward_core::{Level, units};
+use keyward_view::text::{BOLD, DIM, style_of, styled};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use keyward_schema::{Family, Form, Level};
+use keyward_core::Level;
+use keyward_schema::{Family, Form};
 use tree_sitter::Node;
 
 use super::bindings::{File, Place};

@@ -14,7 +14,8 @@ pub(crate) use packed::Repacked;
 pub(crate) use stream::IdTree;
 pub(crate) use table::FieldExpiries;
 
-use crate::Encoding;
+use keyward_core::Encoding;
+
 use crate::string::Measured;
 use alloc::{class, sds};
 
@@ -48,7 +49,7 @@ use MemoryModel::*;
 
 /// What a key costs apart from its value depends on these.
 #[derive(Clone, Copy)]
-pub(crate) struct Key {
+pub(crate) struct KeyShape {
     name_len: u64,
     /// Bytes for the expiry and other metadata, where they are kept in the object.
     metadata: u64,
@@ -95,14 +96,14 @@ impl MemoryModel {
     }
 
     #[inline(always)]
-    pub(crate) fn key(self, name_len: u64, has_expiry: bool, metadata_classes: u64) -> Key {
+    pub(crate) fn key(self, name_len: u64, has_expiry: bool, metadata_classes: u64) -> KeyShape {
         // Long names get room for an expiry in advance.
-        Key { name_len, metadata: 8 * (u64::from(has_expiry | (name_len >= 128)) + metadata_classes) }
+        KeyShape { name_len, metadata: 8 * (u64::from(has_expiry | (name_len >= 128)) + metadata_classes) }
     }
 
     /// The name, the object and the entry in the keyspace's table.
     #[inline(always)]
-    pub(crate) fn key_overhead(self, key: Key) -> u64 {
+    pub(crate) fn key_overhead(self, key: KeyShape) -> u64 {
         match self {
             Redis6 | Redis70 | Redis72 => 40 + class(sds(key.name_len)),
             Valkey80 => 16 + class(17 + sds(key.name_len)),
@@ -112,7 +113,7 @@ impl MemoryModel {
 
     /// The whole key, since a short string shares an allocation with it.
     #[inline(always)]
-    pub(crate) fn string(self, key: Key, text: Measured) -> (Encoding, u64) {
+    pub(crate) fn string(self, key: KeyShape, text: Measured) -> (Encoding, u64) {
         let overhead = self.key_overhead(key);
         if text.integer.is_some() {
             return (Encoding::Int, overhead);

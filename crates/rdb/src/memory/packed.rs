@@ -1,8 +1,9 @@
 //! Packed collections, and lists, which are chains of them.
 
+use keyward_core::Encoding;
+
 use super::MemoryModel::{self, *};
 use super::alloc::class;
-use crate::Encoding;
 use crate::packed::back_length_size;
 use crate::string::Measured;
 

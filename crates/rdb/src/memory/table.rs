@@ -1,8 +1,9 @@
 //! Hash tables and skiplists.
 
+use keyward_core::Encoding;
+
 use super::MemoryModel::{self, *};
 use super::alloc::{class, sds};
-use crate::Encoding;
 
 /// Skiplist nodes have a random height, so their average size is kept in these fractions of a byte.
 const FRACTION: u64 = 256;

@@ -2,12 +2,13 @@
 
 use std::io::Read;
 
+use keyward_core::{Encoding, ValueType};
+
 use super::{Value, Values};
 use crate::error::Result;
 use crate::memory::ArraySize;
 use crate::piece::{Piece, Role};
 use crate::sink::Sink;
-use crate::{Encoding, ValueType};
 
 // How an element is stored. All but the first fit in the array's own slot.
 const LONG_TEXT: u64 = 0;

@@ -4,6 +4,8 @@
 
 use std::io::Read;
 
+use keyward_core::{Encoding, ValueType};
+
 use super::{Value, Values};
 use crate::error::Result;
 use crate::format::{FieldTtls, Scores};
@@ -11,7 +13,7 @@ use crate::memory::{FieldExpiries, Repacked};
 use crate::packed::{NO_SCORE, parse_score};
 use crate::piece::{Piece, Role};
 use crate::sink::Sink;
-use crate::{Encoding, MemoryModel, ValueType, string};
+use crate::{MemoryModel, string};
 
 // A dump does not record its writer's limits. These are the defaults.
 const MAX_PACKED_FIELDS: u64 = 512;

@@ -11,16 +11,18 @@ mod template;
 
 use std::io::Read;
 
+use keyward_core::{Encoding, ValueType};
+
+use crate::MemoryModel;
 use crate::error::{ErrorKind, Result};
 use crate::format::{self, Form, Format};
 use crate::input::Input;
-use crate::memory::Key;
+use crate::memory::KeyShape;
 use crate::packed::Layout;
 use crate::piece::Role;
 use crate::sink::Sink;
 use crate::string::{self, Measured};
 use crate::template::Templates;
-use crate::{Encoding, MemoryModel, ValueType};
 pub(crate) use opaque::{module_type, skip_key_metadata, skip_module_items};
 use packed::Shape;
 
@@ -54,7 +56,7 @@ pub(crate) struct Values<'a, R, S> {
 impl<R: Read, S: Sink> Values<'_, R, S> {
     /// Reads a value. Its memory includes that of the key.
     #[inline(always)]
-    pub fn read(&mut self, type_byte: u8, format: Format, key: Key) -> Result<Value> {
+    pub fn read(&mut self, type_byte: u8, format: Format, key: KeyShape) -> Result<Value> {
         if type_byte == format::STRING {
             let text = self.text(Role::String)?;
             return Ok(Value::new(ValueType::String, text.len, self.model.string(key, text)));

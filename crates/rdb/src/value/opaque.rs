@@ -2,13 +2,15 @@
 
 use std::io::Read;
 
+use keyward_core::{Encoding, ModuleName, ValueType};
+
 use super::{Value, Values};
 use crate::error::Result;
 use crate::format::{Form, Sketch};
 use crate::input::Input;
 use crate::piece::{Piece, Role};
 use crate::sink::Sink;
-use crate::{Encoding, ModuleName, ValueType, string};
+use crate::string;
 
 impl<R: Read, S: Sink> Values<'_, R, S> {
     /// Only the module knows what its value takes in memory, so the stored size stands in.

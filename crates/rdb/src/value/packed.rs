@@ -2,10 +2,11 @@
 
 use std::io::Read;
 
+use keyward_core::ValueType;
+
 use super::{Value, Values};
-use crate::ValueType;
 use crate::error::Result;
-use crate::packed::{self, Entries, Entry, Layout, Packed};
+use crate::packed::{self, Element, Elements, Layout, Packed};
 use crate::piece::{Piece, Role};
 use crate::sink::Sink;
 
@@ -48,7 +49,7 @@ impl<R: Read, S: Sink> Values<'_, R, S> {
         if !self.sink.wants_pieces() {
             return packed::skip(self.input, layout, self.scratch);
         }
-        let mut entries = Entries::open(self.input, layout, self.scratch)?;
+        let mut entries = Elements::open(self.input, layout, self.scratch)?;
         while let Some(first) = entries.next()? {
             match shape {
                 Shape::Items => _ = entries.send(first, Role::Item, self.sink)?,
@@ -72,18 +73,18 @@ impl<R: Read, S: Sink> Values<'_, R, S> {
             // It is no guide to whether any field expires, since it outlives HPERSIST.
             self.input.time()?;
         }
-        let mut entries = Entries::open(self.input, Layout::Listpack, self.scratch)?;
+        let mut entries = Elements::open(self.input, Layout::Listpack, self.scratch)?;
         let mut fields_with_ttl = false;
         while let Some(field) = entries.next()? {
             entries.send(field, Role::Field, self.sink)?;
             entries.send_next(Role::Value, self.sink)?;
             match entries.expect()? {
-                Entry::Integer(NO_TTL) => {}
-                Entry::Integer(expiry) => {
+                Element::Integer(NO_TTL) => {}
+                Element::Integer(expiry) => {
                     fields_with_ttl = true;
                     self.sink.send(Piece::Expiry(expiry));
                 }
-                Entry::Text(_) => return Err(entries.damaged("a field's expiry is not a number")),
+                Element::Text(_) => return Err(entries.damaged("a field's expiry is not a number")),
             }
             // Fields without a TTL come last, so the first field tells.
             if !self.sink.wants_pieces() {

@@ -2,14 +2,16 @@
 
 use std::io::Read;
 
+use keyward_core::{Encoding, ValueType};
+
 use super::template::send_name;
 use super::{Value, Values};
 use crate::error::Result;
 use crate::memory::IdTree;
-use crate::packed::{Entries, Layout};
+use crate::packed::{Elements, Layout};
 use crate::piece::{Piece, Role, StreamId};
 use crate::sink::{Names, Sink};
-use crate::{Encoding, ValueType, string};
+use crate::string;
 
 const ID_LEN: u64 = 16;
 
@@ -63,7 +65,7 @@ impl<R: Read, S: Sink> Values<'_, R, S> {
     fn node(&mut self, base: StreamId) -> Result<u64> {
         const DELETED: i64 = 1;
         const SHARES_NAMES: i64 = 2;
-        let mut entries = Entries::open(self.input, Layout::Listpack, self.scratch)?;
+        let mut entries = Elements::open(self.input, Layout::Listpack, self.scratch)?;
         let (live, deleted, shared_fields) = (entries.count()?, entries.count()?, entries.count()?);
         let mut names = Names::new(true);
         for _ in 0..shared_fields {

@@ -2,14 +2,16 @@
 
 use std::io::Read;
 
+use keyward_core::{Encoding, ValueType};
+
 use super::{Value, Values};
 use crate::error::{ErrorKind, Result};
 use crate::input::Input;
-use crate::packed::{Entries, Layout};
+use crate::packed::{Elements, Layout};
 use crate::piece::Role;
 use crate::sink::{Names, Sink};
 use crate::template::Template;
-use crate::{Encoding, MemoryModel, ValueType, string};
+use crate::{MemoryModel, string};
 
 const UNKNOWN_TEMPLATE: &str = "a hash refers to a template that is not defined";
 
@@ -19,7 +21,7 @@ impl<R: Read, S: Sink> Values<'_, R, S> {
         let mut own_names = Names::new(self.sink.wants_pieces());
         let own = if has_names { Some((self.own_template(&mut own_names)?, &own_names)) } else { None };
         if is_packed {
-            let mut entries = Entries::open(self.input, Layout::Listpack, self.scratch)?;
+            let mut entries = Elements::open(self.input, Layout::Listpack, self.scratch)?;
             let id = entries.integer()?.cast_unsigned();
             let found = own.or_else(|| self.templates.use_at(id, start));
             let (template, names) = found.ok_or_else(|| entries.damaged(UNKNOWN_TEMPLATE))?;
@@ -57,7 +59,7 @@ impl<R: Read, S: Sink> Values<'_, R, S> {
         match self.input.length()? {
             IN_LISTPACK => {
                 let mut template = Template::default();
-                let mut entries = Entries::open(self.input, Layout::Listpack, self.scratch)?;
+                let mut entries = Elements::open(self.input, Layout::Listpack, self.scratch)?;
                 while let Some(name) = entries.next()? {
                     template.add_field(self.model, entries.send(name, Role::Field, names)?);
                 }

@@ -3,7 +3,8 @@
 
 use std::ops::ControlFlow;
 
-use keyward_rdb::{Copied, DumpInfo, Encoding, ErrorKind, Fork, Reader, ValueReader};
+use keyward_core::Encoding;
+use keyward_rdb::{Copied, DumpInfo, ErrorKind, Fork, Reader, ValueReader};
 
 use crate::build::*;
 use crate::records::describe;

@@ -13,16 +13,17 @@ mod values;
 use std::io::Read;
 use std::ops::ControlFlow;
 
-use keyward_rdb::{Entry, Error, Reader};
+use keyward_core::Key;
+use keyward_rdb::{Error, Reader};
 
 /// A key's name, and the rest of its entry.
-type Key = (Vec<u8>, Entry<'static>);
+type OwnedKey = (Vec<u8>, Key<'static>);
 
-fn owned(entry: &Entry<'_>) -> Key {
-    (entry.name.to_vec(), Entry { name: &[], ..*entry })
+fn owned(entry: &Key<'_>) -> OwnedKey {
+    (entry.name.to_vec(), Key { name: &[], ..*entry })
 }
 
-fn read(input: impl Read) -> Result<Vec<Key>, Error> {
+fn read(input: impl Read) -> Result<Vec<OwnedKey>, Error> {
     let mut keys = Vec::new();
     let finished = Reader::new(input)?.read_keys(|entry| {
         keys.push(owned(entry));

@@ -94,8 +94,9 @@ fn what_decodes_despite_damage_measures_the_same() {
         if let Ok(keys) = decode_all(&input[..]) {
             decoded += 1;
             // Measuring takes the first field of a packed hash to tell whether any expires.
-            let facts =
-                |(name, entry): &crate::Key| (name.clone(), entry.value_type, entry.encoding, entry.len, entry.memory);
+            let facts = |(name, entry): &crate::OwnedKey| {
+                (name.clone(), entry.value_type, entry.encoding, entry.len, entry.memory)
+            };
             assert!(keys.iter().map(|(key, _)| facts(key)).eq(measured.unwrap().iter().map(facts)), "{input:?}");
         }
     }

@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
-use keyward_rdb::{Copied, Entry, Piece, Role, StreamId, ValueReader, ValueType};
+use keyward_core::{Key, ValueType};
+use keyward_rdb::{Copied, Piece, Role, StreamId, ValueReader};
 use keyward_testkit::{Binary, Server};
 use redis::{Connection, Pipeline, Value};
 
@@ -122,7 +123,7 @@ const BESIDES_DIGEST: &str = "
     return redis.sha1hex(cmsgpack.pack(facts))";
 
 /// All that a server shows of the value of `key`, which is `like` some entry.
-fn state(connection: &mut Connection, key: &[u8], like: &Entry<'_>) -> Value {
+fn state(connection: &mut Connection, key: &[u8], like: &Key<'_>) -> Value {
     let kind = if like.fields_with_ttl { "hash with TTLs" } else { like.value_type.as_str() };
     let mut pipe = redis::pipe();
     // An array's digest takes in each of its millions of unset indexes.

@@ -2,17 +2,18 @@
 
 use std::ops::ControlFlow;
 
-use keyward_rdb::{Encoding, Entry, ErrorKind, MAX_NAME_LEN, MemoryModel, Reader, ValueType};
+use keyward_core::{Encoding, Key, ValueType};
+use keyward_rdb::{ErrorKind, MAX_NAME_LEN, MemoryModel, Reader};
 
 use crate::build::*;
 use crate::{assert_refused, read};
 
-pub fn describe(entry: &Entry) -> String {
+pub fn describe(entry: &Key) -> String {
     let len = entry.len.map(|len| format!(" {len}")).unwrap_or_default();
     format!("{} {}{len}{}", entry.value_type, entry.encoding, if entry.fields_with_ttl { " with TTLs" } else { "" })
 }
 
-fn only_key(header: &str, type_byte: u8, value: &[u8]) -> Entry<'static> {
+fn only_key(header: &str, type_byte: u8, value: &[u8]) -> Key<'static> {
     let keys = read(&dump(header, &key(type_byte, "k", value))[..]).unwrap();
     assert_eq!(keys.len(), 1);
     keys[0].1

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, SystemTime};
 
-use keyward_rdb::{Encoding, ValueType};
+use keyward_core::{Encoding, ValueType};
 use keyward_testkit::{Binary, Server};
 
 use crate::read;

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use keyward_rdb::{Error, MAX_TEXT_LEN, Payload, Piece, Record, ValueReader};
 
-use crate::{Key, owned};
+use crate::{OwnedKey, owned};
 
 #[derive(Default)]
 struct Transcript {
@@ -34,7 +34,7 @@ impl Transcript {
     }
 }
 
-pub fn of_record(record: Record<'_, impl Read>) -> Result<(Key, String), Error> {
+pub fn of_record(record: Record<'_, impl Read>) -> Result<(OwnedKey, String), Error> {
     let mut transcript = Transcript::default();
     let value_type = record.header().value_type;
     let entry = record.decode(|piece| transcript.add(piece))?;
@@ -48,7 +48,7 @@ pub fn of_payload(payload: &[u8]) -> Result<String, Error> {
     Ok(transcript.line)
 }
 
-pub fn decode_all(input: impl Read) -> Result<Vec<(Key, String)>, Error> {
+pub fn decode_all(input: impl Read) -> Result<Vec<(OwnedKey, String)>, Error> {
     let (mut reader, mut keys) = (ValueReader::new(input)?, Vec::new());
     while let Some(record) = reader.next_record()? {
         keys.push(of_record(record)?);

@@ -2,7 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use keyward_rdb::{Copied, ErrorKind, Payload, ValueReader, ValueType};
+use keyward_core::ValueType;
+use keyward_rdb::{Copied, ErrorKind, Payload, ValueReader};
 
 use crate::build::*;
 use crate::transcript::{self, decode_all};

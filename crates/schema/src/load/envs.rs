@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use keyward_core::{Address, nearest};
+
 use super::{Loader, Node};
-use crate::{Address, Env, Param, Span, nearest};
+use crate::{Env, Param, Span};
 
 const MAX_ENVS: usize = 1000;
 const MAX_PREFIX_LENGTH: usize = 1000;

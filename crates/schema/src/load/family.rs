@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::tz::{self, TimeZone};
+use keyward_core::{nearest, units};
 
-use super::node::{Entry, Fields, Value, is_spelling_of};
+use super::node::{Field, Fields, Value, is_spelling_of};
 use super::{Loader, Node};
-use crate::{Family, Kinds, OldName, Param, Pattern, Role, Span, TtlPolicy, nearest, units};
+use crate::{Family, Kinds, OldName, Param, Pattern, Role, Span, TtlPolicy};
 
 const MAX_MISTAKES: usize = 1000;
 pub const MAX_FAMILIES: usize = 10_000;
@@ -73,7 +74,7 @@ impl Loader {
         }
     }
 
-    pub(super) fn read_family(&mut self, entry: &Entry, fields: &Fields<'_>, kinds: &Kinds) -> Option<Family> {
+    pub(super) fn read_family(&mut self, entry: &Field, fields: &Fields<'_>, kinds: &Kinds) -> Option<Family> {
         let name = entry.name.clone();
         if name.trim().is_empty() || name.contains(char::is_control) {
             self.error(&entry.span, "a family's name can't be empty or hold control characters");

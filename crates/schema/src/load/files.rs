@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use keyward_core::{Level, without_passwords};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Loader, Node};
-use crate::{Level, SourceFile, Span, without_passwords};
+use crate::{SourceFile, Span};
 
 const MAX_BYTES: usize = 8 << 20;
 const MAX_FILES: usize = 2000;

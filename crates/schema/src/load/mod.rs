@@ -12,7 +12,9 @@ mod uses;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::{Diagnostic, Level, Schema, Span};
+use keyward_core::Level;
+
+use crate::{Diagnostic, Schema, Span};
 use node::Node;
 
 pub const FILE_NAME: &str = "keyward.toml";

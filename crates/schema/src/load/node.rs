@@ -1,10 +1,11 @@
 //! TOML values with their places, and the forgiving ways of reading them.
 
+use keyward_core::nearest;
 use toml::Spanned;
 use toml::de::DeValue;
 
 use super::Loader;
-use crate::{Span, nearest};
+use crate::Span;
 
 #[derive(Debug)]
 pub struct Node {
@@ -18,11 +19,11 @@ pub enum Value {
     Text(String),
     Flag(bool),
     List(Vec<Node>),
-    Table(Vec<Entry>),
+    Table(Vec<Field>),
 }
 
 #[derive(Debug)]
-pub struct Entry {
+pub struct Field {
     pub name: String,
     pub span: Span,
     pub node: Node,
@@ -40,7 +41,7 @@ impl Node {
             DeValue::Array(items) => Value::List(items.into_iter().map(|item| Self::new(item, file)).collect()),
             DeValue::Table(table) => Value::Table(
                 (table.into_iter())
-                    .map(|(name, value)| Entry {
+                    .map(|(name, value)| Field {
                         span: Span { file, range: name.span() },
                         name: name.into_inner().into_owned(),
                         node: Self::new(value, file),
@@ -72,7 +73,7 @@ pub fn is_spelling_of(written: &str, word: &str) -> bool {
 }
 
 /// The known fields of a table.
-pub struct Fields<'n>(Vec<(&'n str, &'n Entry)>);
+pub struct Fields<'n>(Vec<(&'n str, &'n Field)>);
 
 impl<'n> Fields<'n> {
     pub fn get(&self, field: &str) -> Option<&'n Node> {
@@ -81,7 +82,7 @@ impl<'n> Fields<'n> {
 }
 
 impl Loader {
-    pub(super) fn entries<'n>(&mut self, node: &'n Node, what: &str) -> &'n [Entry] {
+    pub(super) fn entries<'n>(&mut self, node: &'n Node, what: &str) -> &'n [Field] {
         if let Value::Table(entries) = &node.value {
             return entries;
         }

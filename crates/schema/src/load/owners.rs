@@ -1,7 +1,9 @@
 //! `[owners.NAME]`: what an owner's ACL user may do beyond using its own families.
 
+use keyward_core::nearest;
+
 use super::{Loader, Node};
-use crate::{Grants, nearest};
+use crate::Grants;
 
 const FIELDS: [&str; 5] = ["commands", "channels", "read", "write", "old_names"];
 

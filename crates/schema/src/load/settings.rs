@@ -1,9 +1,11 @@
 //! `[naming]`, `[limits]`, `[rules]` and `[kinds]`.
 
-use super::node::{Entry, Fields, Value, is_spelling_of};
+use keyward_core::{Level, nearest, units};
+
+use super::node::{Field, Fields, Value, is_spelling_of};
 use super::{Loader, Node};
 use crate::kind::TOO_COMPLEX;
-use crate::{BuiltIn, Kind, KindDef, Kinds, Level, Limits, nearest, units};
+use crate::{BuiltIn, Kind, KindDef, Kinds, Limits};
 
 const MAX_KINDS: usize = 2000;
 const MAX_KIND_STATES: usize = 100_000;
@@ -93,7 +95,7 @@ impl Loader {
     }
 
     /// After a mistake this gives a stand-in, so that the patterns that use the kind are not reported too.
-    pub(super) fn read_kind(&mut self, entry: &Entry) -> Kind {
+    pub(super) fn read_kind(&mut self, entry: &Field) -> Kind {
         let name = entry.name.trim();
         let kind = match &entry.node.value {
             _ if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') => {

@@ -1,11 +1,11 @@
 //! Which patterns share keys, and which of them claims those keys.
 
 mod cursor;
-mod fates;
+mod first_matches;
 mod index;
 mod pairs;
 
-pub use fates::fates;
+pub use first_matches::first_matches;
 pub use index::PatternIndex;
 
 #[cfg(test)]
@@ -25,9 +25,12 @@ mod tests {
             segments.iter().flat_map(|a| segments.map(|b| format!("{}:{}", a.replace('P', "x"), b.replace('P', "y")))),
         );
         for (a, b) in patterns.iter().flat_map(|a| patterns.iter().map(move |b| (a, b))) {
-            let found = fates(a, &[], &[b]).unwrap();
+            let found = first_matches(a, &[], &[b]).unwrap();
             assert_eq!(found.contains_key(&Some(0)), a.common_key(b).is_some(), "{a} {b}");
-            assert!(found.iter().all(|(heir, key)| a.matches(key) && b.matches(key) == heir.is_some()), "{a} {b}");
+            assert!(
+                found.iter().all(|(claimant, key)| a.matches(key) && b.matches(key) == claimant.is_some()),
+                "{a} {b}"
+            );
         }
     }
 

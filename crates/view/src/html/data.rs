@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use keyward_audit::report::{BreakdownRow, Family, Storm};
 use keyward_audit::{Report, rules};
-use keyward_schema::{Level, units};
+use keyward_core::text::safe;
+use keyward_core::{Level, units};
 use serde_json::{Value, json};
 
 use crate::phrases;
-use crate::text::safe;
 use crate::tree::Folder;
 
 /// Nobody reads more, and they would make the page heavy.
@@ -27,7 +27,7 @@ pub fn of(report: &Report) -> Value {
             "standing": family.standing,
             "owner": safe(family.owner.as_deref().unwrap_or_default()),
             "types": safe(&phrases::types(family)),
-            "policy": family.ttl_policy.as_ref().map_or(String::new(), |policy| safe(&phrases::ttl_policy(policy, family.jitter_ms))),
+            "policy": family.ttl_policy.as_ref().map_or(String::new(), |policy| safe(&units::ttl_policy(policy, family.jitter_ms))),
             "keys": family.keys,
             "memory": family.memory,
             "no_ttl": family.no_ttl,

@@ -1,8 +1,9 @@
 //! The output of `explain`.
 
 use keyward_audit::rules::Rule;
-use keyward_audit::{Explanation, Standing, Stored};
-use keyward_schema::units;
+use keyward_audit::{Explanation, Stored};
+use keyward_core::units;
+use keyward_schema::Standing;
 
 use super::{BOLD, DIM, Page, safe, style_of, styled};
 
@@ -39,7 +40,10 @@ pub fn explanation(key: &Explanation, width: Option<usize>) -> String {
             ("about", key.description.clone()),
             ("role", key.role.map(str::to_owned)),
             ("should be", Some(key.types.join(" or "))),
-            ("TTL policy", key.ttl_policy.as_ref().map(|policy| crate::phrases::ttl_policy(policy, key.jitter_ms))),
+            (
+                "TTL policy",
+                key.ttl_policy.as_ref().map(|policy| keyward_core::units::ttl_policy(policy, key.jitter_ms)),
+            ),
             ("slot", Some(key.slot.to_string())),
             ("deletable", Some(format!("{answer}: {}", key.advice))),
         ],

@@ -2,7 +2,7 @@
 
 use keyward_audit::Report;
 use keyward_audit::report::Finding;
-use keyward_schema::{Level, units};
+use keyward_core::{Level, units};
 
 use super::{BOLD, DIM, Page, safe, style_of, styled};
 use crate::phrases;

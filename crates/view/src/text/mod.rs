@@ -1,20 +1,25 @@
 //! Text for a terminal. It always has ANSI styles; the writer drops them where they don't belong.
 
+mod change;
 mod explain;
 mod findings;
 mod page;
 mod report;
 mod table;
+mod traffic;
 mod tree;
 
 use anstyle::{AnsiColor, Style};
-use keyward_schema::Level;
+use keyward_core::Level;
+use keyward_core::text::safe;
 
 pub use crate::phrases::{memory, percent};
+pub use change::change;
 pub use explain::{explanation, rule};
 pub use page::Page;
 pub use report::report;
 pub use table::{Column, Table};
+pub use traffic::traffic;
 pub use tree::tree;
 
 pub const PLAIN: Style = Style::new();
@@ -28,25 +33,6 @@ pub fn style_of(level: Level) -> Style {
         Level::Warning => AnsiColor::Yellow.on_default().bold(),
         Level::Note | Level::Off => AnsiColor::Blue.on_default().bold(),
     }
-}
-
-/// False for what a terminal would act on or hide: controls, direction overrides, zero-width marks.
-pub fn is_printable(character: char) -> bool {
-    !character.is_control()
-        && !matches!(character, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
-}
-
-/// The text with everything unprintable spelled out.
-pub fn safe(text: &str) -> String {
-    let mut spelled = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            _ if is_printable(character) => spelled.push(character),
-            _ if character.is_ascii() => spelled.extend((character as u8).escape_ascii().map(char::from)),
-            _ => spelled.extend(character.escape_unicode()),
-        }
-    }
-    spelled
 }
 
 pub fn styled(style: Style, text: &str) -> String {

@@ -1,8 +1,9 @@
 //! The audit on one screen: what is here, what is wrong, whose it is and what to run next.
 
+use keyward_audit::Report;
 use keyward_audit::report::{Breakdown, Family, Interval};
-use keyward_audit::{Report, Standing};
-use keyward_schema::units;
+use keyward_core::units;
+use keyward_schema::Standing;
 
 use super::{BOLD, Column, DIM, PLAIN, Page, Table, findings, memory, percent, safe, style_of, styled};
 use crate::phrases::{self, share, signed};

@@ -1,7 +1,7 @@
 //! The folders of a keyspace, drawn with lines.
 
 use keyward_audit::Report;
-use keyward_schema::units;
+use keyward_core::units;
 
 use super::report::heading;
 use super::{BOLD, Column, DIM, PLAIN, Page, Table, memory, percent};

@@ -1,0 +1,27 @@
+//! A running server's own figures, from INFO.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// What a running server said of itself, before its keys were read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    /// Its host and port, or its socket.
+    pub node: String,
+    pub is_replica: bool,
+    pub uptime_s: Option<u64>,
+    pub used_memory: Option<u64>,
+    /// 0 for no limit.
+    pub max_memory: Option<u64>,
+    pub eviction_policy: Option<String>,
+    pub keys_with_ttl: Option<u64>,
+    pub evicted_keys: Option<u64>,
+    pub expired_keys: Option<u64>,
+    /// Its estimate of how many keys with a TTL have expired and are still in memory.
+    pub expired_stale_percent: Option<f64>,
+    /// How often its expiry cycle ran out of time.
+    pub expiry_time_caps: Option<u64>,
+    /// Calls of KEYS, FLUSHALL and FLUSHDB.
+    pub dangerous_calls: Option<BTreeMap<String, u64>>,
+}

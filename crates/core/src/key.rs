@@ -1,0 +1,199 @@
+//! What is known of one key, in the words that servers use.
+
+use std::fmt;
+
+/// One key with its measurements, but not its value. The name is borrowed, so that nothing is allocated for a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key<'a> {
+    /// The number of its database.
+    pub db: u32,
+    /// Its name, which may be any bytes.
+    pub name: &'a [u8],
+    /// What `TYPE` answers.
+    pub value_type: ValueType,
+    /// What `OBJECT ENCODING` answers.
+    pub encoding: Encoding,
+    /// When it expires, in Unix milliseconds. That may have passed, even when the dump was written.
+    pub expire_at_ms: Option<i64>,
+    /// The bytes of a string, or the elements of a collection. It is unknown for most module values.
+    pub len: Option<u64>,
+    /// What `MEMORY USAGE key SAMPLES 0` answers. From a dump it is an estimate, and unknown for Dragonfly and KeyDB.
+    pub memory: Option<u64>,
+    /// How long it has gone unused. A dump records that only under an LRU eviction policy.
+    pub idle_seconds: Option<u32>,
+    /// Its logarithmic access counter. A dump records that only under an LFU eviction policy.
+    pub frequency: Option<u8>,
+    /// Whether some field of this hash, or member of this set, has a TTL of its own.
+    pub fields_with_ttl: bool,
+}
+
+impl Key<'_> {
+    /// Whether its TTL had run out at this time, in Unix milliseconds.
+    #[inline]
+    pub fn has_expired(&self, now_ms: i64) -> bool {
+        self.expire_at_ms.unwrap_or(i64::MAX) <= now_ms
+    }
+}
+
+/// The kind of value that a key holds: the answer to `TYPE`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ValueType {
+    /// A string. Bitmaps and HyperLogLogs are strings too.
+    String,
+    /// A list.
+    List,
+    /// A set.
+    Set,
+    /// A sorted set. Geospatial indexes are sorted sets too.
+    ZSet,
+    /// A hash.
+    Hash,
+    /// A stream.
+    Stream,
+    /// A sparse array, from Redis 8.8.
+    Array,
+    /// A tree of paths that each hold fields, from Valkey 9.2.
+    PathHash,
+    /// A type that a module defines, or that Dragonfly has built in under a module's name.
+    Module(ModuleName),
+    /// The server was not asked, or the type has no name, as for a job of `KEYDB.CRON`.
+    Unknown,
+}
+
+impl ValueType {
+    /// The name that `TYPE` answers with.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::String => "string",
+            Self::List => "list",
+            Self::Set => "set",
+            Self::ZSet => "zset",
+            Self::Hash => "hash",
+            Self::Stream => "stream",
+            Self::Array => "array",
+            Self::PathHash => "pathhash",
+            Self::Module(name) => name.as_str(),
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Parses a reply to `TYPE`. `none`, the reply for a missing key, is [`Self::Unknown`].
+    pub fn from_name(name: &[u8]) -> Self {
+        [Self::String, Self::Hash, Self::List, Self::Set, Self::ZSet, Self::Stream, Self::Array, Self::PathHash]
+            .into_iter()
+            .find(|known| known.as_str().as_bytes() == name)
+            .or_else(|| ModuleName::new(name).map(Self::Module))
+            .unwrap_or(Self::Unknown)
+    }
+}
+
+impl fmt::Display for ValueType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// The name of a module's type, such as `ReJSON-RL`: always nine of `A-Z a-z 0-9 - _`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ModuleName([u8; 9]);
+
+impl ModuleName {
+    const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
+    fn new(name: &[u8]) -> Option<Self> {
+        let name: [u8; 9] = name.try_into().ok()?;
+        name.iter().all(|byte| Self::ALPHABET.contains(byte)).then_some(Self(name))
+    }
+
+    /// The name in the id that a dump gives a module type. An id holds six bits for each character, then ten bits of version.
+    pub fn from_id(id: u64) -> Self {
+        Self(std::array::from_fn(|index| Self::ALPHABET[(id >> (58 - 6 * index)) as usize % 64]))
+    }
+
+    /// The name as text.
+    pub fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).expect("the alphabet is ASCII")
+    }
+}
+
+impl fmt::Debug for ModuleName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+/// How a server lays a value out: the answer to `OBJECT ENCODING`. Packed layouts take far less memory than the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Encoding {
+    /// A string that is held as a 64-bit number.
+    Int,
+    /// A short string, in one allocation with its object.
+    Embstr,
+    /// A string in an allocation of its own, or a module's value.
+    Raw,
+    /// A small collection packed into one allocation, from Redis 7.0.
+    Listpack,
+    /// A packed hash that also holds its fields' TTLs.
+    ListpackEx,
+    /// A small collection packed into one allocation, before Redis 7.0.
+    Ziplist,
+    /// A small set of whole numbers, packed in order.
+    Intset,
+    /// A list as a chain of packed nodes.
+    Quicklist,
+    /// A hash or set with an allocation for each element.
+    Hashtable,
+    /// A sorted set with an allocation for each member.
+    Skiplist,
+    /// The only layout of a stream.
+    Stream,
+    /// The only layout of an array.
+    SlicedArray,
+    /// A hash whose field names are shared with others, and whose values are packed. From Redis 8.10.
+    TemplateListpack,
+    /// A hash whose field names are shared with others, with an allocation for each value. From Redis 8.10.
+    TemplateArray,
+    /// The only layout of a path hash.
+    PathHash,
+    /// The server was not asked, or the dump is Dragonfly's or KeyDB's.
+    Unknown,
+}
+
+impl Encoding {
+    /// The name that `OBJECT ENCODING` answers with.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Int => "int",
+            Self::Embstr => "embstr",
+            Self::Raw => "raw",
+            Self::Listpack => "listpack",
+            Self::ListpackEx => "listpackex",
+            Self::Ziplist => "ziplist",
+            Self::Intset => "intset",
+            Self::Quicklist => "quicklist",
+            Self::Hashtable => "hashtable",
+            Self::Skiplist => "skiplist",
+            Self::Stream => "stream",
+            Self::SlicedArray => "sliced-array",
+            Self::TemplateListpack => "template-listpack",
+            Self::TemplateArray => "template-array",
+            Self::PathHash => "pathhash",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Parses a reply to `OBJECT ENCODING`.
+    pub fn from_name(name: &[u8]) -> Option<Self> {
+        use Encoding::*;
+        [Int, Embstr, Raw, Listpack, ListpackEx, Ziplist, Intset, Quicklist, Hashtable, Skiplist, Stream, SlicedArray]
+            .into_iter()
+            .chain([TemplateListpack, TemplateArray, PathHash])
+            .find(|known| known.as_str().as_bytes() == name)
+    }
+}
+
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

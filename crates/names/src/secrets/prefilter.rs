@@ -1,0 +1,45 @@
+//! Rules out most names quickly, so that few have to be searched.
+
+use bstr::ByteSlice;
+use keyward_schema::{BuiltIn, DateSpelling, Matcher, Param, Pattern};
+use regex_automata::util::syntax;
+
+use super::{MIN_UNMARKED_PHONE, expressions, mentions_credential, over_bytes, worst};
+
+/// Passes every name that [`find`](super::find) finds something in, and few others. It takes many names much faster.
+#[derive(Clone, Default)]
+pub struct Prefilter(Option<Matcher>);
+
+impl Prefilter {
+    /// Calls `found` with the index of each name that needs a closer look.
+    pub fn find_all(&mut self, names: &[&[u8]], mut found: impl FnMut(usize)) {
+        if !names.is_empty() {
+            self.0.get_or_insert_with(Self::compile).find_all(names, |index, _| found(index));
+        }
+    }
+
+    fn compile() -> Matcher {
+        let [others @ .., digits] = expressions();
+        let whole = format!("(?s).*(?:(?:{}).*|(?:{digits})(?:[^0-9A-Za-z].*)?)", others.join("|"));
+        Matcher::of_expressions([syntax::parse_with(&whole, &over_bytes()).expect("the expression is valid")])
+    }
+}
+
+/// No shorter name of this pattern can expose anything, so those need no search. `None` if no name can.
+pub fn shortest_exposing(pattern: &Pattern) -> Option<usize> {
+    let is = |param: &Param, kinds: &[BuiltIn]| kinds.iter().any(|&kind| param.kind.is(kind));
+    let is_closed = |param: &Param| {
+        is(param, &[BuiltIn::Uuid, BuiltIn::Date, BuiltIn::Ip]) || DateSpelling::of(&param.kind).is_some()
+    };
+    let open = || pattern.params().filter(|param| !is_closed(param));
+    let outline = pattern.build(|_| b"0");
+    if mentions_credential(&outline) || outline.find_byteset(b"+@%").is_some() || worst(&outline).is_some() {
+        Some(0)
+    } else if open().next().is_none() {
+        None
+    } else if open().all(|param| is(param, &[BuiltIn::Int, BuiltIn::Hex])) {
+        Some(outline.len() + MIN_UNMARKED_PHONE - 1)
+    } else {
+        Some(0)
+    }
+}

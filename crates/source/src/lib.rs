@@ -1,0 +1,49 @@
+//! Reads keys from dumps, folders of dumps and running servers, and audits them.
+//!
+//! [`audit`] is all that most programs need. [`Sources`] gives the options, and the keys themselves.
+//!
+//! ```no_run
+//! let report = crate::audit(&["dump.rdb"], None)?;
+//! println!("{} keys, {} findings", report.totals.keys, report.findings.len());
+//! # Ok::<(), anyhow::Error>(())
+//! ```
+
+mod connect;
+mod copies;
+mod dump;
+mod folder;
+mod gaps;
+mod listing;
+mod name_sample;
+mod pipeline;
+mod progress;
+mod request;
+mod schema_choice;
+mod server;
+mod shard;
+mod slots;
+mod sources;
+mod unpack;
+
+use std::ffi::{OsStr, OsString};
+
+use keyward_audit::{Options, Report};
+use keyward_schema::Schema;
+
+pub use connect::ConnectOptions;
+pub use gaps::{gap_warnings, require_whole};
+pub use listing::Listing;
+pub use progress::Progress;
+pub use request::{Lengths, Request};
+pub use schema_choice::SchemaChoice;
+pub use server::ServerOptions;
+pub use sources::{SourceOptions, Sources};
+
+/// Audits dumps, folders of dumps and server addresses together, as `keyward audit` does with no options.
+///
+/// With no schema, families are inferred. Check [`Report::complete`]: a source that breaks off is not an error.
+pub fn audit(sources: &[impl AsRef<OsStr>], schema: Option<Schema>) -> anyhow::Result<Report> {
+    let names: Vec<OsString> = sources.iter().map(Into::into).collect();
+    let sources = Sources::open(&names, SchemaChoice::new(schema), SourceOptions::default())?;
+    Ok(sources.audit(Options::default())?.report)
+}

@@ -1,0 +1,156 @@
+//! Reads sources on threads of their own, and hands their keys to one consumer.
+//!
+//! The batches of dumps arrive in an order that depends only on the sources, so a report never depends on timing or on the
+//! number of cores. Some of the consumer's work can move: a reader does it whenever the consumer is behind.
+
+use std::ops::ControlFlow;
+use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
+use std::thread;
+
+use anyhow::Result;
+use keyward_audit::Batch;
+use keyward_core::{Interrupt, Key, KeyBuffer};
+
+/// Sources read at once. It must not follow the machine, since it decides the order of the batches.
+const LANES: usize = 4;
+const QUEUED_BATCHES: usize = 4;
+
+enum Message<T> {
+    Keys(Batch),
+    /// The source with this index is done.
+    End(usize, Result<T>),
+}
+
+/// The part of the consumer's work on a batch that a reader can do for it. Each reader gets a clone.
+pub trait Prepare: FnMut(&mut Batch) + Clone + Send {}
+
+impl<F: FnMut(&mut Batch) + Clone + Send> Prepare for F {}
+
+pub struct Sink<'p, T> {
+    batch: KeyBuffer,
+    interrupt: Interrupt,
+    prepare: Box<dyn FnMut(&mut Batch) + Send + 'p>,
+    full: SyncSender<Message<T>>,
+    emptied: Receiver<Batch>,
+}
+
+impl<'p, T> Sink<'p, T> {
+    fn new(
+        interrupt: &Interrupt,
+        prepare: impl Prepare + 'p,
+        full: SyncSender<Message<T>>,
+        emptied: Receiver<Batch>,
+    ) -> Self {
+        Self { batch: KeyBuffer::default(), interrupt: interrupt.clone(), prepare: Box::new(prepare), full, emptied }
+    }
+
+    /// Says whether the consumer is still there.
+    fn end(&mut self, index: usize, result: Result<T>) -> bool {
+        _ = self.flush();
+        self.full.send(Message::End(index, result)).is_ok()
+    }
+
+    /// The time at which the keys pushed since the last flush, and those to come, were seen.
+    pub fn set_now(&mut self, now_ms: i64) {
+        self.batch.now_ms = now_ms;
+    }
+
+    /// Breaks when the consumer has stopped, or on Ctrl-C.
+    #[inline]
+    pub fn push(&mut self, key: &Key<'_>) -> ControlFlow<()> {
+        self.batch.push(key);
+        if self.batch.is_full() { self.flush() } else { ControlFlow::Continue(()) }
+    }
+
+    #[cold]
+    pub fn flush(&mut self) -> ControlFlow<()> {
+        // Memory that another core has read is slow to write a little at a time, so the keys are copied in one go.
+        let mut next = self.emptied.try_recv().unwrap_or_default();
+        next.take_keys_of(&mut self.batch);
+        let is_sent = match self.full.try_send(Message::Keys(next)) {
+            Err(TrySendError::Full(Message::Keys(mut batch))) => {
+                (self.prepare)(&mut batch);
+                self.full.send(Message::Keys(batch)).is_ok()
+            }
+            other => other.is_ok(),
+        };
+        if is_sent && self.interrupt.check().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+}
+
+/// Returns what `read` gave for each source, or the first error.
+pub fn run<S: Sync, T: Send>(
+    sources: &[S],
+    interrupt: &Interrupt,
+    read: impl Fn(&S, &mut Sink<'_, T>) -> Result<T> + Sync,
+    prepare: impl Prepare,
+    mut consume: impl FnMut(&mut Batch) -> Result<()>,
+) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let mut lanes = Vec::new();
+        for lane in 0..LANES.min(sources.len()) {
+            let (full, messages) = mpsc::sync_channel(QUEUED_BATCHES);
+            let (recycle, emptied) = mpsc::channel();
+            let (mut sink, read) = (Sink::new(interrupt, prepare.clone(), full, emptied), &read);
+            scope.spawn(move || {
+                for (index, source) in sources.iter().enumerate().skip(lane).step_by(LANES) {
+                    let result = read(source, &mut sink);
+                    if !sink.end(index, result) {
+                        break;
+                    }
+                }
+            });
+            lanes.push((messages, recycle));
+        }
+        let mut results = Vec::new();
+        let mut turn = 0;
+        while !lanes.is_empty() {
+            turn %= lanes.len();
+            match lanes[turn].0.recv() {
+                Ok(Message::Keys(mut batch)) => {
+                    consume(&mut batch)?;
+                    _ = lanes[turn].1.send(batch);
+                    turn += 1;
+                }
+                Ok(Message::End(index, result)) => results.push((index, result?)),
+                Err(_) => drop(lanes.remove(turn)),
+            }
+        }
+        Ok(in_order(results))
+    })
+}
+
+/// For servers: each has a thread, and none waits for another's turn.
+pub fn run_at_once<S: Send, T: Send>(
+    sources: Vec<S>,
+    interrupt: &Interrupt,
+    read: impl Fn(S, &mut Sink<'_, T>) -> Result<T> + Sync,
+    prepare: impl Prepare,
+    mut consume: impl FnMut(&mut Batch) -> Result<()>,
+) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let (full, messages) = mpsc::sync_channel(4 * QUEUED_BATCHES);
+        for (index, source) in sources.into_iter().enumerate() {
+            // Batches come too slowly to be worth handing back.
+            let (mut sink, read) = (Sink::new(interrupt, prepare.clone(), full.clone(), mpsc::channel().1), &read);
+            scope.spawn(move || {
+                let result = read(source, &mut sink);
+                sink.end(index, result);
+            });
+        }
+        drop(full);
+        let mut results = Vec::new();
+        for message in messages {
+            match message {
+                Message::Keys(mut batch) => consume(&mut batch)?,
+                Message::End(index, result) => results.push((index, result?)),
+            }
+        }
+        Ok(in_order(results))
+    })
+}
+
+fn in_order<T>(mut results: Vec<(usize, T)>) -> Vec<T> {
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

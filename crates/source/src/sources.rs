@@ -1,0 +1,207 @@
+//! Where keys come from. Every command that reads keys takes every kind of source.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use keyward_audit::{Audit, Auditor, Batch, Commands, Estimator, Options, report};
+use keyward_client::Dialer;
+use keyward_core::{Address, Interrupt};
+use keyward_schema::Scope;
+
+use crate::dump::Dump;
+use crate::pipeline::{self, Prepare, Sink};
+use crate::server::Servers;
+use crate::{Progress, Request, SchemaChoice, ServerOptions, copies, slots};
+
+/// How sources are opened and read.
+#[derive(Clone, Default)]
+pub struct SourceOptions {
+    /// The env that the keys belong to. With no source, its `url` is read.
+    pub env: Option<String>,
+    /// What a suggested command needs to use the same schema, such as `--schema` and a path.
+    pub schema_flags: Vec<String>,
+    /// The options that apply only to running servers.
+    pub servers: ServerOptions,
+    /// Stops the reading. What was read until then is reported as incomplete.
+    pub interrupt: Interrupt,
+    /// Draw a progress bar on standard error, if that is a terminal.
+    pub shows_progress: bool,
+}
+
+/// The sources, with the schema and env that apply to them.
+pub struct Sources {
+    schema: SchemaChoice,
+    dumps: Vec<Dump>,
+    servers: Servers,
+    commands: Commands,
+    options: SourceOptions,
+    /// The dumps and folders that were named.
+    paths: Vec<PathBuf>,
+    files: Vec<PathBuf>,
+}
+
+impl Sources {
+    /// Finds the dumps and prepares the connections. Each name is a dump, a folder, `-` or an address.
+    ///
+    /// It succeeds with no source at all; reading then fails.
+    pub fn open(names: &[OsString], mut schema: SchemaChoice, options: SourceOptions) -> Result<Self> {
+        let mut commands = Commands { options: options.schema_flags.clone(), ..Commands::default() };
+        let (mut paths, mut files) = (Vec::new(), Vec::new());
+        if let Some(name) = &options.env {
+            schema.choose_env(name)?;
+            commands.options.extend(["--env".into(), name.clone()]);
+        }
+        let (mut dumps, mut addresses) = (Vec::new(), Vec::<Address>::new());
+        for source in names {
+            let text = source.to_string_lossy();
+            if Address::is_meant(&text) {
+                addresses.push(text.parse()?);
+                continue;
+            }
+            commands.sources.push(text.into());
+            if source == "-" {
+                dumps.push(Dump::default());
+                continue;
+            }
+            let found = Dump::all_at(Path::new(source))?;
+            paths.push(source.into());
+            files.extend(found.iter().filter_map(|dump| dump.path.clone()));
+            dumps.extend(copies::newest_of_each_server(found));
+        }
+        if dumps.iter().filter(|dump| dump.path.is_none()).count() > 1 {
+            bail!("standard input can be read only once");
+        }
+        if names.is_empty() {
+            addresses.extend(schema.scope().env.and_then(|env| env.url.clone()));
+        } else if options.env.is_none() {
+            schema.choose_env_at(&addresses)?;
+        }
+        let ServerOptions { sample, snapshot, replica, connect, .. } = &options.servers;
+        if sample.is_some() && !dumps.is_empty() {
+            bail!("--sample is for servers; a dump has to be read whole anyway");
+        }
+        commands.sources.extend(addresses.iter().map(Address::to_string));
+        let flags = [(replica, "--replica"), (snapshot, "--snapshot")].into_iter().filter(|(is_set, _)| **is_set);
+        commands.sources.extend(flags.map(|(_, flag)| flag.into()));
+        commands.options.extend(connect.words(&addresses));
+        if let ([address], []) = (&addresses[..], &dumps[..]) {
+            commands.address = Some(address.to_string());
+        }
+        let servers = Servers::new(&options.servers, addresses, &options.interrupt)?;
+        Ok(Self { schema, dumps, servers, commands, options, paths, files })
+    }
+
+    /// Looks through the folders again, for a later audit. The schema and the passwords stay as they were read.
+    pub fn find_dumps_again(&mut self) -> Result<()> {
+        let dumps = self.paths.iter().map(|path| Dump::all_at(path)).collect::<Result<Vec<_>>>()?;
+        self.dumps = dumps.into_iter().flat_map(copies::newest_of_each_server).collect();
+        Ok(())
+    }
+
+    /// Every dump that was found on opening, even one that is left out as an older copy.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// The options that it was opened with.
+    pub fn options(&self) -> &SourceOptions {
+        &self.options
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        self.schema.scope()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.dumps.is_empty() && self.servers.is_empty()
+    }
+
+    /// `None` unless the one source is an address.
+    pub fn only_server(&self) -> Option<(&Address, &Dialer)> {
+        self.servers.only().filter(|_| self.dumps.is_empty())
+    }
+
+    pub fn commands(&self) -> &Commands {
+        &self.commands
+    }
+
+    /// An address that names no database covers them all, which is too much for an env that lives in one.
+    pub fn keep_to_env_db(&mut self) {
+        self.servers.default_to_db(self.schema.scope().env.and_then(|env| env.url.as_ref()?.db));
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.servers.is_sampled()
+    }
+
+    pub fn can_be_read_twice(&self) -> bool {
+        self.dumps.iter().all(|dump| dump.size().is_some())
+    }
+
+    /// Hands every key to `consume`, on this thread. A source that could be read only in part has a `failure`.
+    pub fn read(
+        &self,
+        request: &Request,
+        consume: impl FnMut(&mut Batch) -> Result<()>,
+    ) -> Result<Vec<report::Source>> {
+        let mut classifier = self.scope().classifier();
+        self.read_with(request, move |batch: &mut Batch| batch.match_names(&mut classifier), consume)
+    }
+
+    fn read_with(
+        &self,
+        request: &Request,
+        prepare: impl Prepare,
+        mut consume: impl FnMut(&mut Batch) -> Result<()>,
+    ) -> Result<Vec<report::Source>> {
+        if self.is_empty() {
+            if let Some(env) = self.scope().env {
+                bail!("env {} has no url; name a source", env.name);
+            }
+            bail!(
+                "name a source: a dump, a folder of dumps, - for standard input, or an address such as redis://localhost"
+            );
+        }
+        let mut sources = Vec::new();
+        if !self.dumps.is_empty() {
+            sources = self.read_dumps(prepare.clone(), &mut consume)?;
+        }
+        if !self.servers.is_empty() {
+            sources.extend(self.servers.read(self.scope(), request, self.options.shows_progress, prepare, consume)?);
+        }
+        Ok(sources)
+    }
+
+    fn read_dumps(
+        &self,
+        prepare: impl Prepare,
+        consume: impl FnMut(&mut Batch) -> Result<()>,
+    ) -> Result<Vec<report::Source>> {
+        let progress = Progress::of_bytes(self.options.shows_progress, self.dumps.iter().map(Dump::size).sum());
+        let read = |dump: &Dump, sink: &mut Sink<'_, _>| dump.read(self.dumps.len() > 1, sink, &progress);
+        let mut dumps = pipeline::run(&self.dumps, &self.options.interrupt, read, prepare, consume)?;
+        copies::check(&self.dumps, &mut dumps)?;
+        if let Some(first) = dumps.iter().position(|dump| dump.source.slots.is_some()) {
+            let of_clusters = dumps.iter().filter(|dump| dump.source.slots.is_some()).map(|dump| &dump.info);
+            let note = slots::coverage_note(&Vec::from_iter(of_clusters));
+            dumps[first].source.notes.push(note);
+        }
+        Ok(dumps.into_iter().map(|dump| dump.source).collect())
+    }
+
+    pub fn audit(&self, options: Options) -> Result<Audit> {
+        let mut auditor = Auditor::new(self.scope(), Options { commands: self.commands.clone(), ..options });
+        let mut estimator = self.is_sampled().then(Estimator::default);
+        let mut classifier = auditor.classifier();
+        let classify = move |batch: &mut Batch| classifier.classify(batch);
+        let sources = self.read_with(&Request::AUDIT, classify, |batch| {
+            estimator.iter_mut().for_each(|estimator| estimator.add(batch));
+            auditor.add(batch);
+            Ok(())
+        })?;
+        let mut audit = auditor.finish(sources);
+        estimator.into_iter().for_each(|estimator| estimator.scale(&mut audit, self.scope()));
+        Ok(audit)
+    }
+}
