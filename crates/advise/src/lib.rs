@@ -1,0 +1,5 @@
+//! Says which changes would free a server's memory, and how much.
+
+mod report;
+
+pub use report::{Advice, AdviceReport, FORMAT, FamilyValues, Kind, Percentiles, Setting};
