@@ -104,6 +104,7 @@ fn dumps_that_share_keys_are_copies_and_those_that_do_not_are_shards() {
     audit_in(&folder, &["."]).assert_failed_with("5.rdb and ./later.rdb hold the same keys");
     let named = audit_in(&folder, &["5.rdb", "later.rdb"]).json();
     assert_eq!(named["totals"]["keys"], 2001);
+    assert_eq!(audit_in(&folder, &["5.rdb", "./5.rdb"]).json()["totals"]["keys"], 1001);
     assert!(named["sources"][1]["notes"].to_string().contains("counted twice"));
 }
 
@@ -115,9 +116,13 @@ fn of_one_servers_dumps_the_newest_is_read() {
     replica.catch_up_with(&primary);
     fs::copy(replica.save(), folder.path().join("a.rdb")).unwrap();
     save_with(&primary, 10..30, folder.path().join("b.rdb"));
-    let report = audit_in(&folder, &["."]).json();
-    assert_eq!(report["totals"]["keys"], 30);
-    assert!(report["sources"][0]["notes"].to_string().contains("newest"));
+    for sources in [&["."][..], &["a.rdb", "b.rdb", "c.rdb"], &["c.rdb", "."]] {
+        let report = audit_in(&folder, sources).json();
+        assert_eq!(report["totals"]["keys"], 30);
+        assert!(report["sources"][0]["notes"].to_string().contains("newest"));
+    }
+    let piped = fs::read(folder.path().join("a.rdb")).unwrap();
+    run(command(["audit", "b.rdb", "-"]).current_dir(&folder).write_stdin(piped)).assert_failed_with("one server's");
 }
 
 #[test]
@@ -140,6 +145,9 @@ fn cluster_dumps_say_what_they_cover_and_leave_out_slots_being_imported() {
         assert_eq!([&report["totals"]["keys"], &report["sources"][0]["slots"]].map(number), [3, 1]);
         let notes = report["sources"][0]["notes"].to_string();
         assert!(notes.contains("left out 1 key") && notes.contains("3 of the 16,384 slots"), "{notes}");
+        let alone = audit_in(&folder, &["1.rdb"]).json();
+        assert_eq!(alone["totals"]["keys"], 2);
+        assert!(alone["sources"][0]["notes"].to_string().contains("counted 1 key"));
     }
 }
 

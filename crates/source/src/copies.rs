@@ -1,8 +1,9 @@
 //! Tells copies from shards. A folder of backups easily holds two nights of one server, or its replica's dump too.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, bail};
+use keyward_rdb::DumpInfo;
 
 use crate::dump::{Dump, ReadDump};
 
@@ -10,16 +11,21 @@ use crate::dump::{Dump, ReadDump};
 /// as a heartbeat, while two nights of a cache may have little more than this in common.
 const COPY_PERCENT: usize = 2;
 
-/// Of the dumps that a replication id shows to be one server's, keeps the newest.
+/// Of the dumps that a replication id shows to be one server's, keeps the newest. A file that was named twice is kept
+/// once.
 pub fn newest_of_each_server(mut dumps: Vec<Dump>) -> Vec<Dump> {
+    let mut files = HashSet::new();
+    dumps.retain(|dump| {
+        dump.path.as_ref().and_then(|path| path.canonicalize().ok()).is_none_or(|file| files.insert(file))
+    });
     if dumps.len() < 2 {
         return dumps;
     }
     let mut by_server = HashMap::<_, Vec<_>>::new();
     for (index, header) in dumps.iter().enumerate().filter_map(|(index, dump)| Some((index, dump.header()?))) {
-        if let Some(id) = header.repl_id.filter(|id| id.bytes().any(|digit| digit != b'0')) {
+        if let Some(id) = server_id(&header) {
             // A replica that lags may have been saved later, and still hold older data.
-            by_server.entry(id).or_default().push((header.repl_offset, header.ctime, index));
+            by_server.entry(id.to_owned()).or_default().push((header.repl_offset, header.ctime, index));
         }
     }
     let mut is_older = vec![false; dumps.len()];
@@ -34,8 +40,21 @@ pub fn newest_of_each_server(mut dumps: Vec<Dump>) -> Vec<Dump> {
     dumps.into_iter().zip(is_older).filter_map(|(dump, is_older)| (!is_older).then_some(dump)).collect()
 }
 
-/// Fails if two dumps from one folder hold the same keys. Dumps that the user named one by one only get a note.
+/// The replication id, which a primary shares only with its replicas.
+fn server_id(dump: &DumpInfo) -> Option<&str> {
+    dump.repl_id.as_deref().filter(|id| id.bytes().any(|digit| digit != b'0'))
+}
+
+/// Fails if two dumps from one folder hold the same keys. Dumps that the user named one by one only get a note,
+/// since a fleet's instances may share names. One server's dumps fail too, where a pipe hid that until now.
 pub fn check(dumps: &[Dump], read: &mut [ReadDump]) -> Result<()> {
+    let mut servers = HashMap::new();
+    for (index, id) in read.iter().enumerate().filter_map(|(index, dump)| Some((index, server_id(&dump.info)?))) {
+        if let Some(other) = servers.insert(id, index) {
+            let (first, second) = (dumps[other].name(), dumps[index].name());
+            bail!("{first} and {second} have one replication id, so they are one server's; name only the newer");
+        }
+    }
     let mut notes = BTreeMap::new();
     for ((first, second), shared) in shared_hashes(read) {
         let percent = read[first].names.overlap_percent(&read[second].names, shared);

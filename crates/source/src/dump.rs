@@ -61,7 +61,8 @@ impl Dump {
         thread::scope(|scope| Some(Reader::new(unpacked(self.open().ok()?, scope).ok()?).ok()?.info().clone()))
     }
 
-    /// Pushes every key to `sink`. Names are sampled only if the dump `has_peers` to be compared with.
+    /// Pushes every key to `sink`. If the dump `has_peers` that it is added up with, its names are sampled, and the keys
+    /// of slots being imported are left to their old shard.
     pub fn read(&self, has_peers: bool, sink: &mut Sink<ReadDump>, progress: &Progress) -> Result<ReadDump> {
         let read =
             thread::scope(|scope| self.read_from(unpacked(progress.counting(self.open()?), scope)?, has_peers, sink));
@@ -91,11 +92,13 @@ impl Dump {
         });
         sink.set_now(now_ms);
         let importing = reader.info().importing_slots.clone();
-        let (mut names, mut left_out) = (NameSample::default(), 0);
+        let (mut names, mut imported) = (NameSample::default(), 0);
         let is_whole = reader.read_keys(|key| {
             if slots::is_within(key.name, &importing) {
-                left_out += 1;
-                return ControlFlow::Continue(());
+                imported += 1;
+                if has_peers {
+                    return ControlFlow::Continue(());
+                }
             }
             if has_peers {
                 names.add(key.db, key.name);
@@ -108,9 +111,9 @@ impl Dump {
             Err(error) if matches!(error.kind(), ErrorKind::SkippedCommands(_)) => Some(error.kind().to_string()),
             Err(error) => return Err(error.into()),
         };
-        if left_out > 0 {
-            let keys = units::counted(left_out, "key");
-            notes.push(format!("left out {keys} in slots that the node was still importing from another shard"));
+        if imported > 0 {
+            let (verb, keys) = (if has_peers { "left out" } else { "counted" }, units::counted(imported, "key"));
+            notes.push(format!("{verb} {keys} in slots that the node was still importing from another shard"));
         }
         let info = reader.info().clone();
         let mut source = Source {

@@ -67,8 +67,9 @@ impl Sources {
             let found = Dump::all_at(Path::new(source))?;
             paths.push(source.into());
             files.extend(found.iter().filter_map(|dump| dump.path.clone()));
-            dumps.extend(copies::newest_of_each_server(found));
+            dumps.extend(found);
         }
+        let dumps = copies::newest_of_each_server(dumps);
         if dumps.iter().filter(|dump| dump.path.is_none()).count() > 1 {
             bail!("standard input can be read only once");
         }
@@ -95,7 +96,7 @@ impl Sources {
     /// Looks through the folders again, for a later audit. The schema and the passwords stay as they were read.
     pub fn find_dumps_again(&mut self) -> Result<()> {
         let dumps = self.paths.iter().map(|path| Dump::all_at(path)).collect::<Result<Vec<_>>>()?;
-        self.dumps = dumps.into_iter().flat_map(copies::newest_of_each_server).collect();
+        self.dumps = copies::newest_of_each_server(dumps.into_iter().flatten().collect());
         Ok(())
     }
 

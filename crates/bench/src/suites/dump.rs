@@ -59,7 +59,10 @@ fn tiny(bench: &Bench) -> Result<Trial> {
 
 /// Peers are left out: they would take ten times as long to say nothing new.
 fn tenfold(bench: &Bench) -> Result<Trial> {
-    trial(bench, &vec![bench.inputs.shop_dump()?; 10], &bench.inputs.shop_schema()?, Vec::new())
+    // A file that is named twice is read once, so each turn gets a link of its own.
+    let dump = bench.inputs.shop_dump()?;
+    let link = |turn| bench.inputs.cached(&format!("shop-{turn}.rdb"), |path| Ok(fs::hard_link(&dump, path)?));
+    trial(bench, &(0..10).map(link).collect::<Result<Vec<_>>>()?, &bench.inputs.shop_schema()?, Vec::new())
 }
 
 fn many_families(bench: &Bench) -> Result<Trial> {
