@@ -6,7 +6,7 @@ use keyward_names::Masker;
 use keyward_schema::{DeclaredGroup, Family, Pattern, Schema, Scope, Standing, Verdict};
 
 use crate::classify::{Batch, BatchClassifier, PolicyChecker, TallyId};
-use crate::report::{NotChecked, Report, Source, summary};
+use crate::report::{NotChecked, Report, ServerMemory, Source, summary};
 use crate::rules::{self, Applied, Commands, Context, FindingKeys, RuleId, expiry_storm};
 use crate::stats::biggest::Biggest;
 use crate::stats::both_forms::BothForms;
@@ -162,6 +162,7 @@ impl<'s> Auditor<'s> {
         let mut report =
             summary::report(&context, findings, not_checked, &self.biggest, inferred.finder.clone(), &mut masker);
         report.totals.expired = sources.iter().all(|source| !source.live).then_some(self.expired);
+        report.server_memory = ServerMemory::of(&report, &mut masker);
         report.breakdown = match options.by {
             Some(By::Owner) => Some(report.by_owner()),
             _ => self.by_param.map(|by_param| by_param.finish(options.reveal)),

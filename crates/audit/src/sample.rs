@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use keyward_core::ValueType;
 use keyward_schema::Scope;
 
-use crate::report::{Interval, Intervals, Sample};
+use crate::report::{Interval, Intervals, Sample, ServerMemory};
 use crate::{Audit, Batch, rules};
 
 const Z: f64 = 1.96;
@@ -92,6 +92,8 @@ impl Estimator {
             row.memory.iter_mut().chain([&mut row.keys, &mut row.no_ttl]).for_each(up);
         }
         report.sample = Some(sample);
+        let clients = report.server_memory.take().map(|account| account.clients).unwrap_or_default();
+        report.server_memory = ServerMemory::with_clients(report, clients);
     }
 }
 

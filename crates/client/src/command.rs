@@ -22,6 +22,7 @@ commands! {
     Select = "SELECT",
     DbSize = "DBSIZE",
     NoTouch = "CLIENT" "NO-TOUCH" "ON",
+    ClientList = "CLIENT" "LIST",
     ClusterSlots = "CLUSTER" "SLOTS",
     ClusterMyId = "CLUSTER" "MYID",
     ReadOnly = "READONLY",

@@ -151,6 +151,10 @@ impl Info {
             dangerous_calls: (DANGEROUS.into_iter())
                 .map(|command| Some((command.into(), self.calls(&command.to_lowercase())?)))
                 .collect(),
+            keys: (!databases.is_empty()).then(|| databases.iter().map(|database| database.keys).sum()),
+            fragmentation: self.number::<i64>("mem_fragmentation_bytes").map(|bytes| bytes.max(0).unsigned_abs()),
+            overhead: self.overhead(),
+            heavy_clients: Vec::new(),
         }
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{HeavyClient, Overhead};
+
 /// What a running server said of itself, before its keys were read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Health {
@@ -24,4 +26,16 @@ pub struct Health {
     pub expiry_time_caps: Option<u64>,
     /// Calls of KEYS, FLUSHALL and FLUSHDB.
     pub dangerous_calls: Option<BTreeMap<String, u64>>,
+    /// The keys in all its databases, even expired ones that are still in memory.
+    #[serde(default)]
+    pub keys: Option<u64>,
+    /// The bytes that the process holds beyond `used_memory`.
+    #[serde(default)]
+    pub fragmentation: Option<u64>,
+    /// What `used_memory` holds besides keys.
+    #[serde(default)]
+    pub overhead: Option<Overhead>,
+    /// The connections that hold the most memory. Their names are not masked yet, so they are never saved from here.
+    #[serde(skip)]
+    pub heavy_clients: Vec<HeavyClient>,
 }

@@ -51,6 +51,13 @@ const OF_SERVERS: &[Alert] = &[
         ..WARNING
     },
     Alert {
+        name: "KeywardMemoryNearlyFull",
+        expr: "keyward_server_used_memory_bytes / (keyward_server_max_memory_bytes > 0) > 0.9",
+        pending: "15m",
+        summary: "{{ $labels.node }} uses {{ $value | humanizePercentage }} of its maxmemory",
+        ..WARNING
+    },
+    Alert {
         name: "KeywardKeysEvicted",
         expr: "increase(keyward_server_evicted_keys_total[1h]) > 0 \
                and on (job, instance) keyward_findings{rule=\"eviction-risk\"} > 0",

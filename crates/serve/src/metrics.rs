@@ -38,6 +38,9 @@ pub fn of_report(report: &Report, labels: &mut FamilyLabels) -> String {
     families(&mut out, &series);
     findings(&mut out, report, &label_of);
     servers(&mut out, report);
+    let parts = report.server_memory.iter().flat_map(|account| account.parts.known());
+    let parts = parts.map(|(part, bytes)| (vec![("part", part)], Some(bytes as f64)));
+    out.metric("used_memory_part_bytes", "What the used_memory of all nodes is made of.", parts);
     out.0
 }
 
@@ -132,6 +135,10 @@ fn servers(out: &mut Exposition, report: &Report) {
     };
     metric("server_used_memory_bytes", "The server's used_memory.", |node| node.used_memory);
     metric("server_max_memory_bytes", "The server's maxmemory, or 0 for no limit.", |node| node.max_memory);
+    metric("server_fragmentation_bytes", "What the process holds beyond used_memory.", |node| node.fragmentation);
+    metric("server_client_buffer_bytes", "The part of used_memory in the buffers of clients.", |node| {
+        node.overhead.map(|overhead| overhead.clients)
+    });
     metric("server_expired_keys_total", "Keys that have expired.", |node| node.expired_keys);
     metric("server_evicted_keys_total", "Keys evicted for want of memory.", |node| node.evicted_keys);
     metric("server_expiry_time_caps_total", "Times that the expiry cycle ran out of time.", |node| {

@@ -37,7 +37,11 @@ fn promtool_accepts_the_rules_and_fires_each_only_when_it_should() {
     let storm_start = "keyward_expiry_storm_timestamp_seconds{family='b',owner='new'}";
     let (memory, evicted) = ("keyward_memory_bytes{family='b',owner='new'}", "keyward_server_evicted_keys_total");
     let duration = ("keyward_audit_duration_seconds", "1x160");
+    let (used, max) = (("keyward_server_used_memory_bytes", "950x160"), "keyward_server_max_memory_bytes");
     let cases = [
+        case(&[used, (max, "1000x160")], &[warning("KeywardMemoryNearlyFull")]),
+        case(&[used, (max, "2000x160")], &[]),
+        case(&[used, (max, "0x160")], &[]),
         case(&[], &[warning("KeywardAbsent")]),
         case(&[("keyward_audit_success", "0x160")], &[warning("KeywardAuditFailing")]),
         case(&[("keyward_audit_age_seconds", "0+600x160"), duration], &[warning("KeywardAuditStale")]),

@@ -36,8 +36,8 @@ impl Reading {
         Self { failure: Some(error), ..Self::default() }
     }
 
-    fn of(node: &Node) -> Self {
-        let source = Source {
+    fn of(node: &mut Node) -> Self {
+        let mut source = Source {
             live: true,
             server: node.info.server(),
             cluster: node.shard.slots.is_some(),
@@ -51,6 +51,10 @@ impl Reading {
                 .unwrap_or_default(),
             ..Source::default()
         };
+        match node.heavy_clients() {
+            Ok(clients) => source.nodes[0].heavy_clients = clients,
+            Err(cause) => source.notes.push(format!("the clients with large buffers can't be named: {cause}")),
+        }
         Self { source, ..Self::default() }
     }
 }
@@ -91,7 +95,7 @@ impl Opened {
         sink: &mut Sink<Reading>,
         progress: &Progress,
     ) -> Reading {
-        let reading = Reading::of(&self.node);
+        let reading = Reading::of(&mut self.node);
         let mut forwarder =
             Forwarder { sink, progress, borderline: Borderline::new(scope), wants_all_lengths, reading };
         let scanned = keyward_client::scan(&mut self.node, &self.databases, plan, &mut forwarder);
@@ -114,8 +118,8 @@ impl Opened {
         }
     }
 
-    pub fn snapshot(self, only_db: Option<u32>, sink: &mut Sink<Reading>, progress: &Progress) -> Reading {
-        let mut reading = Reading::of(&self.node);
+    pub fn snapshot(mut self, only_db: Option<u32>, sink: &mut Sink<Reading>, progress: &Progress) -> Reading {
+        let mut reading = Reading::of(&mut self.node);
         reading.source.live = false;
         let dialer = self.node.dialer.clone();
         let read = || {

@@ -6,6 +6,7 @@ pub mod junit;
 pub mod key_list;
 pub mod markdown;
 pub mod phrases;
+pub mod server_memory;
 pub mod spreadsheet;
 pub mod text;
 pub mod tree;

@@ -28,6 +28,7 @@ pub fn report(report: &Report) -> String {
         prose(&phrases::circumstances(report))
     );
     text += &format!("\n{}. **{}**\n", phrases::totals(report), phrases::verdict(report));
+    text.extend(crate::server_memory::lines(report).iter().map(|line| format!("\n{}\n", prose(line))));
     text.extend(
         phrases::caveats(report).iter().map(|(_, label, caveat)| format!("\n> **{label}** {}\n", prose(caveat))),
     );

@@ -79,12 +79,15 @@ pub fn caveats(report: &Report) -> Vec<(Level, &'static str, String)> {
             text +=
                 &format!(" In all: {}no TTL {}.", memory.unwrap_or_default(), range(intervals.no_ttl, units::count));
         }
-        caveats.push((
-            Level::Warning,
-            "SAMPLE",
-            text + " A few giant keys can escape a sample, and add to its memory.",
-        ));
+        text += " A few giant keys can escape a sample, and add to its memory.";
+        if let Some(account) = report.server_memory.as_ref().filter(|account| account.parts.tables.is_some()) {
+            let (bytes, share) = (units::size(account.parts.other), percent(account.parts.other, account.used));
+            text += &format!(" The sample leaves {bytes} of used_memory ({share}) unexplained.");
+        }
+        caveats.push((Level::Warning, "SAMPLE", text));
     }
+    let doubts = report.server_memory.iter().flat_map(|account| &account.notes);
+    caveats.extend(doubts.map(|note| (Level::Note, "note", note.clone())));
     for source in &report.sources {
         caveats.extend(
             source.failure.iter().map(|cause| (Level::Error, "INCOMPLETE", format!("{}: {cause}", source.name))),

@@ -2,6 +2,7 @@
 //! but none may change its meaning without a new `FORMAT` and a migration.
 
 mod baseline;
+mod server_memory;
 pub(crate) mod summary;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use keyward_schema::Standing;
 use serde::{Deserialize, Serialize};
 
 pub use baseline::{Baseline, Growth, IncompleteBaseline, OpenError, Trend};
+pub use server_memory::{MemoryParts, ServerMemory};
 
 pub const FORMAT: u32 = 1;
 
@@ -32,6 +34,9 @@ pub struct Report {
     /// What parts the segments of a name.
     pub separator: char,
     pub totals: Totals,
+    /// What the servers' `used_memory` is made of, if every source tells it.
+    #[serde(default)]
+    pub server_memory: Option<ServerMemory>,
     /// The most memory first.
     pub families: Vec<Family>,
     /// The gravest first; but with a baseline, those that it knew come last.

@@ -72,6 +72,7 @@ pub(crate) fn report(
             expired: None,
             intervals: None,
         },
+        server_memory: None,
         families,
         findings: findings.into_iter().map(|(_, finding)| finding).collect(),
         not_checked,

@@ -6,8 +6,8 @@ use super::alloc::class;
 const ID_LEN: usize = 16;
 
 impl MemoryModel {
-    /// Newer servers count a tree's allocations; older ones guess from the number of nodes.
-    fn measures_trees(self) -> bool {
+    /// Newer servers count the allocations of a stream's trees. Older ones guess from the number of nodes, far too high.
+    pub fn measures_trees(self) -> bool {
         matches!(self, Redis84 | Redis86 | Valkey81 | Valkey90 | Valkey91)
     }
 

@@ -38,6 +38,7 @@ pub(super) fn heading(page: &mut Page, report: &Report) {
         &format!("{}  {}", styled(BOLD, &phrases::source_name(report)), styled(DIM, &phrases::circumstances(report))),
     );
     page.line(0, &styled(BOLD, &phrases::totals(report)));
+    crate::server_memory::lines(report).iter().for_each(|line| page.line(0, &safe(line)));
     for (level, label, text) in phrases::caveats(report) {
         page.line(0, &format!("{} {}", styled(style_of(level), label), safe(&text)));
     }
