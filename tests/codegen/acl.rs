@@ -193,7 +193,8 @@ fn a_librarys_globs_draw_a_warning_only_where_keys_could_meet() {
         [keys]
         session = { pattern = "session:{id}", owner = "identity" }
         login = { pattern = "login:{user:int}:{id:hex}", owner = "identity" }"#;
-    let remarks = keyward_in(&folder_with(&[("keyward.toml", schema)]), ["generate", "acl"]).stderr;
+    let folder = folder_with(&[("keyward.toml", schema)]);
+    let remarks = keyward_in(&folder, ["generate", "acl"]).stderr;
     assert!(remarks.contains("user `c` also reaches `login`"), "{remarks}");
     assert_eq!(remarks.matches("user `a` also reaches preset `celery.eu`").count(), 1, "{remarks}");
     assert!(!remarks.contains("`session`") && !remarks.contains("user `identity`"), "{remarks}");
