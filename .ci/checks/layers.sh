@@ -38,7 +38,7 @@ while read -r package folder dependency; do
   grep -rqw --include='*.rs' "${dependency//-/_}" "$folder/src" || fault "$package does not use $dependency"
 done < <(cargo metadata --no-deps --format-version 1 | jq --raw-output '
   .packages[] | . as $package | .dependencies[] | select(.kind == null)
-  | "\($package.name) \($package.manifest_path | ltrimstr(env.PWD + "/") | rtrimstr("Cargo.toml") + ".") \(.name)"')
+  | "\($package.name) \($package.manifest_path | ltrimstr(env.PWD + "/") | rtrimstr("Cargo.toml") + ".") \(.rename // .name)"')
 ((faults == 0)) || die "the crates' dependencies have $faults faults"
 python3 .ci/checks/import_circles.py src/main.rs crates/*/src/lib.rs crates/bench/src/main.rs ||
   die "move what both files need into a third"

@@ -6,6 +6,7 @@ mod docs;
 mod dumps;
 mod formats;
 mod keys;
+mod library;
 mod reports;
 mod schemas;
 mod serve;

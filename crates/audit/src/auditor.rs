@@ -18,17 +18,22 @@ use crate::stats::tally::Tally;
 const DEADLINE_BYTES: usize = 14 << 20;
 const KEYS_BETWEEN_MEMORY_CHECKS: usize = 200_000;
 
+/// What an audit is asked for, beyond its schema.
 #[derive(Clone, Default)]
 pub struct Options {
+    /// Also break the totals down, by owner or by a parameter.
     pub by: Option<By>,
     /// Show names unmasked.
     pub reveal: bool,
     /// Don't recognise libraries among the undeclared keys.
     pub no_presets: bool,
+    /// How the commands that findings suggest reach the same keys.
     pub commands: Commands,
 }
 
+/// A finished audit: the report, and what a later selection needs to find the same keys.
 pub struct Audit {
+    /// The result, as it is shown and saved.
     pub report: Report,
     /// The families of the undeclared keys.
     pub inferred: Schema,
@@ -59,6 +64,7 @@ pub struct Auditor<'s> {
 }
 
 impl<'s> Auditor<'s> {
+    /// An auditor that has counted nothing yet.
     pub fn new(scope: Scope<'s>, options: Options) -> Self {
         let undeclared = Inference::new(scope);
         let classifier = BatchClassifier::new(scope, undeclared.finder());
@@ -85,6 +91,7 @@ impl<'s> Auditor<'s> {
         self.classifier.clone()
     }
 
+    /// Counts the keys of a batch, classifying them first unless that has been done.
     pub fn add(&mut self, batch: &mut Batch) {
         self.classifier.classify(batch);
         self.add_across_families(batch);
@@ -134,6 +141,7 @@ impl<'s> Auditor<'s> {
         }
     }
 
+    /// Infers the last families, runs the rules and makes the report. `sources` describe where the keys came from.
     pub fn finish(mut self, mut sources: Vec<Source>) -> Audit {
         if let Some(source) = sources.first_mut().filter(|_| self.has_forgotten_deadlines) {
             let reason = "for the smallest bursts; there were too many different expiry times to keep";

@@ -8,39 +8,62 @@ use serde::Serialize;
 use crate::classify::PolicyChecker;
 use crate::rules;
 
+/// What `keyward explain` says of one key.
 #[derive(Debug, Serialize)]
 pub struct Explanation {
+    /// The key's name, masked.
     pub key: String,
+    /// How the schema regards the key.
     pub standing: Standing,
+    /// The family that claims it.
     pub family: Option<String>,
+    /// The pattern that it matches.
     pub pattern: Option<String>,
+    /// Each parameter's name and value, masked.
     pub params: Vec<(String, String)>,
+    /// The family's owner, if the schema names one.
     pub owner: Option<String>,
+    /// What the family is for, in the schema's words.
     pub description: Option<String>,
+    /// The family's role, such as `cache` or `lock`.
     pub role: Option<&'static str>,
+    /// The types that the family allows. Empty if any will do.
     pub types: Vec<String>,
+    /// The family's `ttl`, as in the schema.
     pub ttl_policy: Option<String>,
+    /// The most that may be added to the TTL at random, in milliseconds.
     pub jitter_ms: u64,
     /// `None` if nobody has said.
     pub deletable: Option<bool>,
     /// Why it may be deleted or not.
     pub advice: String,
+    /// Its Cluster slot.
     pub slot: u16,
     /// One for each database and source that has the key. `None` if no source was asked.
     pub stored: Option<Vec<Stored>>,
 }
 
+/// What one database holds under the explained name.
 #[derive(Debug, Serialize)]
 pub struct Stored {
+    /// The number of the key's database.
     pub db: u32,
+    /// What TYPE answers.
     #[serde(rename = "type")]
     pub value_type: String,
+    /// What OBJECT ENCODING answers.
     pub encoding: Option<&'static str>,
+    /// When it expires, in Unix milliseconds.
     pub expire_at_ms: Option<i64>,
+    /// Its time left when it was seen, in milliseconds.
     pub time_left_ms: Option<i64>,
+    /// The bytes of a string, or the elements of a collection.
     pub len: Option<u64>,
+    /// Its memory in bytes.
     pub memory: Option<u64>,
+    /// How long it has gone unused, if the server keeps idle times.
     pub idle_seconds: Option<u32>,
+    /// Its LFU counter, if the server keeps one.
     pub frequency: Option<u8>,
     /// The names of the rules that it breaks.
     pub breaks: Vec<&'static str>,

@@ -32,6 +32,7 @@ struct Sizes {
 }
 
 impl Estimator {
+    /// Notes the heaviest keys of a batch.
     pub fn add(&mut self, batch: &Batch) {
         for key in batch.keys() {
             if let Some(memory) = key.memory.filter(|&memory| memory > self.floor) {

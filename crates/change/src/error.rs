@@ -6,16 +6,22 @@ use std::io;
 use keyward_core::Interrupted;
 use keyward_core::units::counted;
 
+/// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// What stopped a change or an undo.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The server could not be reached, or refused.
     #[error(transparent)]
     Server(#[from] keyward_client::Error),
+    /// The selection does not fit the schema.
     #[error(transparent)]
     Selection(#[from] keyward_audit::SelectError),
+    /// The journal could not be read or written.
     #[error("can't use the journal: {0}")]
     Journal(io::Error),
+    /// The plan's temporary file could not be read or written.
     #[error("can't spool the plan to disk: {0}")]
     Spool(io::Error),
     /// Staging keys are on the server. `runs` are the ids in the journals that they belong to.
@@ -24,7 +30,12 @@ pub enum Error {
          it with its --journal, or undo it. If that journal is lost, run a change with --apply --settle",
         counted(*.keys, "staging key")
     )]
-    Unsettled { keys: u64, runs: BTreeSet<u32> },
+    Unsettled {
+        /// How many staging keys there are.
+        keys: u64,
+        /// The ids of the journals that they belong to.
+        runs: BTreeSet<u32>,
+    },
     /// The address of a primary whose replicas did not confirm a batch of moves.
     #[error(
         "the replicas of {0} did not confirm the last moves, so a failover could lose them; go on once they are in step"

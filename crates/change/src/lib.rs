@@ -2,9 +2,9 @@
 //!
 //! A [`Run`] is the way in. It checks the env, settles what a stopped run left, plans, and then applies or undoes.
 //!
-//! A [`Planner`] decides what becomes of each key, and a [`Plan`] spools those decisions to disk. [`apply`] carries
+//! A `Planner` decides what becomes of each key, and a `Plan` spools those decisions to disk. `apply` carries
 //! them out in chunks: it looks at the keys again, saves them in the [`Journal`], syncs it, and has the server change
-//! only those that are still as saved. [`undo`] reads the journal backwards.
+//! only those that are still as saved. `undo` reads the journal backwards.
 //!
 //! Three rules make a crash at any moment harmless:
 //!
@@ -27,14 +27,13 @@ mod tally;
 mod task;
 mod undo;
 
-pub use apply::apply;
 pub use error::{Error, Result};
 pub use journal::Journal;
-pub use plan::{Job, Plan, Planner};
+pub use plan::Job;
+use plan::{Plan, Planner};
 pub use record::{Action, DbKey, Record, Seen};
 pub use report::Report;
 pub use run::{Change, Finished, Operator, Run, Target, Undo};
-pub use server::{Instance, Limits, ServerIdentity, StagingKeys, with_staging_keys};
-pub use settle::{require_settled, resume, settle_without_journal};
-pub use tally::ChangeCounts;
-pub use undo::{UndoOptions, check_undo, undo};
+use server::{Instance, StagingKeys, with_staging_keys};
+pub use server::{Limits, ServerIdentity};
+use tally::ChangeCounts;

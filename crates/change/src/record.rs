@@ -2,15 +2,21 @@
 
 use keyward_core::ValueType;
 
+/// A key's name together with its database.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DbKey {
+    /// The number of the key's database.
     pub db: u32,
+    /// The name, which may be any bytes.
     pub name: Vec<u8>,
 }
 
+/// What is done to one key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
+    /// The key is deleted.
     Delete,
+    /// The key gets this name and database.
     Rename(DbKey),
     /// The new deadline in Unix milliseconds, or none.
     Expire(Option<i64>),
@@ -19,7 +25,9 @@ pub enum Action {
 /// The key before the change. The change is made only if the key is still so.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Seen {
+    /// What TYPE answers.
     pub value_type: ValueType,
+    /// When it was to expire, in Unix milliseconds.
     pub deadline: Option<i64>,
     /// 0 if unknown.
     pub memory: u64,
@@ -27,9 +35,12 @@ pub struct Seen {
     pub value: Option<Vec<u8>>,
 }
 
+/// One change to one key, with what is needed to take it back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
+    /// The key as it was named before the change.
     pub key: DbKey,
+    /// What is done to it.
     pub action: Action,
     /// `None` where the name alone decides and nothing is saved.
     pub seen: Option<Seen>,

@@ -13,11 +13,15 @@ const TRIALS: [Command; 6] =
 /// What the server and the user's ACL allow.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Abilities {
+    /// Whether TIME is allowed.
     pub clock: bool,
+    /// Whether TYPE is allowed.
     pub value_type: bool,
     /// PEXPIRETIME. Without it, deadlines are worked out from PTTL.
     pub deadline: bool,
+    /// Whether MEMORY USAGE is allowed.
     pub memory: bool,
+    /// Whether OBJECT is allowed.
     pub object: bool,
     /// Whether reading a value leaves its idle time and frequency alone.
     pub no_touch: bool,

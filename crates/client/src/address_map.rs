@@ -8,8 +8,20 @@ use keyward_core::{Address, Endpoint};
 /// One replacement: `HOST:PORT=HOST:PORT`, or `HOST=HOST` for every port of a host.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mapping {
-    Endpoint { announced: Endpoint, reachable: Endpoint },
-    Host { announced: String, reachable: String },
+    /// Maps one host and port to another.
+    Endpoint {
+        /// What the server gives out.
+        announced: Endpoint,
+        /// Where to connect instead.
+        reachable: Endpoint,
+    },
+    /// Maps every port of one host to the same port of another.
+    Host {
+        /// What the server gives out.
+        announced: String,
+        /// Where to connect instead.
+        reachable: String,
+    },
 }
 
 /// The replacements for the addresses that a Cluster, a Sentinel or a primary gives. It never applies to an address

@@ -4,10 +4,12 @@ use keyward_core::ValueType;
 
 macro_rules! commands {
     ($($command:ident = $($word:literal)+,)*) => {
+        /// A command that only reads. A scan's connection can send no other.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Command { $($command),* }
+        pub enum Command { $(#[doc = concat!("Sends", $(" `", $word, "`",)+ ".")] $command),* }
 
         impl Command {
+            /// Its words on the wire, before any arguments.
             #[inline]
             pub fn words(self) -> &'static [&'static str] {
                 match self { $(Self::$command => &[$($word),+]),* }
@@ -62,6 +64,7 @@ const LENGTHS: [(ValueType, Command); 6] = [
 ];
 
 impl Command {
+    /// The command that gives the length of a key of this type, if there is one.
     pub fn for_length_of(value_type: ValueType) -> Option<Self> {
         LENGTHS.into_iter().find(|(of, _)| *of == value_type).map(|(_, command)| command)
     }

@@ -13,19 +13,26 @@ const PING: &[&str] = &["PING"];
 /// It has no `Debug`, so that it can't end up in a message.
 #[derive(Clone, Default)]
 pub struct Login {
+    /// The ACL user. `None` for the default user.
     pub username: Option<String>,
+    /// The password. With none, the connection does not log in.
     pub password: Option<Vec<u8>>,
 }
 
+/// Everything that it takes to open a connection to any node of one address.
 #[derive(Clone)]
 pub struct Dialer {
+    /// The credentials for the servers.
     pub login: Login,
     /// For Sentinels that want a password. Left out, they get `login`.
     pub sentinel_login: Option<Login>,
+    /// Present if connections use TLS.
     pub tls: Option<Tls>,
+    /// Where to connect in place of the addresses that servers announce.
     pub address_map: AddressMap,
     /// For each wait on a server, and for a passing fault to pass.
     pub timeout: Duration,
+    /// Ends any wait on its connections.
     pub interrupt: Interrupt,
 }
 
@@ -34,6 +41,7 @@ impl Dialer {
         self.dial_as(endpoint, &self.login, NO_OP).map(Connection::new)
     }
 
+    /// Connects and logs in. The result can send any command.
     pub fn dial(&self, endpoint: &Endpoint) -> Result<Wire> {
         self.dial_as(endpoint, &self.login, PING)
     }

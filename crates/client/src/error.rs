@@ -5,18 +5,25 @@ use std::time::Duration;
 
 use keyward_core::{Interrupted, units};
 
+/// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// What can go wrong in talking to a server.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
+    /// No connection could be made.
     #[error("can't connect: {0}")]
     Connect(String),
+    /// The connection broke.
     #[error("the connection was lost: {0}")]
     Lost(String),
+    /// No answer came in this time.
     #[error("the server did not answer within {}", units::exact_duration(*.0))]
     Timeout(Duration),
+    /// The TLS settings, the handshake or a certificate is at fault.
     #[error("TLS: {0}")]
     Tls(String),
+    /// The server did not accept the login, or needs one.
     #[error("{0}")]
     Login(&'static str),
     /// A state that passes, such as LOADING or BUSY.
@@ -28,8 +35,10 @@ pub enum Error {
     /// A restart, a failover or a resharding.
     #[error("{0}")]
     Changed(String),
+    /// The reply is not valid RESP, or not what the command gives.
     #[error("the answer is not that of a Redis or Valkey server")]
     Protocol,
+    /// The user asked to stop.
     #[error("interrupted")]
     Interrupted,
 }

@@ -6,17 +6,22 @@ use std::str::FromStr;
 use keyward_core::commands::DANGEROUS;
 use keyward_core::{Endpoint, Health, IDLE_SECONDS};
 
+/// The fields of a reply to INFO, by name.
 #[derive(Clone, Debug, Default)]
 pub struct Info(BTreeMap<String, String>);
 
+/// One line of INFO's `keyspace` section.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Database {
+    /// The number that SELECT takes.
     pub number: u32,
     /// Expired keys that are still in memory count too.
     pub keys: u64,
+    /// How many of its keys have a TTL.
     pub with_ttl: u64,
 }
 
+/// What tells one server and its data from another, across restarts and failovers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
     /// Names one process. A SCAN cursor means nothing to another.
@@ -25,10 +30,12 @@ pub struct Identity {
     pub replication_id: Option<String>,
     /// The history that a promoted replica continues.
     pub previous_replication_id: Option<String>,
+    /// Whether it is a replica.
     pub is_replica: bool,
 }
 
 impl Info {
+    /// Takes in the fields of a reply.
     pub fn add(&mut self, text: &str) {
         let fields = text.lines().filter_map(|line| line.split_once(':'));
         self.0.extend(fields.map(|(name, value)| (name.into(), value.into())));
@@ -39,10 +46,12 @@ impl Info {
         self.0.extend(other.0);
     }
 
+    /// The value of a field.
     pub fn get(&self, field: &str) -> Option<&str> {
         self.0.get(field).map(String::as_str)
     }
 
+    /// The value of a field, if it is there and is a number.
     pub fn number<N: FromStr>(&self, field: &str) -> Option<N> {
         self.get(field)?.parse().ok()
     }
@@ -70,6 +79,7 @@ impl Info {
         Some((numbers.next()?.ok()?, numbers.next()?.ok()?) >= (7, 4))
     }
 
+    /// The ids of the process and of its data.
     pub fn identity(&self) -> Identity {
         let id = |field| self.get(field).filter(|id| id.bytes().any(|digit| digit != b'0')).map(str::to_owned);
         Identity {
@@ -134,6 +144,7 @@ impl Info {
         sum("_main_thread").or_else(|| sum(""))
     }
 
+    /// The figures that the rules about servers read. `node` is where they came from.
     pub fn health(&self, node: &Endpoint) -> Health {
         let databases = self.databases();
         Health {

@@ -10,11 +10,15 @@ use crate::headroom::Headroom;
 use crate::shard::Role;
 use crate::{Command, Connection, Dialer, Error, Info, Probes, Result, Shard};
 
+/// An open connection to one server, with what it is and what it allows.
 pub struct Node {
+    /// Where the server is.
     pub endpoint: Endpoint,
+    /// The shard that it is the primary or a replica of.
     pub shard: Shard,
     /// As it was when the node was opened.
     pub info: Info,
+    /// Which commands it allows.
     pub abilities: Abilities,
     /// The server's clock when the node was opened, or ours if it won't tell.
     pub now_ms: i64,
@@ -22,6 +26,7 @@ pub struct Node {
     pub(crate) clock_lead_ms: i64,
     pub(crate) round_trip: Duration,
     pub(crate) connection: Connection,
+    /// What opens further connections to it.
     pub dialer: Dialer,
     /// The one that the next command queued will run in.
     pub(crate) db: u32,

@@ -39,6 +39,7 @@ const COMMAND_SECONDS: f64 = 10e-6;
 pub struct Pace(Option<(NonZeroU64, Arc<Mutex<Instant>>)>);
 
 impl Pace {
+    /// A pace with this limit over all nodes, or with none.
     pub fn at_most(keys_per_second: Option<NonZeroU64>) -> Self {
         Self(keys_per_second.map(|rate| (rate, Arc::new(Mutex::new(Instant::now())))))
     }
@@ -88,6 +89,7 @@ pub struct Pacer {
 }
 
 impl Pacer {
+    /// A pacer for one node.
     pub fn new(pace: &Pace, node: &Node) -> Self {
         let now = Instant::now();
         // Until the first reading, the server's own recent average stands in.
@@ -145,6 +147,7 @@ impl Pacer {
         if self.is_busy() { BUSY_BURST } else { BURST.max(self.round_trip * 30) }
     }
 
+    /// Whether it is time to pause and look at the server's load again.
     pub fn is_due(&self) -> bool {
         let now = Instant::now();
         now - self.burst_start >= self.burst() || self.paid_until.is_some_and(|paid_until| paid_until > now)

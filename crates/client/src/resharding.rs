@@ -17,6 +17,7 @@ impl Resharding {
         Ok(Self { shard: shard.clone(), migrations })
     }
 
+    /// Fails if keys may have left the shard since the watch began. It opens a connection of its own.
     pub fn check(&self, dialer: &Dialer) -> Result<()> {
         self.compare(|| dial_and_look(dialer, &self.shard))
     }

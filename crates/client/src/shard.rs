@@ -37,6 +37,7 @@ impl Slots {
 pub struct Shard {
     /// Outside a Cluster or Sentinel, the server that was named, whatever its role.
     pub primary: Endpoint,
+    /// Where its replicas are.
     pub replicas: Vec<Endpoint>,
     /// `None` outside a Cluster.
     pub slots: Option<Slots>,
@@ -46,6 +47,7 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// Whether a key of this name belongs here. Outside a Cluster, every key does.
     #[inline]
     pub fn holds(&self, key: &[u8]) -> bool {
         self.slots.as_ref().is_none_or(|slots| slots.contains(keyward_core::slot(key)))

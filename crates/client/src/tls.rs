@@ -28,6 +28,7 @@ const SUSPICIOUS_SILENCE: Duration = Duration::from_secs(1);
 pub struct TlsFiles {
     /// Authorities, or the servers' own certificates. They are trusted instead of the system's authorities.
     pub ca: Option<PathBuf>,
+    /// The client's certificate, for servers that ask for one.
     pub cert: Option<PathBuf>,
     /// Left out, the key is in the certificate's file.
     pub key: Option<PathBuf>,
@@ -35,18 +36,21 @@ pub struct TlsFiles {
     pub server_name: Option<String>,
 }
 
+/// TLS settings that are ready for use. Clones share them.
 #[derive(Clone)]
 pub struct Tls {
     config: Arc<ClientConfig>,
     server_name: Option<String>,
 }
 
+/// The ciphers that all of keyward's TLS uses.
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with no more than a C compiler")]
 pub fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
 impl Tls {
+    /// Reads the certificates and the key.
     pub fn load(files: &TlsFiles) -> Result<Self> {
         let verifier = match &files.ca {
             Some(path) => Verifier::of_file(certificates(path)?, files.server_name.is_some()),

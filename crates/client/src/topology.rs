@@ -7,6 +7,7 @@ use crate::{Dialer, Error, Result, Shard, cluster, sentinel};
 
 const SLOTS: usize = 16384;
 
+/// The shards behind an address: one for a plain server or Sentinel, and all of a Cluster's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topology {
     /// Never empty. In a Cluster, in the order of their first slots.
@@ -14,6 +15,7 @@ pub struct Topology {
 }
 
 impl Topology {
+    /// Connects to the address, and asks what stands behind it.
     pub fn discover(dialer: &Dialer, address: &Address) -> Result<Self> {
         let Some(service) = &address.sentinel_service else {
             return dialer.when_ready(|| Self::around(dialer, &address.endpoints[0]));
@@ -25,6 +27,7 @@ impl Topology {
         Ok(Self { shards: vec![outcome?] })
     }
 
+    /// Whether the address is a Cluster's.
     pub fn is_cluster(&self) -> bool {
         self.shards[0].slots.is_some()
     }

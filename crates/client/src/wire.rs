@@ -15,23 +15,33 @@ const MAX_DEPTH: usize = 16;
 pub enum Token<'w> {
     /// A simple or bulk string.
     Text(&'w [u8]),
+    /// An error reply, without its leading `-`.
     Error(&'w [u8]),
+    /// An integer.
     Int(i64),
+    /// A null reply.
     Nil,
+    /// The start of an array, whose items are the next so many replies.
     Array(usize),
 }
 
 /// A whole reply.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Value {
+    /// A simple or bulk string.
     Text(Vec<u8>),
+    /// An error reply, without its leading `-`.
     Error(Vec<u8>),
+    /// An integer.
     Int(i64),
+    /// A null reply.
     Nil,
+    /// An array, with its items.
     Array(Vec<Value>),
 }
 
 impl Value {
+    /// Its text, if it is a string in UTF-8.
     pub fn text(&self) -> Option<&str> {
         let Self::Text(bytes) = self else { return None };
         str::from_utf8(bytes).ok()
@@ -53,6 +63,7 @@ impl Value {
         self.items().chunks_exact(2).find(|pair| pair[0].text() == Some(name)).map(|pair| &pair[1])
     }
 
+    /// Whether it is an error reply.
     pub fn is_error(&self) -> bool {
         matches!(self, Self::Error(_))
     }
@@ -129,6 +140,7 @@ impl Wire {
         })
     }
 
+    /// Reads one whole reply into memory of its own.
     pub fn value(&mut self) -> Result<Value> {
         self.value_at(0)
     }

@@ -17,7 +17,9 @@ pub const HAND_WRITTEN_KEY: &str = "hand-written-key";
 /// A generated file, and what its user should know about it.
 #[derive(Debug, Default)]
 pub struct Generated {
+    /// The content of the file.
     pub text: String,
+    /// Notes and warnings for the user.
     pub remarks: Vec<(keyward_core::Level, String)>,
 }
 

@@ -9,9 +9,17 @@ use percent_encoding::percent_decode_str;
 
 const SCHEMES: &str = "redis://, rediss://, valkey://, valkeys://, redis+sentinel:// or unix://";
 
+/// Where one server listens.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Endpoint {
-    Tcp { host: String, port: u16 },
+    /// A host and a port.
+    Tcp {
+        /// A name or an IP address.
+        host: String,
+        /// The TCP port.
+        port: u16,
+    },
+    /// The path of a Unix socket.
     Unix(PathBuf),
 }
 
@@ -22,9 +30,13 @@ pub struct Address {
     pub endpoints: Vec<Endpoint>,
     /// The name under which the Sentinels watch the primary.
     pub sentinel_service: Option<String>,
+    /// Whether connections use TLS.
     pub tls: bool,
+    /// The one database that it names. `None` stands for all of them.
     pub db: Option<u32>,
+    /// The ACL user that it names.
     pub username: Option<String>,
+    /// The password that it holds, which is never shown.
     pub password: Option<String>,
 }
 
@@ -49,6 +61,7 @@ impl Address {
         self.shares_server_with(other) && self.db.zip(other.db).is_none_or(|(ours, theirs)| ours == theirs)
     }
 
+    /// Whether the two name a server in common, whatever their databases.
     pub fn shares_server_with(&self, other: &Self) -> bool {
         let same_host = |a: &str, b: &str| {
             let is_local = |host: &str| ["localhost", "127.0.0.1", "::1"].contains(&host);

@@ -3,16 +3,22 @@
 /// The commands that `dangerous-command` is about: they block the server, or empty it.
 pub const DANGEROUS: [&str; 3] = ["KEYS", "FLUSHALL", "FLUSHDB"];
 
+/// How a command treats its keys, or what else makes it of interest.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
+    /// Where it writes a key, it always has this effect.
     Writes(Effect),
     /// A TTL is among its options, which start at this word.
     TakesTtl(usize),
     /// It takes from its first key and gives to its second.
     Moves,
+    /// RESTORE, whose TTL is the word after the key, and 0 for none.
     Restore,
+    /// GETEX, whose options may set or clear the TTL.
     GetEx,
+    /// It runs a script or a function.
     Script,
+    /// One of [`DANGEROUS`], by that name.
     Dangerous(&'static str),
     /// HELLO and CLIENT SETNAME.
     NamesClient,

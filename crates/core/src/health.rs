@@ -11,14 +11,21 @@ use crate::{HeavyClient, Overhead};
 pub struct Health {
     /// Its host and port, or its socket.
     pub node: String,
+    /// Whether it is a replica.
     pub is_replica: bool,
+    /// How long the process has run, in seconds.
     pub uptime_s: Option<u64>,
+    /// Its `used_memory`, in bytes.
     pub used_memory: Option<u64>,
     /// 0 for no limit.
     pub max_memory: Option<u64>,
+    /// Its `maxmemory-policy`.
     pub eviction_policy: Option<String>,
+    /// How many keys have a TTL, over all databases.
     pub keys_with_ttl: Option<u64>,
+    /// How many keys it has evicted.
     pub evicted_keys: Option<u64>,
+    /// How many keys it has removed because they expired.
     pub expired_keys: Option<u64>,
     /// Its estimate of how many keys with a TTL have expired and are still in memory.
     pub expired_stale_percent: Option<f64>,

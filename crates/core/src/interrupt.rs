@@ -17,14 +17,17 @@ pub const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
+    /// Asks all work that holds a clone to stop.
     pub fn raise(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 
+    /// Fails if the flag has been raised.
     pub fn check(&self) -> Result<(), Interrupted> {
         if self.0.load(Ordering::Relaxed) { Err(Interrupted) } else { Ok(()) }
     }
 
+    /// Sleeps, but fails as soon as the flag is raised.
     pub fn sleep(&self, duration: Duration) -> Result<(), Interrupted> {
         let start = Instant::now();
         while let Some(left) = duration.checked_sub(start.elapsed()) {

@@ -23,6 +23,7 @@ struct PackedKey {
     fields_with_ttl: bool,
 }
 
+/// Some 2,000 keys in two flat buffers, so that nothing is allocated for a key.
 #[derive(Default)]
 pub struct KeyBuffer {
     /// When the keys were seen: a dump's `ctime`, or the server's clock.
@@ -32,6 +33,7 @@ pub struct KeyBuffer {
 }
 
 impl KeyBuffer {
+    /// Adds a copy of the key.
     #[inline]
     pub fn push(&mut self, key: &Key<'_>) {
         let name_start = self.names.len() as u32;
@@ -51,24 +53,29 @@ impl KeyBuffer {
         });
     }
 
+    /// Whether it is time to hand the keys on. It takes more all the same.
     #[inline]
     pub fn is_full(&self) -> bool {
         self.records.len() >= FULL_KEYS || self.names.len() >= FULL_NAME_BYTES
     }
 
+    /// How many keys it holds.
     #[inline]
     pub fn len(&self) -> usize {
         self.records.len()
     }
 
+    /// Whether it holds no key.
     pub fn is_empty(&self) -> bool {
         self.records.is_empty()
     }
 
+    /// The length of all names together.
     pub fn name_bytes(&self) -> usize {
         self.names.len()
     }
 
+    /// Whether any name has this byte.
     pub fn has_byte(&self, byte: u8) -> bool {
         memchr::memchr(byte, &self.names).is_some()
     }
@@ -98,16 +105,19 @@ impl KeyBuffer {
         other.clear();
     }
 
+    /// Removes all keys, and keeps the memory.
     pub fn clear(&mut self) {
         self.names.clear();
         self.records.clear();
     }
 
+    /// The keys, in the order in which they were added.
     #[inline]
     pub fn keys(&self) -> impl Iterator<Item = Key<'_>> {
         self.records.iter().map(|record| self.unpack(record))
     }
 
+    /// The key at this index. It panics if there is none.
     #[inline(always)]
     pub fn key(&self, index: usize) -> Key<'_> {
         self.unpack(&self.records[index])

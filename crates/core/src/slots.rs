@@ -10,6 +10,7 @@ pub fn hash_tag(name: &[u8]) -> Option<&[u8]> {
     Some(&rest[..memchr::memchr(b'}', rest)?]).filter(|tag| !tag.is_empty())
 }
 
+/// The Cluster slot of a key, as CLUSTER KEYSLOT answers.
 pub fn slot(name: &[u8]) -> u16 {
     slot_of_tag(hash_tag(name).unwrap_or(name))
 }

@@ -25,11 +25,15 @@ const MAX_COUNTERS: usize = 4 * MAX_TALLIED_SHAPES;
 /// Among names with no shape, fewer than this that start with a namespace keep waiting for a family of their own.
 const NAMESPACED_CROWD: usize = 400;
 
+/// The families that inference found, with their tallies.
 pub struct Inferred<T> {
+    /// The families, and the presets that were recognised.
     pub schema: Schema,
     /// One for each family of the schema.
     pub tallies: Vec<T>,
+    /// The same as a schema file, with what was observed in its comments.
     pub text: String,
+    /// Says which of the families a key was counted in.
     pub finder: FamilyFinder,
 }
 
@@ -56,6 +60,7 @@ pub struct Inference<'s, T: Tallied> {
 }
 
 impl<'s, T: Tallied> Inference<'s, T> {
+    /// An inference that has seen no key yet.
     pub fn new(scope: Scope<'s>) -> Self {
         let prefixes = Prefixes::of(scope.schema);
         Self {
@@ -71,6 +76,7 @@ impl<'s, T: Tallied> Inference<'s, T> {
         }
     }
 
+    /// The tallies of all shapes so far.
     pub fn tallies(&mut self) -> impl Iterator<Item = &mut T> {
         self.counted.iter_mut().map(|counted| &mut counted.tally)
     }
@@ -80,6 +86,7 @@ impl<'s, T: Tallied> Inference<'s, T> {
         self.finder.clone()
     }
 
+    /// The tally of a shape, by the number that a [`ShapeFinder`] gives.
     pub fn tally(&mut self, shape: usize) -> &mut T {
         &mut self.counted[shape].tally
     }
@@ -184,6 +191,7 @@ impl<'s, T: Tallied> Inference<'s, T> {
         self.finder.publish(&self.counters, self.counted.len());
     }
 
+    /// Settles the families, and has `count` add the keys that still wait. With `use_presets`, it recognises libraries.
     pub fn finish(
         mut self,
         scope: Scope<'_>,

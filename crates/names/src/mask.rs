@@ -10,6 +10,7 @@ use keyward_schema::{Classifier, Schema, Verdict};
 
 use crate::{java, secrets};
 
+/// What stands in place of a hidden part of a name.
 pub const MASK: &str = "***";
 const MAX_SHOWN_BYTES: usize = 300;
 
@@ -24,6 +25,7 @@ pub struct Masker<'s> {
 }
 
 impl<'s> Masker<'s> {
+    /// A masker for this schema. With `reveal`, it hides nothing.
     pub fn new(schema: &'s Schema, reveal: bool) -> Self {
         let has_masks = schema
             .routes

@@ -20,6 +20,7 @@ pub fn base64_spans(name: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+/// Whether the byte may be part of a random token.
 pub fn is_token_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-+".contains(&byte)
 }

@@ -13,15 +13,13 @@
 //!
 //! let dump = b"REDIS0003\x00\x05hello\x05world\xff";
 //! let mut names = Vec::new();
-//! crate::Reader::new(&dump[..])?.read_keys(|entry| {
+//! keyward_rdb::Reader::new(&dump[..])?.read_keys(|entry| {
 //!     names.push(entry.name.to_vec());
 //!     ControlFlow::Continue(())
 //! })?;
 //! assert_eq!(names, [b"hello"]);
-//! # Ok::<(), crate::Error>(())
+//! # Ok::<(), keyward_rdb::Error>(())
 //! ```
-
-#![warn(missing_docs)]
 
 mod container;
 

@@ -34,7 +34,7 @@ const CHECKSUM_LEN: usize = 8;
 ///     ControlFlow::Continue(())
 /// })?;
 /// assert_eq!((value_type, &text[..]), (ValueType::String, &b"hello"[..]));
-/// # Ok::<(), crate::Error>(())
+/// # Ok::<(), keyward_rdb::Error>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Payload<'a>(&'a [u8]);

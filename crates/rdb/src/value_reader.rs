@@ -49,7 +49,7 @@ const KEYDB_EXPIRY: &[u8] = b"\xfa\x14keydb-subexpire-when";
 ///     }
 /// }
 /// assert_eq!((payloads.len(), &big[..]), (1, &b"hello, world"[..]));
-/// # Ok::<(), crate::Error>(())
+/// # Ok::<(), keyward_rdb::Error>(())
 /// ```
 pub struct ValueReader<R> {
     reader: Reader<R>,

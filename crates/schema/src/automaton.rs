@@ -82,16 +82,19 @@ impl Automaton {
         Some(table)
     }
 
+    /// How many states it has.
     pub fn states(&self) -> usize {
         self.transitions.len()
     }
 
+    /// The state after this byte. `None` if no value goes on so.
     #[inline]
     pub fn step(&self, state: u16, byte: u8) -> Option<u16> {
         let next = self.transitions[usize::from(state)][usize::from(byte)];
         (next != DEAD).then_some(next)
     }
 
+    /// Whether a value may end in this state.
     #[inline]
     pub fn is_accepting(&self, state: u16) -> bool {
         self.accepting[usize::from(state)]
@@ -102,6 +105,7 @@ impl Automaton {
         &self.turning_bytes[usize::from(state)]
     }
 
+    /// Whether this is one of its values.
     pub fn accepts(&self, value: &[u8]) -> bool {
         value.iter().try_fold(0, |state, &byte| self.step(state, byte)).is_some_and(|end| self.is_accepting(end))
     }

@@ -6,17 +6,22 @@ use std::sync::Arc;
 use crate::model::TypedRoute;
 use crate::{Env, Matcher, Route, Schema};
 
+/// What a schema says of one key's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// The key, after an env prefix of `prefix_len` bytes, matches `Schema::routes[route]`.
     Claimed {
+        /// An index into `Schema::routes`.
         route: u32,
+        /// The length of the env's prefix in the key, or 0.
         prefix_len: u16,
     },
     /// The key carries the prefix of `Schema::envs[env]`, which is not the env being looked at.
     OtherEnv {
+        /// An index into `Schema::envs`.
         env: u16,
     },
+    /// No pattern matches the key.
     Unknown,
 }
 
@@ -67,6 +72,7 @@ impl Classifier {
         }
     }
 
+    /// The verdict on a key by its name alone.
     pub fn classify(&mut self, key: &[u8]) -> Verdict {
         match self.prefix_len(key) {
             Err(verdict) => verdict,

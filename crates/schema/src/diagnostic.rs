@@ -5,8 +5,10 @@ use std::ops::Range;
 use annotate_snippets::{Annotation, AnnotationKind, Group, Renderer, Snippet};
 use keyward_core::Level;
 
+/// One file of a schema, kept so that diagnostics can quote it.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
+    /// Its path, as diagnostics show it.
     pub path: String,
     /// With any password overwritten, since diagnostics quote it.
     pub text: String,
@@ -42,7 +44,9 @@ impl SourceFile {
 /// Bytes of `Schema::files[file]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Span {
+    /// An index into `Schema::files`.
     pub file: usize,
+    /// The bytes within that file.
     pub range: Range<usize>,
 }
 
@@ -55,28 +59,36 @@ impl Span {
     }
 }
 
+/// A mistake in a schema, or a finding about one.
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
+    /// How serious it is.
     pub level: Level,
     /// Set when it comes from a rule, whose level the schema can change.
     pub rule: Option<&'static str>,
+    /// What is wrong, in a line.
     pub message: String,
+    /// Where it is, if it has a place.
     pub span: Option<Span>,
+    /// How to mend it.
     pub help: Option<String>,
     /// Another place that is part of the problem, and its label.
     pub related: Option<(Span, String)>,
 }
 
 impl Diagnostic {
+    /// A diagnostic with no rule and no help yet.
     pub fn new(level: Level, span: Option<Span>, message: impl Into<String>) -> Self {
         Self { level, rule: None, message: message.into(), span, help: None, related: None }
     }
 
+    /// Adds how to mend it.
     pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.help = Some(help.into());
         self
     }
 
+    /// Adds another place that is part of the problem.
     pub fn related(&mut self, span: Span, label: impl Into<String>) -> &mut Self {
         self.related = Some((span, label.into()));
         self

@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::{BuiltIn, Env, Family, Form, Param, Part, Pattern, Route, Schema, Verdict};
 
+/// How a schema regards a group of keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
+    /// Matches a family's current pattern.
     Declared,
     /// Matches a `was`.
     Legacy,
+    /// Matches a `retired`.
     Retired,
     /// Carries another env's prefix.
     Foreign,
@@ -23,6 +26,7 @@ pub enum Standing {
 }
 
 impl Standing {
+    /// The standing of keys that match a pattern of this form.
     pub fn of(form: Form) -> Self {
         match form {
             Form::Current => Self::Declared,

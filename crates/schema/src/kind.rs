@@ -12,23 +12,35 @@ const MAX_REGEX_LENGTH: usize = 1000;
 const MONTH: &str = "(?:0[1-9]|1[0-2])";
 const DAY: &str = "(?:0[1-9]|[12][0-9]|3[01])";
 
+/// The kinds of parameter that every schema has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BuiltIn {
+    /// Any bytes but the separator. A parameter that names no kind has this one.
     Segment,
+    /// A whole number in decimal digits.
     Int,
+    /// Hexadecimal digits.
     Hex,
+    /// A UUID.
     Uuid,
+    /// A calendar date.
     Date,
+    /// A phone number, which reports mask.
     Phone,
+    /// An email address, which reports mask.
     Email,
+    /// An IPv4 or IPv6 address.
     Ip,
+    /// Any bytes, the separator too.
     Any,
 }
 
 impl BuiltIn {
+    /// Every built-in kind.
     pub const ALL: [Self; 9] =
         [Self::Segment, Self::Int, Self::Hex, Self::Uuid, Self::Date, Self::Phone, Self::Email, Self::Ip, Self::Any];
 
+    /// Its name in a schema.
     pub fn name(self) -> &'static str {
         match self {
             Self::Segment => "segment",
@@ -100,14 +112,18 @@ fn ip_regex() -> String {
     forms.join("|")
 }
 
+/// How a kind is defined.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum KindDef {
+    /// It is one that every schema has.
     BuiltIn(BuiltIn),
+    /// By a list of its values.
     Values(Vec<String>),
     /// As the user wrote it; [`Kind::hir`] is what it means.
     Regex(String),
 }
 
+/// A named set of values that a pattern's parameter may take.
 #[derive(Debug)]
 pub struct Kind {
     name: String,
@@ -122,6 +138,7 @@ impl Kind {
         Self { name: kind.name().into(), def: KindDef::BuiltIn(kind), hir, automaton: OnceLock::new() }
     }
 
+    /// A kind with just these values. The error says why they can't be one.
     pub fn values(name: &str, values: Vec<String>) -> Result<Self, String> {
         if values.is_empty() {
             return Err("the list has no values".into());
@@ -130,6 +147,7 @@ impl Kind {
         Self::custom(name, KindDef::Values(values), hir)
     }
 
+    /// A kind whose values match this expression as a whole. The error says why it can't be one.
     pub fn regex(name: &str, source: &str) -> Result<Self, String> {
         if source.len() > MAX_REGEX_LENGTH {
             return Err(format!("the regex is longer than the limit of {MAX_REGEX_LENGTH} bytes"));
@@ -147,14 +165,17 @@ impl Kind {
         Ok(Self { name: name.into(), def, hir, automaton: automaton.into() })
     }
 
+    /// What patterns call it.
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    /// How it is defined.
     pub fn def(&self) -> &KindDef {
         &self.def
     }
 
+    /// Whether it is this built-in kind.
     pub fn is(&self, kind: BuiltIn) -> bool {
         self.def == KindDef::BuiltIn(kind)
     }
@@ -164,10 +185,12 @@ impl Kind {
         &self.hir
     }
 
+    /// The automaton that accepts its values.
     pub fn automaton(&self) -> &Automaton {
         self.automaton.get_or_init(|| Automaton::new(&self.hir).expect("built-in kinds are small"))
     }
 
+    /// Whether this is one of its values.
     pub fn accepts(&self, value: &[u8]) -> bool {
         self.automaton().accepts(value)
     }
@@ -220,6 +243,7 @@ pub struct Kinds {
 }
 
 impl Kinds {
+    /// Only the built-in kinds, for names with this separator.
     pub fn new(separator: u8) -> Self {
         // All but one are the same everywhere, and sharing them means that each automaton is built once.
         static SHARED: LazyLock<[Arc<Kind>; 9]> =
@@ -231,23 +255,28 @@ impl Kinds {
         Self { separator, all }
     }
 
+    /// The byte between the segments of a name.
     pub fn separator(&self) -> u8 {
         self.separator
     }
 
+    /// One of the built-in kinds.
     pub fn built_in(&self, kind: BuiltIn) -> Arc<Kind> {
         self.all[kind as usize].clone()
     }
 
+    /// The kind with this name.
     pub fn get(&self, name: &str) -> Option<&Arc<Kind>> {
         self.all.iter().find(|kind| kind.name.eq_ignore_ascii_case(name))
     }
 
+    /// Adds a kind, so that patterns can name it.
     pub fn add(&mut self, kind: impl Into<Arc<Kind>>) -> Arc<Kind> {
         self.all.push(kind.into());
         self.all[self.all.len() - 1].clone()
     }
 
+    /// Every kind, the built-in ones too.
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Kind>> {
         self.all.iter()
     }

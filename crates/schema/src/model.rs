@@ -13,17 +13,22 @@ use keyward_core::{Address, Level, units};
 use crate::preset::PresetUse;
 use crate::{BuiltIn, Kinds, Matcher, Param, Pattern, PatternIndex, SourceFile, Span};
 
+/// A loaded `keyward.toml`: the families of a keyspace, with their policies and envs.
 #[derive(Clone, Debug)]
 pub struct Schema {
+    /// The conventions for names.
     pub naming: Naming,
     /// The limits of keys whose family sets none, and of undeclared keys.
     pub limits: Limits,
+    /// The kinds that its patterns can name.
     pub kinds: Kinds,
     /// In the order of the files.
     pub families: Vec<Family>,
     /// Every `pattern`, `was` and `retired`, in order of precedence: the first that matches a key claims it.
     pub routes: Vec<Route>,
+    /// The levels that it gives to rules, by rule name.
     pub rule_levels: BTreeMap<String, Level>,
+    /// The environments, such as `prod` and `test`.
     pub envs: Vec<Env>,
     /// The items of `use`, in the order of the files.
     pub uses: Vec<PresetUse>,
@@ -60,10 +65,12 @@ impl Default for Schema {
 }
 
 impl Schema {
+    /// The family with this name.
     pub fn family(&self, name: &str) -> Option<&Family> {
         self.family_by_name.get(name).map(|&index| &self.families[index])
     }
 
+    /// The env with this name.
     pub fn env(&self, name: &str) -> Option<&Env> {
         self.envs.iter().find(|env| env.name == name)
     }
@@ -99,6 +106,7 @@ impl Schema {
         PatternIndex::new(self.routes.iter().map(|route| self.pattern_of(route)), self.naming.separator)
     }
 
+    /// The pattern of a route: its family's own, or an old name.
     pub fn pattern_of(&self, route: &Route) -> &Pattern {
         let family = &self.families[route.family];
         family.old_name(route.form).map_or(&family.pattern, |old| &old.pattern)
@@ -108,12 +116,16 @@ impl Schema {
 /// One way for a key to belong to `Schema::families[family]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Route {
+    /// An index into `Schema::families`.
     pub family: usize,
+    /// Which of that family's patterns it is.
     pub form: Form,
 }
 
+/// Which of a family's patterns a key matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
+    /// The family's `pattern`.
     Current,
     /// An index into `Family::was`.
     Was(usize),
@@ -121,11 +133,14 @@ pub enum Form {
     Retired(usize),
 }
 
+/// The `[naming]` table: conventions that all names follow.
 #[derive(Clone, Debug)]
 pub struct Naming {
+    /// The byte between the segments of a name.
     pub separator: u8,
     /// Empty if any first segment will do.
     pub namespaces: Vec<String>,
+    /// The longest name in bytes that `long-name` accepts.
     pub max_length: u64,
 }
 
@@ -135,10 +150,14 @@ impl Default for Naming {
     }
 }
 
+/// The sizes past which `big-key` fires.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
+    /// The bytes of a string.
     pub max_value: u64,
+    /// The elements of a collection.
     pub max_elements: u64,
+    /// The memory of a key, in bytes.
     pub max_memory: u64,
 }
 
@@ -148,22 +167,34 @@ impl Default for Limits {
     }
 }
 
+/// The keys that share one pattern, with their owner and policies.
 #[derive(Clone, Debug)]
 pub struct Family {
+    /// Its name under `[keys]`.
     pub name: String,
+    /// The pattern of its current names.
     pub pattern: Pattern,
     /// TYPE names. Empty if any type will do.
     pub types: Vec<String>,
+    /// Whether and when its keys should expire.
     pub ttl: TtlPolicy,
+    /// The most that may be added to the TTL at random, so that keys don't expire together.
     pub jitter: Duration,
+    /// What its keys are for, which decides whether they may be deleted.
     pub role: Option<Role>,
+    /// The team or service that answers for it.
     pub owner: Option<String>,
+    /// What the family is for, in the schema's words.
     pub description: Option<String>,
+    /// The names of the parameters that reports mask.
     pub sensitive: Vec<String>,
     /// Family names.
     pub together: Vec<String>,
+    /// Its old names whose keys hold the same data, and are to be renamed.
     pub was: Vec<OldName>,
+    /// Its old names whose keys are no longer read, and are to be purged.
     pub retired: Vec<OldName>,
+    /// The sizes past which its keys are too big.
     pub limits: Limits,
     /// The preset that it comes from.
     pub preset: Option<String>,
@@ -174,6 +205,7 @@ pub struct Family {
 }
 
 impl Family {
+    /// Whether its keys may have this type, as TYPE names it.
     pub fn allows_type(&self, type_name: &str) -> bool {
         self.types.is_empty() || self.types.iter().any(|allowed| allowed.eq_ignore_ascii_case(type_name))
     }
@@ -191,6 +223,7 @@ impl Family {
             || self.pattern.param(&param.name).is_some_and(is_personal)
     }
 
+    /// The `was` or `retired` of this form. `None` for the current pattern.
     pub fn old_name(&self, form: Form) -> Option<&OldName> {
         match form {
             Form::Current => None,
@@ -203,22 +236,31 @@ impl Family {
 /// An entry of `was` or `retired`.
 #[derive(Clone, Debug)]
 pub struct OldName {
+    /// The pattern of the old name.
     pub pattern: Pattern,
     /// Values for the family's parameters that this name lacks.
     pub fixed: BTreeMap<String, String>,
+    /// Where the schema has it.
     pub span: Span,
 }
 
+/// A family's `ttl`: whether and when its keys should expire.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TtlPolicy {
+    /// They may have a TTL or not.
     Any,
+    /// They must have a TTL, of any length.
     Required,
+    /// They must not have a TTL.
     Never,
+    /// They expire this long after they are written.
     Fixed(Duration),
+    /// They expire at the next midnight in this time zone.
     Midnight(TimeZone),
 }
 
 impl TtlPolicy {
+    /// Whether a key with no TTL breaks it.
     pub fn wants_ttl(&self) -> bool {
         !matches!(self, Self::Any | Self::Never)
     }
@@ -249,18 +291,26 @@ impl fmt::Display for TtlPolicy {
     }
 }
 
+/// What a family's keys are for, which decides whether they may be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
+    /// A copy that is filled again when it is missing.
     Cache,
+    /// A count, which starts again from zero when it is missing.
     Counter,
+    /// A lock: without it, a second holder could get in.
     Lock,
+    /// Work that is waiting to be done.
     Queue,
+    /// Data that nothing would bring back.
     Data,
 }
 
 impl Role {
+    /// Every role.
     pub const ALL: [Self; 5] = [Self::Cache, Self::Counter, Self::Lock, Self::Queue, Self::Data];
 
+    /// Its name in a schema.
     pub fn name(self) -> &'static str {
         match self {
             Self::Cache => "cache",
@@ -277,14 +327,18 @@ impl Role {
     }
 }
 
+/// One place where the schema's keys live, such as `prod` or `test`.
 #[derive(Clone, Debug)]
 pub struct Env {
+    /// Its name under `[envs]`, which `--env` takes.
     pub name: String,
+    /// Its server. An address equal to this is taken to be this env.
     pub url: Option<Address>,
     /// Stands before every pattern. May be empty.
     pub prefix: String,
     /// For a parameter name, the values that may live here.
     pub only: BTreeMap<String, Vec<String>>,
+    /// Whether a change has to be confirmed with the env's name.
     pub protected: bool,
 }
 

@@ -13,19 +13,26 @@ use crate::{BuiltIn, DateSpelling, Kind, Kinds};
 const MAX_LENGTH: usize = 4096;
 const MAX_PARAMS: usize = 32;
 
+/// A variable place in a pattern, such as `{id:int}`.
 #[derive(Clone, Debug)]
 pub struct Param {
+    /// What builders, `--where` and `--by` call it.
     pub name: String,
+    /// The values that it may take.
     pub kind: Arc<Kind>,
 }
 
+/// One piece of a pattern.
 #[derive(Clone, Debug)]
 pub enum Part {
+    /// Fixed bytes.
     Literal(Vec<u8>),
+    /// A variable place.
     Param(Param),
 }
 
 impl Kinds {
+    /// A parameter of a built-in kind that has no name yet.
     pub fn unnamed(&self, kind: BuiltIn) -> Part {
         Part::unnamed(self.built_in(kind))
     }
@@ -44,10 +51,13 @@ pub struct Pattern {
     parts: Vec<Part>,
 }
 
+/// Why the text of a pattern does not parse.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}{}", help.as_ref().map(|help| format!(": {help}")).unwrap_or_default())]
 pub struct PatternError {
+    /// What is wrong, in a line.
     pub message: String,
+    /// How to mend it.
     pub help: Option<String>,
     /// Where in the pattern's text.
     pub range: Range<usize>,
@@ -58,6 +68,7 @@ fn error(range: Range<usize>, message: impl Into<String>, help: impl Into<String
 }
 
 impl Pattern {
+    /// Reads a pattern such as `cart:{user:int}`. It may name any of `kinds`.
     pub fn parse(text: &str, kinds: &Kinds) -> Result<Self, PatternError> {
         Self::parse_like(text, kinds, None)
     }
@@ -141,6 +152,7 @@ impl Pattern {
         &self.parts
     }
 
+    /// Its parameters, from left to right.
     pub fn params(&self) -> impl Iterator<Item = &Param> {
         self.parts.iter().filter_map(|part| match part {
             Part::Param(param) => Some(param),
@@ -148,6 +160,7 @@ impl Pattern {
         })
     }
 
+    /// Its runs of fixed bytes, from left to right.
     pub fn literals(&self) -> impl Iterator<Item = &[u8]> {
         self.parts.iter().filter_map(|part| match part {
             Part::Literal(bytes) => Some(&bytes[..]),
@@ -155,10 +168,12 @@ impl Pattern {
         })
     }
 
+    /// The parameter with this name.
     pub fn param(&self, name: &str) -> Option<&Param> {
         self.params().find(|param| param.name == name)
     }
 
+    /// Where the parameter with this name is among [`Self::params`].
     pub fn param_index(&self, name: &str) -> Option<usize> {
         self.params().position(|param| param.name == name)
     }
@@ -179,6 +194,7 @@ impl Pattern {
         Hir::concat(items.collect())
     }
 
+    /// Whether the whole of this name fits the pattern.
     pub fn matches(&self, key: &[u8]) -> bool {
         self.capture(key, &mut Vec::new())
     }
@@ -217,6 +233,7 @@ impl Pattern {
     }
 }
 
+/// The glob for SCAN MATCH or an ACL that matches only these bytes.
 pub fn escape_glob(literal: &[u8]) -> Vec<u8> {
     let escaped = literal.iter().flat_map(|&byte| br"*?[]\".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
     escaped.collect()

@@ -11,18 +11,24 @@ const MAX_TIES: usize = 200;
 /// Two patterns, by index, that both claim `key` with neither the more specific.
 #[derive(Debug)]
 pub struct Tie {
+    /// The index of one of the patterns.
     pub first: usize,
+    /// The index of the other.
     pub second: usize,
+    /// A key that both match.
     pub key: Vec<u8>,
 }
 
+/// Some patterns in order of precedence.
 #[derive(Debug)]
 pub struct Ranking {
     /// Every index once. Tied patterns keep their given order where they can.
     pub order: Vec<usize>,
+    /// The pairs that share keys, and of which neither comes first.
     pub ties: Vec<Tie>,
 }
 
+/// Orders patterns so that, of those that match a key, the most specific comes first.
 pub fn rank(patterns: &[&Pattern], separator: u8) -> Ranking {
     let index = PatternIndex::new(patterns.iter().copied(), separator);
     let mut ties = Vec::new();

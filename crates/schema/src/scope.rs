@@ -9,6 +9,7 @@ pub struct Scope<'s> {
     pub schema: &'s Schema,
     /// Whether the user gave a schema at all.
     pub is_declared: bool,
+    /// The env that the keys were found in, if that is known.
     pub env: Option<&'s Env>,
 }
 

@@ -1,3 +1,5 @@
+//! Loading schemas: includes, envs, limits and the messages for mistakes.
+
 use std::fs;
 use std::path::Path;
 

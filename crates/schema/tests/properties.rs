@@ -1,3 +1,5 @@
+//! What holds for any pattern, tried on random ones.
+
 use std::path::Path;
 
 use keyward_schema::{Kinds, Matcher, Part, Pattern, load_text, rank};

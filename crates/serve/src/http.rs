@@ -17,6 +17,7 @@ const TEXT: &str = "text/plain; charset=utf-8";
 
 type Reply = Response<String>;
 
+/// An HTTP server that is bound to its address.
 pub struct Site {
     listener: TcpListener,
     runtime: Runtime,
@@ -26,6 +27,7 @@ pub struct Site {
 }
 
 impl Site {
+    /// Starts to listen. `hosts` are further names that requests may be addressed to.
     pub fn bind(address: &str, hosts: Vec<String>) -> io::Result<Self> {
         let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(TcpListener::bind(address))?;
@@ -34,6 +36,7 @@ impl Site {
         Ok(Self { listener, runtime, address, hosts })
     }
 
+    /// Where it listens, with the real port if 0 was asked for.
     pub fn address(&self) -> SocketAddr {
         self.address
     }

@@ -11,6 +11,7 @@ use crate::exposition::Exposition;
 use crate::labels::FamilyLabels;
 use crate::metrics;
 
+/// The latest audit and the state of the schedule, shared by the thread that audits and the HTTP server.
 pub struct AuditStore {
     pub(crate) interval: Duration,
     labels: Mutex<FamilyLabels>,
@@ -52,10 +53,12 @@ fn unix_seconds() -> f64 {
 }
 
 impl AuditStore {
+    /// An empty store for audits that are this far apart.
     pub fn new(interval: Duration) -> Self {
         Self { interval, labels: Mutex::default(), state: Mutex::default() }
     }
 
+    /// Notes that an audit is under way.
     pub fn begin_audit(&self) {
         lock(&self.state).is_running = true;
     }
@@ -74,6 +77,7 @@ impl AuditStore {
         state.latest = Some(latest);
     }
 
+    /// Notes that an audit failed. The last complete one stays published.
     pub fn fail(&self, cause: String, took: Duration) {
         lock(&self.state).end_audit(Some(cause), took);
     }

@@ -33,6 +33,7 @@ impl Webhook {
         Ok(Self { url, service: service.unwrap_or_else(|| Service::of_url(text)) })
     }
 
+    /// Sends a summary of the report, and fails unless the service takes it. `has_failed` is the verdict of the run.
     pub fn post(&self, report: &Report, has_failed: bool) -> Result<()> {
         self.send(self.service.message(report, has_failed).to_string())
             .map_err(|error| anyhow!(self.without_tokens(&error.to_string())))

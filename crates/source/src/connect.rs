@@ -53,6 +53,7 @@ impl Default for ConnectOptions {
 }
 
 impl ConnectOptions {
+    /// The limit on the speed of scans and changes.
     pub fn pace(&self) -> Pace {
         Pace::at_most(self.rate)
     }

@@ -3,7 +3,7 @@
 //! [`audit`] is all that most programs need. [`Sources`] gives the options, and the keys themselves.
 //!
 //! ```no_run
-//! let report = crate::audit(&["dump.rdb"], None)?;
+//! let report = keyward_source::audit(&["dump.rdb"], None)?;
 //! println!("{} keys, {} findings", report.totals.keys, report.findings.len());
 //! # Ok::<(), anyhow::Error>(())
 //! ```

@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 const QUIET_TIME: Duration = Duration::from_millis(300);
 
+/// A progress bar on standard error. It is cleared when it is dropped.
 pub struct Progress {
     bar: ProgressBar,
     is_wanted: bool,
@@ -19,6 +20,7 @@ impl Progress {
         Self::with(is_wanted, total_bytes, "{wide_bar} {bytes} of {total_bytes}, {eta} left", "{spinner} {bytes} read")
     }
 
+    /// A bar that counts keys, or a spinner if the total is unknown. Unless it `is_wanted`, it is never drawn.
     pub fn of_keys(is_wanted: bool, total: Option<u64>) -> Self {
         Self::with(
             is_wanted,
@@ -39,6 +41,7 @@ impl Progress {
         }
     }
 
+    /// Adds to what is done.
     pub fn advance(&self, amount: u64) {
         if self.is_wanted && self.bar.elapsed() > QUIET_TIME {
             self.shown.call_once(|| self.bar.set_draw_target(ProgressDrawTarget::stderr()));

@@ -19,11 +19,13 @@ impl SchemaChoice {
         Self { schema: schema.unwrap_or_default(), env: None }
     }
 
+    /// The schema and env that keys are checked against.
     pub fn scope(&self) -> Scope<'_> {
         let env = self.env.as_deref().and_then(|name| self.schema.env(name));
         Scope { schema: &self.schema, is_declared: !self.schema.files.is_empty(), env }
     }
 
+    /// Chooses the env by its name, which the schema must declare.
     pub fn choose_env(&mut self, name: &str) -> Result<()> {
         if !self.scope().is_declared {
             bail!("--env needs a schema that declares the env");

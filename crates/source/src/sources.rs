@@ -110,10 +110,12 @@ impl Sources {
         &self.options
     }
 
+    /// The schema and env that keys are checked against.
     pub fn scope(&self) -> Scope<'_> {
         self.schema.scope()
     }
 
+    /// Whether there is no dump and no server to read.
     pub fn is_empty(&self) -> bool {
         self.dumps.is_empty() && self.servers.is_empty()
     }
@@ -123,6 +125,7 @@ impl Sources {
         self.servers.only().filter(|_| self.dumps.is_empty())
     }
 
+    /// How the commands that a report suggests reach the same keys.
     pub fn commands(&self) -> &Commands {
         &self.commands
     }
@@ -132,10 +135,12 @@ impl Sources {
         self.servers.default_to_db(self.schema.scope().env.and_then(|env| env.url.as_ref()?.db));
     }
 
+    /// Whether servers are to be sampled, and not read whole.
     pub fn is_sampled(&self) -> bool {
         self.servers.is_sampled()
     }
 
+    /// False if any source is a pipe.
     pub fn can_be_read_twice(&self) -> bool {
         self.dumps.iter().all(|dump| dump.size().is_some())
     }
@@ -191,6 +196,7 @@ impl Sources {
         Ok(dumps.into_iter().map(|dump| dump.source).collect())
     }
 
+    /// Reads every source and audits their keys together.
     pub fn audit(&self, options: Options) -> Result<Audit> {
         let mut auditor = Auditor::new(self.scope(), Options { commands: self.commands.clone(), ..options });
         let mut estimator = self.is_sampled().then(Estimator::default);

@@ -7,18 +7,23 @@ use std::{env, fmt, fs};
 
 const PROGRAMS: [&str; 2] = ["valkey-server", "redis-server"];
 
+/// Which project a server comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Product {
+    /// Valkey, the fork of Redis 7.2.
     Valkey,
+    /// Redis itself.
     Redis,
 }
 
 /// An installed server program. Displays as `redis-7.4.7`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Binary {
+    /// Whether it is Redis or Valkey.
     pub product: Product,
     /// Major, minor and patch, in the product's own numbering.
     pub version: [u32; 3],
+    /// The server's executable.
     pub path: PathBuf,
 }
 

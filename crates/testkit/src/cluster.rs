@@ -38,6 +38,7 @@ impl Cluster {
         self.primaries[0].url()
     }
 
+    /// Every node, primaries and replicas alike.
     pub fn nodes(&self) -> impl Iterator<Item = &Server> {
         self.primaries.iter().chain(&self.replicas)
     }

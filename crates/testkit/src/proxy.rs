@@ -48,6 +48,7 @@ enum Flow {
 }
 
 impl Proxy {
+    /// Starts a proxy in front of this server.
     pub fn to(server: &Server) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free loopback port");
         let port = listener.local_addr().expect("the proxy's address").port();
@@ -65,6 +66,7 @@ impl Proxy {
         Self { port, shared, acceptor: Some(acceptor) }
     }
 
+    /// The loopback port that it listens on.
     pub fn port(&self) -> u16 {
         self.port
     }
@@ -94,6 +96,7 @@ impl Proxy {
         self.shared.update(|state| state.strike(Fault::Silence));
     }
 
+    /// Lets traffic through again.
     pub fn resume(&self) {
         self.shared.update(|state| state.silent = false);
     }

@@ -16,6 +16,7 @@ impl Server {
         wait_until("the replica has caught up", || offset(self, "slave_repl_offset") >= wanted);
     }
 
+    /// Whether it is a primary now.
     pub fn is_primary(&self) -> bool {
         self.info("role").as_deref() == Some("master")
     }

@@ -137,14 +137,17 @@ impl Server {
         })
     }
 
+    /// Begins to set up a server with options of its own.
     pub fn builder() -> ServerBuilder {
         ServerBuilder::default()
     }
 
+    /// The executable that it runs.
     pub fn binary(&self) -> &Binary {
         self.settings.program()
     }
 
+    /// The loopback port that it listens on.
     pub fn port(&self) -> u16 {
         self.port.number
     }
@@ -160,6 +163,7 @@ impl Server {
         format!("{scheme}://{}", self.address())
     }
 
+    /// Where its Unix socket is.
     pub fn socket_path(&self) -> PathBuf {
         self.dir().join(SOCKET)
     }
@@ -260,6 +264,7 @@ impl Server {
         }
     }
 
+    /// Waits until it has loaded its data and answers commands.
     pub fn wait_until_loaded(&self) {
         if let Err(log) = self.loaded() {
             panic!("{} did not load its data:\n{log}", self.binary());
@@ -283,6 +288,7 @@ impl Server {
         waitpid(pid, Some(WaitPidFlag::WUNTRACED)).expect("waiting for the server to freeze");
     }
 
+    /// Lets a paused server run again.
     pub fn resume(&self) {
         self.signal(Signal::SIGCONT);
     }

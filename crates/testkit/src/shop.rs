@@ -14,7 +14,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use jiff::{Timestamp, ToSpan, civil::date};
+use jiff::civil::date;
+use jiff::{Timestamp, ToSpan};
 
 use crate::{Loader, Target};
 
@@ -36,7 +37,9 @@ pub struct Shop {
 /// What an audit with [`Shop::SCHEMA`] must count. Names with a count of zero are left out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Truth {
+    /// How many keys there are.
     pub keys: u64,
+    /// How many of them have no TTL.
     pub no_ttl: u64,
     /// Keys of each declared family, those of the wrong type included.
     pub families: BTreeMap<&'static str, u64>,
@@ -51,10 +54,12 @@ impl Shop {
     /// The one family written without its jitter. It is 4% of the keys, so 30,000 make an `expiry-storm`.
     pub const STORM_FAMILY: &str = "promo";
 
+    /// A shop of about this many keys.
     pub fn new(keys: u64) -> Self {
         Self { keys, seed: 1 }
     }
 
+    /// Takes its random choices from this seed.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }

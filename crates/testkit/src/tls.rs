@@ -19,6 +19,7 @@ pub enum SelfSigned {
     Version1,
     /// For `other.test` alone.
     OtherName,
+    /// A certificate whose validity has ended.
     Expired,
 }
 
@@ -29,6 +30,7 @@ pub struct Tls {
 }
 
 impl Tls {
+    /// Makes an authority, and has it sign a certificate for servers and one for clients.
     pub fn generate() -> Self {
         let tls = Self { dir: Arc::new(TempDir::with_prefix("keyward-tls-").expect("a temporary folder")) };
         tls.issue().expect("making certificates");
@@ -56,18 +58,22 @@ impl Tls {
         tls
     }
 
+    /// The file with the server's certificate.
     pub fn server_cert(&self) -> PathBuf {
         self.file("server.crt")
     }
 
+    /// The file with the authority's certificate.
     pub fn ca_cert(&self) -> PathBuf {
         self.file("ca.crt")
     }
 
+    /// The file with the client's certificate.
     pub fn client_cert(&self) -> PathBuf {
         self.file("client.crt")
     }
 
+    /// The file with the client's private key.
     pub fn client_key(&self) -> PathBuf {
         self.file("client.key")
     }

@@ -1,3 +1,5 @@
+//! The proxy that tests put between keyward and a server.
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};

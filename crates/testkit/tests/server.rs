@@ -1,3 +1,5 @@
+//! Starting, pausing and stopping test servers.
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;

@@ -1,3 +1,5 @@
+//! The shop workload holds what it says that it does.
+
 use keyward_testkit::{Server, Shop, Target};
 
 #[test]

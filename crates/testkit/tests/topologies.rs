@@ -1,3 +1,5 @@
+//! Test Clusters, replicas, Sentinels and TLS.
+
 use std::fs;
 
 use keyward_testkit::{Binary, Cluster, Server, ServerBuilder, Shop, Tls, slot};

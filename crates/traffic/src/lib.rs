@@ -38,11 +38,14 @@ pub use report::Traffic;
 pub const MAX_DURATION: Duration = Duration::from_secs(600);
 const BATCHES_IN_FLIGHT: usize = 64;
 
+/// How long a watch lasts, what it counts, and when it spares the server.
 #[derive(Clone, Default)]
 pub struct Options {
+    /// How long to watch, up to [`MAX_DURATION`].
     pub duration: Duration,
     /// Hang up on a shard whose feed is further behind than this.
     pub max_lag: Duration,
+    /// Watch even if a stall could cost the server much of its data.
     pub ignore_headroom: bool,
     /// Stay even when MONITOR takes much of the server's time.
     pub ignore_cost: bool,
@@ -50,6 +53,7 @@ pub struct Options {
     pub db: Option<u32>,
     /// How many hot keys and clients to list.
     pub top: usize,
+    /// Show names unmasked.
     pub reveal: bool,
     /// Ends the watch early, with a whole report of the time so far.
     pub stop: Interrupt,

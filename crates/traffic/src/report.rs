@@ -6,42 +6,58 @@ use keyward_core::Level;
 use keyward_schema::Standing;
 use serde::Serialize;
 
+/// The version of the JSON form.
 pub const FORMAT: u32 = 1;
 
+/// The report of a watch.
 #[derive(Debug, Serialize)]
 pub struct Traffic {
+    /// The version of its JSON form: [`FORMAT`].
     pub format: u32,
     /// Whether every shard was followed to the end.
     pub complete: bool,
     /// The longest that a shard was watched.
     pub seconds: f64,
+    /// The servers that were watched, one for each shard.
     pub nodes: Vec<Node>,
+    /// The sums over all shards.
     pub totals: Totals,
     /// The busiest first, as are the keys and clients.
     pub families: Vec<Family>,
+    /// The keys with the most reads and writes.
     pub hot_keys: Vec<HotKey>,
+    /// The clients that sent the most commands.
     pub clients: Vec<Client>,
     /// The gravest first.
     pub findings: Vec<Finding>,
 }
 
+/// How the watch of one server went.
 #[derive(Debug, Serialize)]
 pub struct Node {
+    /// Its host and port, or its socket.
     pub node: String,
+    /// Such as `Redis 7.4.7`.
     pub server: Option<String>,
+    /// How long it was watched.
     pub seconds: f64,
+    /// Why its watch ended early.
     pub failure: Option<String>,
+    /// What else the reader should know.
     pub notes: Vec<String>,
 }
 
 /// One for each key of each command, so an MGET of three keys is three reads.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Counts {
+    /// How many times keys were read.
     pub reads: u64,
+    /// How many times keys were written.
     pub writes: u64,
 }
 
 impl Counts {
+    /// Reads and writes together.
     pub fn total(self) -> u64 {
         self.reads + self.writes
     }
@@ -54,69 +70,98 @@ impl AddAssign for Counts {
     }
 }
 
+/// Reads and writes, as counts and as rates.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Load {
+    /// The counts over the whole watch.
     #[serde(flatten)]
     pub counts: Counts,
+    /// The mean rate of reads.
     pub reads_per_second: f64,
+    /// The mean rate of writes.
     pub writes_per_second: f64,
 }
 
+/// The sums over all shards of a watch.
 #[derive(Debug, Serialize)]
 pub struct Totals {
     /// Sent by clients. A script is one.
     pub commands: u64,
     /// Run by scripts.
     pub script_commands: u64,
+    /// The reads and writes.
     #[serde(flatten)]
     pub load: Load,
 }
 
+/// The traffic of one family.
 #[derive(Debug, Serialize)]
 pub struct Family {
+    /// The family's name.
     pub name: String,
+    /// The pattern of its names, as a schema writes it.
     pub pattern: String,
+    /// Whether it is a family of the schema under its current name.
     pub declared: bool,
+    /// How the schema regards its keys.
     pub standing: Standing,
+    /// The family's owner, if the schema names one.
     pub owner: Option<String>,
+    /// The reads and writes.
     #[serde(flatten)]
     pub load: Load,
 }
 
+/// One of the keys with the most reads and writes.
 #[derive(Debug, Serialize)]
 pub struct HotKey {
+    /// The key's name, masked.
     pub key: String,
+    /// The number of the key's database.
     pub db: u32,
+    /// The family that it was counted in.
     pub family: Option<String>,
+    /// The reads and writes.
     #[serde(flatten)]
     pub load: Load,
     /// It may have had this many more accesses, before it grew hot.
     pub uncounted_at_most: u64,
 }
 
+/// The connections from one host that share a name.
 #[derive(Debug, Serialize)]
 pub struct Client {
     /// A host, or a unix socket.
     pub client: String,
     /// As set with CLIENT SETNAME, and masked like a key.
     pub client_name: Option<String>,
+    /// How many commands they sent.
     pub commands: u64,
 }
 
+/// One way in which one client breaks a rule.
 #[derive(Debug, Serialize)]
 pub struct Finding {
+    /// The rule's name.
     pub rule: &'static str,
+    /// How serious it is.
     pub severity: Level,
+    /// The client's host, or its Unix socket.
     pub client: String,
+    /// The client's name, as set with CLIENT SETNAME, masked.
     pub client_name: Option<String>,
     /// A few of its addresses, ports and all.
     pub connections: Vec<String>,
+    /// The family that it wrote to, if the schema has one.
     pub family: Option<String>,
+    /// The family's owner, if the schema names one.
     pub owner: Option<String>,
     /// Of writes, or of calls.
     pub count: u64,
     /// False if the count is only a lower bound.
     pub exact: bool,
+    /// What is wrong, in a line.
     pub message: String,
+    /// A few of the keys' names, masked.
     pub examples: Vec<String>,
 }

@@ -6,19 +6,23 @@ use base64::Engine;
 use bstr::{ByteSlice, ByteVec};
 use keyward_core::{Encoding, Key, ValueType};
 
+/// The form of a list of keys.
 #[derive(Clone, Copy)]
 pub enum Form {
     /// A name to a line. One that a line can't hold plainly is quoted, as redis-cli would.
     Text,
+    /// A JSON object to a line, with the key's type, deadline, size and family.
     JsonLines,
     /// The bytes of each name, then a NUL.
     Nul,
 }
 
+/// The error for a name with a NUL byte in a list whose names end in one.
 #[derive(Debug)]
 pub struct NulInName;
 
 impl Form {
+    /// Appends one key to a list in this form.
     pub fn write(self, out: &mut Vec<u8>, key: &Key<'_>, family: Option<&str>) -> Result<(), NulInName> {
         match self {
             Self::Text => write_text(out, key.name),

@@ -5,8 +5,8 @@ pub mod html;
 pub mod junit;
 pub mod key_list;
 pub mod markdown;
-pub mod phrases;
 pub mod server_memory;
+mod phrases;
 pub mod spreadsheet;
 pub mod text;
 pub mod tree;
@@ -14,6 +14,7 @@ pub mod webhook;
 
 use std::io::{self, Write};
 
+/// Writes any result as indented JSON, with a line break at the end.
 pub fn json(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut *out, value)?;
     writeln!(out)

@@ -21,6 +21,7 @@ fn section<T, const N: usize>(title: &str, titles: [&str; N], items: &[T], row: 
     }
 }
 
+/// The report as Markdown, with its long tables cut short.
 pub fn report(report: &Report) -> String {
     let mut text = format!(
         "# Keyspace audit\n\n{}, {}\n",

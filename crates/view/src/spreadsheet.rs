@@ -42,6 +42,7 @@ fn number(number: Option<impl ToString>) -> String {
     number.map(|number| number.to_string()).unwrap_or_default()
 }
 
+/// The report as CSV: a row for each family, or for each row of its breakdown.
 pub fn report(report: &Report) -> Vec<u8> {
     // A row may be copied out alone, so each says how far it can be trusted.
     let basis = if !report.complete {

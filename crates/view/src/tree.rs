@@ -3,12 +3,16 @@
 use keyward_audit::Report;
 use serde::Serialize;
 
+/// The keys whose patterns start with the same segments.
 #[derive(Debug, Default, Serialize)]
 pub struct Folder {
     /// One segment of a pattern. Empty for the root, and for an empty segment.
     pub name: String,
+    /// How many keys there are.
     pub keys: u64,
+    /// Their memory in bytes, if it is known for all of them.
     pub memory: Option<u64>,
+    /// How many of them have no TTL.
     pub no_ttl: u64,
     /// The families whose patterns end here.
     pub families: Vec<String>,
@@ -26,7 +30,7 @@ impl Folder {
     }
 
     /// A folder that holds one other and no keys is no choice to make: this goes down to the first that is.
-    pub fn collapsed(&self, separator: char) -> (String, &Self) {
+    pub(crate) fn collapsed(&self, separator: char) -> (String, &Self) {
         let (mut name, mut folder) = (self.name.clone(), self);
         while let ([only], []) = (&folder.children[..], &folder.families[..]) {
             name = format!("{name}{separator}{}", only.name);

@@ -10,12 +10,18 @@ const MAX_FINDINGS: usize = 10;
 /// Where each line is cut. The second length is for a summary whose opening lines alone are too long for the service.
 const MAX_LINE_CHARS: [usize; 2] = [300, 60];
 
+/// A receiver of webhooks. Each wants its own form of message.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Service {
+    /// Any receiver that takes plain JSON.
     Json,
+    /// An incoming webhook of Slack.
     Slack,
+    /// A DingTalk robot.
     DingTalk,
+    /// A Feishu or Lark bot.
     Feishu,
+    /// A WeCom group robot.
     WeCom,
 }
 

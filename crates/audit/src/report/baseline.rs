@@ -14,14 +14,18 @@ const MEMORY_TOLERANCE_PERCENT: u64 = 20;
 /// So many more bytes are allowed on top of that, for findings of a few small keys.
 const MEMORY_TOLERANCE_BYTES: u64 = 8 << 10;
 
+/// Why a saved report can't be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
+    /// It is not JSON, or not a report.
     #[error("it is not a report made by `keyward audit --format json`: {0}")]
     Invalid(#[from] serde_json::Error),
+    /// It has this format, which this release does not read.
     #[error("it has format {0}, and this keyward reads format {FORMAT}; use a newer one")]
     Newer(u32),
 }
 
+/// The error for a baseline that did not see every key.
 #[derive(Debug, thiserror::Error)]
 #[error("it is incomplete, so keys that it missed would count as new")]
 pub struct IncompleteBaseline;
@@ -30,21 +34,29 @@ pub struct IncompleteBaseline;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", tag = "status")]
 pub enum Trend {
+    /// The baseline did not have it.
     New,
+    /// It is larger or graver than in the baseline, beyond the tolerance.
     Grown {
+        /// Its count in the baseline.
         count_before: u64,
         /// Present if it has grown in memory, and not in count.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         memory_before: Option<u64>,
     },
+    /// The baseline had it, and it has not grown.
     Known {
+        /// Its count in the baseline.
         count_before: u64,
     },
 }
 
+/// How a report compares with an earlier one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
+    /// When the earlier report's keys were seen, in Unix milliseconds.
     pub now_ms: i64,
+    /// The earlier report's totals.
     pub totals: Totals,
     /// The families whose keys or memory changed, new and vanished ones too. The most growth first.
     pub growth: Vec<Growth>,
@@ -52,10 +64,14 @@ pub struct Baseline {
     pub mended: u64,
 }
 
+/// How one family has changed since the baseline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Growth {
+    /// The family's name.
     pub family: String,
+    /// How many more keys it has. Negative if it has shrunk.
     pub keys: i64,
+    /// How many more bytes it takes, if both reports know.
     pub memory: Option<i64>,
 }
 
@@ -67,6 +83,7 @@ impl Finding {
 }
 
 impl Report {
+    /// Reads a report that was saved as JSON.
     pub fn open(json: &[u8]) -> Result<Self, OpenError> {
         #[derive(Deserialize)]
         struct Version {
@@ -84,6 +101,7 @@ impl Report {
         self.baseline.iter().flat_map(|baseline| &baseline.growth).map(|growth| (&*growth.family, growth)).collect()
     }
 
+    /// Marks each finding as new, grown or known, and adds each family's growth since `old`.
     pub fn compare_with(&mut self, old: &Self) -> Result<(), IncompleteBaseline> {
         if !old.complete {
             return Err(IncompleteBaseline);

@@ -50,6 +50,7 @@ pub struct Borderline<'s> {
 }
 
 impl<'s> Borderline<'s> {
+    /// Takes the limits from this schema.
     pub fn new(scope: Scope<'s>) -> Self {
         let lowest = scope.schema.families.iter().fold(scope.schema.limits, |lowest, family| Limits {
             max_value: lowest.max_value.min(family.limits.max_value),
@@ -59,6 +60,7 @@ impl<'s> Borderline<'s> {
         Self { scope, classifier: scope.classifier(), lowest }
     }
 
+    /// Whether the key's memory leaves room for a length over its limit, so that the length is worth asking for.
     #[inline]
     pub fn may_be_over(&mut self, key: &Key<'_>) -> bool {
         has_room(key, &self.lowest) && has_room(key, &self.limits(key))

@@ -19,10 +19,12 @@ pub struct Commands {
 }
 
 impl Commands {
+    /// The shell line for a keyward command that reads the same sources.
     pub fn read(&self, command: &str, arguments: &[&str]) -> String {
         self.line(command, self.sources.iter().map(String::as_str), arguments)
     }
 
+    /// The shell line for a keyward command that changes the same server. It says `ADDRESS` if there is no one server.
     pub fn change(&self, command: &str, arguments: &[&str]) -> String {
         self.line(command, [self.address.as_deref().unwrap_or("ADDRESS")], arguments)
     }

@@ -67,10 +67,12 @@ registry![
     unused_family,
 ];
 
+/// The name of every rule.
 pub fn names() -> Vec<&'static str> {
     ALL.iter().map(|rule| rule.name).collect()
 }
 
+/// The number of the rule with this name.
 pub fn find(name: &str) -> Option<RuleId> {
     ALL.iter().position(|rule| rule.name == name)
 }

@@ -8,8 +8,11 @@ use crate::classify::KeyInContext;
 use crate::stats::group::Group;
 use crate::stats::tally::Hits;
 
+/// A check that an audit makes. Each is the constant `RULE` in a file of its own.
 pub struct Rule {
+    /// What reports, `--rule` and the schema's `[rules]` call it.
     pub name: &'static str,
+    /// How serious its findings are, unless the schema says otherwise.
     pub level: Level,
     /// Whether it is a warning on a Cluster, unless the schema says otherwise.
     pub warns_on_cluster: bool,

@@ -58,12 +58,25 @@ fn names_undeclared(families: &[String], schema: &Schema) -> bool {
 pub enum SelectError {
     /// A name that is no family, rule or parameter.
     #[error("unknown {what} `{name}`: {help}")]
-    Unknown { what: &'static str, name: String, help: String },
+    Unknown {
+        /// `family`, `rule` or `parameter`.
+        what: &'static str,
+        /// The name that was given.
+        name: String,
+        /// The nearest valid name, or the choices.
+        help: String,
+    },
+    /// A pattern that does not parse.
     #[error("invalid pattern: {0}")]
     Pattern(#[from] PatternError),
     /// A rule that lacks what it takes to pick keys.
     #[error("--rule {rule} can't select keys here: {reason}")]
-    Unchecked { rule: &'static str, reason: &'static str },
+    Unchecked {
+        /// The rule's name.
+        rule: &'static str,
+        /// What it lacks.
+        reason: &'static str,
+    },
     /// Parameters that no pattern has together.
     #[error("every parameter of --where must hold, and no key has {0} together; run it once for each")]
     Apart(String),

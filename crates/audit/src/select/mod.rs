@@ -24,6 +24,7 @@ pub use criteria::{Criteria, SelectError};
 
 /// A key that a [`Selector`] has something to say of.
 pub enum Match<'a> {
+    /// It meets the criteria.
     Selected(Selected<'a>),
     /// Not selected, though its name holds the values of `--where`.
     NearMiss(Key<'a>),
@@ -31,6 +32,7 @@ pub enum Match<'a> {
 
 /// A key that meets the criteria.
 pub struct Selected<'a> {
+    /// The key, with what the source knew of it.
     pub key: Key<'a>,
     /// Its group in a report. `None` if the schema lacks it, unless an audit came first.
     pub group: Option<&'a str>,
@@ -58,6 +60,7 @@ struct GroupFilter<'s> {
     subsets: Vec<(RuleId, Subset)>,
 }
 
+/// Picks the keys that meet some [`Criteria`]. Listing and changing share it, so that both take the same keys.
 pub struct Selector<'s> {
     scope: Scope<'s>,
     criteria: Criteria,

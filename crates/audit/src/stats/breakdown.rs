@@ -15,9 +15,12 @@ const MAX_VALUES: usize = 100_000;
 const MAX_VALUE_BYTES: usize = 16 << 20;
 const MAX_ROWS: usize = 1000;
 
+/// What the totals of a report are broken down by.
 #[derive(Clone, Debug)]
 pub enum By {
+    /// The owner of each family.
     Owner,
+    /// The value of the parameter with this name.
     Param(String),
 }
 
@@ -47,6 +50,7 @@ impl Sums {
 }
 
 impl Report {
+    /// The totals for each owner. It needs only the families, so it works on a saved report too.
     pub fn by_owner(&self) -> Breakdown {
         let mut owners: HashMap<&str, Sums> = HashMap::default();
         for family in self.families.iter().filter(|family| family.keys > 0) {

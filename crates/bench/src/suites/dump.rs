@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flate2::{Compression, write::GzEncoder};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use keyward_testkit::{Server, Shop, Target};
 
 use super::{Bench, Case, Prepare, Suite, listed, race};

@@ -10,6 +10,7 @@ use crate::error::refuse;
 use crate::plan::Storm;
 use crate::{Error, Job, Record, Result, ServerIdentity};
 
+/// The first bytes of every journal.
 pub const MAGIC: &[u8; 16] = b"keyward journal\n";
 pub(super) const VERSION: u32 = 1;
 
@@ -24,31 +25,44 @@ pub(super) const UNDO_FINISHED: u8 = b'U';
 /// What makes two runs the same command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
+    /// The command, with its own options.
     pub job: Job,
+    /// The criteria that selected the keys, as text.
     pub selection: Vec<String>,
+    /// The env that the change was for.
     pub env: Option<String>,
+    /// The one database that it was limited to, if any.
     pub db: Option<u32>,
 }
 
+/// The start of a journal: what was asked for, and of which server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     /// Random. It keeps the staging keys of different runs apart.
     pub id: u32,
+    /// What was asked for. A run goes on with the journal only if it asks for the same.
     pub request: Request,
+    /// Whether the env was protected, so that an undo needs confirming even with no schema at hand.
     pub protected: bool,
+    /// The server that was changed.
     pub server: ServerIdentity,
 }
 
+/// What became of one record. Each is stored as one byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Outcome {
+    /// The change may or may not have been made.
     Doubt = b'?',
+    /// The change was made.
     Done = b'+',
+    /// The change was not made.
     NotDone = b'-',
     /// Both its names were taken during a move, so the value is only here.
     OnlyInJournal = b'!',
     /// By an undo that has yet to finish, and whose writes a failover may have dropped.
     Reverted = b'r',
+    /// The change was taken back.
     Undone = b'u',
 }
 
@@ -62,22 +76,30 @@ impl Outcome {
 /// One frame of records.
 #[derive(Clone, Debug)]
 pub struct Chunk {
+    /// Where the frame starts in the file.
     pub offset: u64,
     /// Written by an undo, for its own moves.
     pub is_undo: bool,
+    /// One for each record.
     pub outcomes: Vec<Outcome>,
 }
 
+/// What a journal holds, without its records, which stay on disk.
 #[derive(Debug)]
 pub struct Index {
+    /// What was asked for, and of which server.
     pub header: Header,
+    /// The expiry storms that a `fix-ttl` set out to spread.
     pub storms: Vec<Storm>,
+    /// The frames of records, in the order of the file.
     pub chunks: Vec<Chunk>,
     /// Those that the changed keys were in.
     pub databases: BTreeSet<u32>,
     /// Those that its moves have had staging keys in.
     pub move_databases: BTreeSet<u32>,
+    /// Whether the change ran to its end.
     pub is_finished: bool,
+    /// Whether an undo of it has run to its end.
     pub was_undone: bool,
     /// Where the last whole frame ends.
     pub end: u64,
@@ -111,6 +133,7 @@ impl Header {
 }
 
 impl Index {
+    /// Goes through a whole journal, and checks each frame.
     pub fn read(input: impl Read) -> Result<Self> {
         let (header, mut frames) = Header::read_with_rest(input)?;
         let mut index = Self::new(header, frames.offset);

@@ -20,7 +20,7 @@ use frame::{Frames, HEAD};
 pub use index::{Chunk, Header, Index, MAGIC, Outcome, Request};
 
 impl Request {
-    pub fn new(job: &Job, criteria: &Criteria, env: Option<&str>, db: Option<u32>) -> Self {
+    pub(crate) fn new(job: &Job, criteria: &Criteria, env: Option<&str>, db: Option<u32>) -> Self {
         // Lifting a guard changes no selection, so a run may be finished with more families allowed.
         let Criteria { families, rules, values, patterns, globs, allowed: _ } = criteria;
         let texts = [("family", families), ("rule", rules), ("pattern", patterns)];
@@ -46,7 +46,7 @@ impl Request {
 /// It holds a lock on its file.
 pub struct Journal {
     /// As it was when the file was opened, but for `end` and the outcomes that have been amended.
-    pub index: Index,
+    pub(crate) index: Index,
     file: File,
     path: PathBuf,
     /// Whether this run made the file and has put nothing in it, so that it can be removed.
@@ -60,7 +60,7 @@ pub struct Journal {
 impl Journal {
     /// Makes the file, or goes on with it if it is an unfinished journal of the same request to the same server.
     /// `same_server` is the user's word for that, where it can't be shown.
-    pub fn begin(
+    pub(crate) fn begin(
         path: &Path,
         request: Request,
         protected: bool,
@@ -144,7 +144,7 @@ impl Journal {
     }
 
     /// Whether the file goes when this is dropped, having nothing in it.
-    pub fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         self.is_blank
     }
 
@@ -213,7 +213,7 @@ impl Journal {
     }
 
     /// Keeps the file even if it is blank.
-    pub fn keep(&mut self) {
+    pub(crate) fn keep(&mut self) {
         self.is_blank = false;
     }
 

@@ -9,21 +9,28 @@ use super::ttl;
 use crate::Result;
 use crate::error::refuse;
 
+/// What a change does to the selected keys.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "kebab-case")]
 pub enum Job {
+    /// Deletes them.
     Purge {
+        /// Don't save their values.
         no_undo: bool,
     },
+    /// Gives them new names, moves them to another database, or both.
     Rename {
         /// From and to. Without them, `was` names become their family's.
         patterns: Option<(String, String)>,
+        /// The database to move them into.
         to_db: Option<u32>,
     },
+    /// Gives them the TTLs that the schema asks for.
     FixTtl,
 }
 
 impl Job {
+    /// The name of the command, such as `purge`.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Purge { .. } => "purge",
@@ -32,6 +39,7 @@ impl Job {
         }
     }
 
+    /// Whether its journal holds enough to take it back.
     pub fn can_be_undone(&self) -> bool {
         *self != Self::Purge { no_undo: true }
     }

@@ -17,10 +17,13 @@ const UPTIME_SLACK_MS: i64 = 1000;
 /// What the primaries behind an address said of themselves at one moment. A journal's header holds one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ServerIdentity {
+    /// The address that was given, without credentials.
     pub address: String,
+    /// The server's clock when this was noted, in Unix milliseconds.
     pub now_ms: i64,
     /// When the youngest primary started, if they tell.
     pub started_ms: Option<i64>,
+    /// The `run_id` of each process, which changes with a restart.
     pub run_ids: BTreeSet<String>,
     /// How far each primary had written, by its replication id.
     #[serde(default)]

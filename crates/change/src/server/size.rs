@@ -21,6 +21,7 @@ const COUNTED_FROM: u64 = 2 << 20;
 pub struct Limits {
     /// The largest key, by MEMORY USAGE, whose value may be read. `None` keeps each command under 50 ms.
     pub max_size: Option<u64>,
+    /// Go on even if the server will evict keys to make room.
     pub allow_eviction: bool,
     /// Whether TTLs are changed without reading any value, so that a key of any size can get one.
     pub no_values: bool,

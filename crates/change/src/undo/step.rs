@@ -68,3 +68,95 @@ pub fn reverse(record: &mut Record) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use keyward_core::ValueType;
+
+    use super::Step::*;
+    use super::*;
+    use crate::journal::Outcome::{Done, Doubt, Reverted, Undone};
+    use crate::report::Reason::{AsBefore, Expired, Gone, MayBeDeleted, WrittenSince};
+    use crate::{DbKey, Seen};
+
+    const PAST: i64 = 1000;
+    const NOW: i64 = 2000;
+    const SOON: i64 = 3000;
+    const LATE: i64 = 4000;
+
+    const ABSENT: Found = Found { deadline: NO_KEY, has_target: false, now_ms: NOW, may_be_lost: false };
+    const AFTER_FAILOVER: Found = Found { may_be_lost: true, ..ABSENT };
+    const THERE: Found = Found { deadline: NO_TTL, ..ABSENT };
+
+    fn expiring(deadline: i64) -> Found {
+        Found { deadline, ..ABSENT }
+    }
+
+    /// A change to a key that had this deadline, with its value saved.
+    fn saved(action: Action, deadline: Option<i64>) -> Record {
+        let seen = Seen { value_type: ValueType::String, deadline, memory: 0, value: Some(b"value".into()) };
+        Record { key: DbKey { db: 0, name: b"old".into() }, action, seen: Some(seen) }
+    }
+
+    /// Each row ends in the step, and then the step with `--revive`.
+    #[track_caller]
+    fn assert_steps(rows: &[(&Record, Outcome, Found, Step, Step)]) {
+        for (row, &(record, outcome, found, plain, revived)) in rows.iter().enumerate() {
+            assert_eq!([false, true].map(|revive| step(record, outcome, found, revive)), [plain, revived], "row {row}");
+        }
+    }
+
+    #[test]
+    fn a_purge_is_undone_unless_someone_else_may_have_deleted_the_key() {
+        let (purge, outlived) = (&saved(Action::Delete, Some(SOON)), &saved(Action::Delete, Some(NOW)));
+        assert_steps(&[
+            (purge, Done, ABSENT, Restore, Restore),
+            (purge, Doubt, ABSENT, Restore, Restore),
+            (purge, Done, THERE, Compare, Compare),
+            (purge, Reverted, ABSENT, Leave(Gone), Leave(Gone)),
+            (purge, Reverted, AFTER_FAILOVER, Leave(MayBeDeleted), Restore),
+            (outlived, Done, ABSENT, Leave(Expired), Leave(Expired)),
+            (&purge.without_facts(), Done, ABSENT, Leave(Gone), Leave(Gone)),
+        ]);
+    }
+
+    #[test]
+    fn a_rename_is_undone_only_while_the_old_name_is_free() {
+        let rename = &saved(Action::Rename(DbKey { db: 1, name: b"new".into() }), None);
+        let (moved, both) = (Found { has_target: true, ..ABSENT }, Found { has_target: true, ..THERE });
+        assert_steps(&[
+            (rename, Done, moved, RenameBack, RenameBack),
+            (rename, Doubt, moved, RenameBack, RenameBack),
+            (rename, Done, both, Leave(WrittenSince), Leave(WrittenSince)),
+            (rename, Undone, both, Leave(WrittenSince), Leave(WrittenSince)),
+            (rename, Doubt, both, Leave(AsBefore), Leave(AsBefore)),
+            (rename, Done, THERE, Leave(AsBefore), Leave(AsBefore)),
+            (rename, Done, ABSENT, Leave(Gone), Leave(Gone)),
+            (rename, Doubt, ABSENT, Leave(MayBeDeleted), Restore),
+            (rename, Done, AFTER_FAILOVER, Leave(MayBeDeleted), Restore),
+            (&rename.without_facts(), Doubt, ABSENT, Leave(Gone), Leave(Gone)),
+            (rename, Outcome::OnlyInJournal, moved, Restore, Restore),
+            (rename, Outcome::OnlyInJournal, both, Compare, Compare),
+        ]);
+    }
+
+    #[test]
+    fn a_ttl_is_put_back_only_if_the_key_still_has_ours() {
+        let change = |old, new| saved(Action::Expire(new), old);
+        let (added, removed) = (&change(None, Some(SOON)), &change(Some(SOON), None));
+        assert_steps(&[
+            (added, Done, expiring(SOON), ResetTtl, ResetTtl),
+            (removed, Done, THERE, ResetTtl, ResetTtl),
+            (added, Doubt, THERE, Leave(AsBefore), Leave(AsBefore)),
+            (removed, Doubt, expiring(SOON), Leave(AsBefore), Leave(AsBefore)),
+            (added, Done, expiring(LATE), Leave(WrittenSince), Leave(WrittenSince)),
+            (&change(Some(PAST), Some(SOON)), Done, expiring(SOON), Leave(Expired), Leave(Expired)),
+            // Gone before our deadline, so not by our doing.
+            (added, Done, ABSENT, Leave(Gone), Leave(Gone)),
+            (removed, Done, ABSENT, Leave(Gone), Leave(Gone)),
+            (&change(None, Some(PAST)), Done, ABSENT, Leave(MayBeDeleted), Restore),
+            (&change(Some(LATE), Some(PAST)), Done, ABSENT, Leave(MayBeDeleted), Restore),
+            (&change(Some(NOW), Some(PAST)), Done, ABSENT, Leave(Expired), Leave(Expired)),
+        ]);
+    }
+}

@@ -18,8 +18,10 @@ use crate::{Database, Error, Node, Pace, Pacer, Probes, Result};
 use page_limit::PageLimit;
 use walk::Walk;
 
+/// Which keys a scan reads.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wanted {
+    /// Every key.
     All,
     /// The keys that match a glob.
     Matching(Vec<u8>),
@@ -29,15 +31,20 @@ pub enum Wanted {
     Sample(f64),
 }
 
+/// What a scan reads, and how fast.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// Which keys to read.
     pub wanted: Wanted,
+    /// What to ask about each.
     pub probes: Probes,
+    /// The limit on its speed.
     pub pace: Pace,
     /// How many nodes are scanned at once. They share one allowance of bytes in flight.
     pub nodes: usize,
 }
 
+/// Receives the keys of a scan, and says which need their length asked for.
 pub trait Visitor {
     /// Asked once a key's type and memory are known. A length is fetched only where that leaves the key untouched.
     fn wants_length(&mut self, _key: &Key<'_>) -> bool {

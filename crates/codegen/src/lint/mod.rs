@@ -33,28 +33,40 @@ use syntax::Grammar;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const FOREIGN_FOLDERS: [&str; 4] = ["node_modules", "vendor", "site-packages", "third_party"];
 
+/// One place in source code that breaks a rule.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Finding {
+    /// The file.
     pub path: PathBuf,
+    /// Where the code starts.
     pub start: Position,
+    /// Where it ends.
     pub end: Position,
+    /// The rule that it breaks.
     pub rule: Rule,
+    /// How serious it is.
     pub level: Level,
+    /// What is wrong, in a line.
     pub message: String,
+    /// How to mend it.
     pub help: String,
 }
 
 /// From 1. Columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
+    /// The line, from 1.
     pub line: usize,
+    /// The column, from 1.
     pub column: usize,
 }
 
+/// The result of linting some files.
 #[derive(Debug, Default)]
 pub struct Outcome {
     /// In order of path and place.
     pub findings: Vec<Finding>,
+    /// How many files were read.
     pub files: u64,
     /// What could not be read.
     pub failures: Vec<String>,

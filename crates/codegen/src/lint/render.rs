@@ -22,6 +22,7 @@ pub fn text(outcome: &Outcome) -> String {
     format!("{lines}{}{findings} in {files}\n", if lines.is_empty() { "" } else { "\n" })
 }
 
+/// The findings as annotations for GitHub Actions.
 pub fn github(outcome: &Outcome) -> String {
     let data = |text: &str| safe(text).replace('%', "%25");
     let line = |finding: &Finding| {
@@ -39,6 +40,7 @@ fn sarif_text(text: &str) -> String {
     text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]").replace('{', "{{").replace('}', "}}")
 }
 
+/// The findings as a SARIF log, for code scanning.
 pub fn sarif(outcome: &Outcome) -> Value {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     let rules = Rule::ALL.map(Rule::about).map(|(id, text)| {

@@ -18,18 +18,27 @@ use crate::builders::Language;
 
 const ONE_DATABASE: &str = "keep to db 0, and tell envs apart by prefix or by server";
 
+/// A rule of the lint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
+    /// A family's key is put together by hand, and not by its builder.
     HandWrittenKey,
+    /// A key matches nothing in the schema.
     UnknownKey,
+    /// A key has one of a family's old names.
     LegacyName,
+    /// A key has a format that was retired.
     RetiredKey,
+    /// A write sets no expiry where the family needs one.
     MissingTtl,
+    /// KEYS, FLUSHALL or FLUSHDB is called.
     DangerousCommand,
+    /// A database other than 0 is chosen.
     NonzeroDb,
 }
 
 impl Rule {
+    /// Every rule.
     pub const ALL: [Self; 7] = [
         Self::HandWrittenKey,
         Self::UnknownKey,
@@ -56,6 +65,7 @@ impl Rule {
         }
     }
 
+    /// What findings and `keyward: allow` call it.
     pub fn name(self) -> &'static str {
         self.about().0
     }

@@ -19,10 +19,12 @@ pub use context::{grants_access, suspects as suspect_words};
 pub use prefilter::{Prefilter, shortest_exposing};
 pub use suspects::suspects;
 
+/// What sort of secret a name holds. The graver sorts later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exposure {
     /// A phone number or an email address.
     Personal,
+    /// A password, a token or an API key.
     Credential,
 }
 
@@ -79,6 +81,7 @@ fn expressions() -> [String; 5] {
 
 static SECRETS: LazyLock<Regex> = LazyLock::new(|| compile(&expressions()));
 
+/// Whether the text has a word that may announce a credential, such as `password`.
 pub fn mentions_credential(text: &[u8]) -> bool {
     let text = text.to_ascii_lowercase();
     ["pass", "pw", "secret", "credential", "key", "token=", "auth=", "bearer"]
@@ -92,6 +95,7 @@ pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
+/// The gravest secret in a name, if it has any.
 pub fn worst(name: &[u8]) -> Option<Exposure> {
     matches(name).map(|(_, exposure)| exposure).max()
 }

@@ -17,19 +17,23 @@ use keyward_core::Level;
 use crate::{Diagnostic, Schema, Span};
 use node::Node;
 
+/// The name of the schema file that commands look for.
 pub const FILE_NAME: &str = "keyward.toml";
 
 const SECTIONS: [&str; 10] =
     ["version", "use", "include", "naming", "limits", "kinds", "keys", "rules", "envs", "owners"];
 const ROOT_ONLY_SECTIONS: [&str; 5] = ["naming", "limits", "rules", "envs", "owners"];
 
+/// What came of loading a schema, which goes on after a mistake so that all are found at once.
 pub struct Loaded {
     /// Only fit for use if there are no errors: what was wrong is left out of it.
     pub schema: Schema,
+    /// The mistakes and warnings.
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Loaded {
+    /// The diagnostics that make the schema unfit for use.
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error)
     }

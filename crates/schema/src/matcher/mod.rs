@@ -20,6 +20,7 @@ const SORTED_LENGTHS: usize = 512;
 pub struct Matcher(Table);
 
 impl Matcher {
+    /// Compiles the patterns. Where several match a key, the first wins.
     pub fn new<'p>(patterns: impl IntoIterator<Item = &'p Pattern>) -> Self {
         Self::of_expressions(patterns.into_iter().map(Pattern::hir))
     }

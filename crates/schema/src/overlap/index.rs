@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use crate::{Part, Pattern};
 
+/// Finds the patterns that share keys with a given one, without comparing it with them all.
 pub struct PatternIndex<'p> {
     patterns: Vec<&'p Pattern>,
     separator: u8,
@@ -28,6 +29,7 @@ struct Shape {
 type Group = Vec<Vec<(Vec<u8>, usize)>>;
 
 impl<'p> PatternIndex<'p> {
+    /// Indexes patterns whose segments are parted by this separator.
     pub fn new(patterns: impl IntoIterator<Item = &'p Pattern>, separator: u8) -> Self {
         let patterns = Vec::from_iter(patterns);
         let mut groups: HashMap<Shape, Group> = HashMap::default();
@@ -40,6 +42,7 @@ impl<'p> PatternIndex<'p> {
         Self { patterns, separator, groups }
     }
 
+    /// The pattern at this index, in the order in which they were given.
     pub fn pattern(&self, index: usize) -> &'p Pattern {
         self.patterns[index]
     }

@@ -13,6 +13,7 @@ const SCRIPT: &str = concat!(
     include_str!("script/page.js"),
 );
 
+/// The report as one HTML page that works offline.
 pub fn page(report: &Report) -> String {
     // With no `<` in it, the data can't end its script element or open a comment.
     let data = data::of(report).to_string().replace('<', r"\u003c").replace('>', r"\u003e");

@@ -7,6 +7,7 @@ use keyward_schema::Standing;
 
 use super::{BOLD, DIM, Page, safe, style_of, styled};
 
+/// A rule's name, level and help. `width` is the terminal's, in columns.
 pub fn rule(rule: &Rule, width: Option<usize>) -> String {
     let mut page = Page::new(Some(width.unwrap_or(usize::MAX).min(100)));
     let on_cluster = if rule.warns_on_cluster { "; a warning on a Cluster" } else { "" };
@@ -20,6 +21,7 @@ pub fn rule(rule: &Rule, width: Option<usize>) -> String {
     page.finish()
 }
 
+/// What is known of one key. `width` is the terminal's, in columns.
 pub fn explanation(key: &Explanation, width: Option<usize>) -> String {
     let mut page = Page::new(width);
     page.line(0, &styled(BOLD, &key.key));

@@ -13,20 +13,23 @@ use anstyle::{AnsiColor, Style};
 use keyward_core::Level;
 use keyward_core::text::safe;
 
-pub use crate::phrases::{memory, percent};
+use crate::phrases::{memory, percent};
 pub use change::change;
 pub use explain::{explanation, rule};
-pub use page::Page;
+use page::Page;
 pub use report::report;
-pub use table::{Column, Table};
+use table::{Column, Table};
 pub use traffic::traffic;
 pub use tree::tree;
 
-pub const PLAIN: Style = Style::new();
+const PLAIN: Style = Style::new();
+/// The style of headings and totals.
 pub const BOLD: Style = Style::new().bold();
+/// The style of examples and other details.
 pub const DIM: Style = Style::new().dimmed();
-pub const COMMAND: Style = AnsiColor::Cyan.on_default();
+const COMMAND: Style = AnsiColor::Cyan.on_default();
 
+/// The colour of a level's label.
 pub fn style_of(level: Level) -> Style {
     match level {
         Level::Error => AnsiColor::Red.on_default().bold(),
@@ -35,6 +38,7 @@ pub fn style_of(level: Level) -> Style {
     }
 }
 
+/// The text in this style, with everything unprintable spelled out.
 pub fn styled(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", safe(text))
 }

@@ -10,6 +10,7 @@ use super::{BOLD, Column, DIM, PLAIN, Page, Table, percent, style_of, styled};
 const FAMILIES: usize = 20;
 const FINDINGS: usize = 15;
 
+/// The report of a watch. Long lists are cut short unless it `shows_all`.
 pub fn traffic(traffic: &Traffic, width: Option<usize>, shows_all: bool) -> String {
     let mut page = Page::new(width);
     heading(&mut page, traffic);

@@ -8,6 +8,7 @@ use super::{BOLD, Column, DIM, PLAIN, Page, Table, memory, percent};
 use crate::phrases::share;
 use crate::tree::Folder;
 
+/// The folders under `root` as an indented tree, with their totals.
 pub fn tree(report: &Report, root: &Folder, width: Option<usize>) -> String {
     let mut page = Page::new(width);
     heading(&mut page, report);
