@@ -7,6 +7,7 @@ mod commands;
 mod common;
 mod faults;
 mod harm;
+mod kvrocks;
 mod memory;
 mod mock;
 mod tls;

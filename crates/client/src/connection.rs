@@ -59,8 +59,13 @@ impl Connection {
     }
 
     pub fn ask_info(&mut self, sections: &[&str]) {
-        // Redis 6.2 takes one section at a time.
-        sections.iter().for_each(|section| self.send(Command::Info, &[section.as_bytes()]));
+        // Redis 6.2 takes one section at a time, and Kvrocks gives the default ones only if none is named.
+        for section in sections {
+            match *section {
+                "default" => self.send(Command::Info, &[]),
+                _ => self.send(Command::Info, &[section.as_bytes()]),
+            }
+        }
     }
 
     pub fn read_info(&mut self, sections: &[&str]) -> Result<Info> {

@@ -17,6 +17,8 @@ impl Node {
         match only {
             Some(number) => match listed.into_iter().find(|database| database.number == number) {
                 Some(known) => Ok(vec![known]),
+                // It says OK to any SELECT, and stays where it is.
+                None if self.info.is_kvrocks() => Err(unselectable(number, b"ERR")),
                 None => {
                     self.select(number)?;
                     Ok(vec![self.count_keys()?])

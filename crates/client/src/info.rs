@@ -62,8 +62,24 @@ impl Info {
         valkey.or_else(|| Some((false, self.get("redis_version")?)))
     }
 
+    /// Whether it is Kvrocks, which keeps its keys on disk and also claims to be Redis 4.0.
+    pub fn is_kvrocks(&self) -> bool {
+        self.get("kvrocks_version").is_some()
+    }
+
+    /// Kvrocks gives no run id. These name its process instead. Containers that start together share all but the last.
+    fn kvrocks_run_id(&self) -> Option<String> {
+        let started =
+            (self.number::<u64>("server_time_usec")? / 1_000_000).checked_sub(self.number("uptime_in_seconds")?)?;
+        let [process, port, memory] = ["process_id", "tcp_port", "used_memory_startup"].map(|field| self.get(field));
+        Some(format!("kvrocks-{started}-{}-{}-{}", process?, port?, memory?))
+    }
+
     /// Such as `Redis 7.4.7`.
     pub fn server(&self) -> Option<String> {
+        if let Some(version) = self.get("kvrocks_version") {
+            return Some(format!("Kvrocks {version}"));
+        }
         self.product().map(|(is_valkey, version)| format!("{} {version}", if is_valkey { "Valkey" } else { "Redis" }))
     }
 
@@ -83,7 +99,7 @@ impl Info {
     pub fn identity(&self) -> Identity {
         let id = |field| self.get(field).filter(|id| id.bytes().any(|digit| digit != b'0')).map(str::to_owned);
         Identity {
-            run_id: id("run_id"),
+            run_id: if self.is_kvrocks() { self.kvrocks_run_id() } else { id("run_id") },
             replication_id: id("master_replid"),
             previous_replication_id: id("master_replid2"),
             is_replica: matches!(self.get("role"), Some("slave" | "replica")),
@@ -96,10 +112,13 @@ impl Info {
         Some(limit.saturating_sub(self.number("used_memory")?))
     }
 
-    /// The databases that hold keys, in order.
+    /// The databases that hold keys, in order. Kvrocks's counts are as old as its last `DBSIZE SCAN`, so they are 0.
     pub fn databases(&self) -> Vec<Database> {
         let databases = self.0.iter().filter_map(|(name, value)| {
             let number = name.strip_prefix("db")?.parse().ok()?;
+            if self.is_kvrocks() {
+                return Some(Database { number, keys: 0, with_ttl: 0 });
+            }
             Some(Database { number, keys: part(value, "keys")?, with_ttl: part(value, "expires").unwrap_or(0) })
         });
         let mut databases: Vec<_> = databases.collect();
@@ -146,7 +165,7 @@ impl Info {
 
     /// The figures that the rules about servers read. `node` is where they came from.
     pub fn health(&self, node: &Endpoint) -> Health {
-        let databases = self.databases();
+        let databases = if self.is_kvrocks() { Vec::new() } else { self.databases() };
         Health {
             node: node.to_string(),
             is_replica: self.identity().is_replica,

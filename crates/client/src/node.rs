@@ -161,7 +161,9 @@ impl Node {
 
     /// Fails if another process answers now, as behind a proxy, or if its role has changed.
     pub fn check_identity(&mut self) -> Result<()> {
-        let now = self.current_info(&["server", "replication", "commandstats"])?;
+        let sections: &[_] =
+            if self.info.is_kvrocks() { &["default"] } else { &["server", "replication", "commandstats"] };
+        let now = self.current_info(sections)?;
         self.expect_same(&now)
     }
 

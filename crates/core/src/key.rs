@@ -1,6 +1,7 @@
 //! What is known of one key, in the words that servers use.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 /// One key with its measurements, but not its value. The name is borrowed, so that nothing is allocated for a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +55,7 @@ pub enum ValueType {
     Array,
     /// A tree of paths that each hold fields, from Valkey 9.2.
     PathHash,
-    /// A type that a module defines, or that Dragonfly has built in under a module's name.
+    /// A type that Redis itself lacks: a module's, or one that another server has built in, such as Kvrocks's `bitmap`.
     Module(ModuleName),
     /// The server was not asked, or the type has no name, as for a job of `KEYDB.CRON`.
     Unknown,
@@ -85,6 +86,15 @@ impl ValueType {
             .or_else(|| ModuleName::new(name).map(Self::Module))
             .unwrap_or(Self::Unknown)
     }
+
+    /// What Redis calls the type of this name. Kvrocks has names of its own for some, and a schema uses Redis's.
+    pub fn name_in_redis(name: &str) -> &str {
+        match name {
+            "bitmap" | "hyperloglog" => "string",
+            "timeseries" => "TSDB-TYPE",
+            _ => name,
+        }
+    }
 }
 
 impl fmt::Display for ValueType {
@@ -93,26 +103,46 @@ impl fmt::Display for ValueType {
     }
 }
 
-/// The name of a module's type, such as `ReJSON-RL`: always nine of `A-Z a-z 0-9 - _`.
+/// The name of a type that Redis itself lacks, such as `ReJSON-RL` or `bitmap`. Every key carries one, so it is small.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ModuleName([u8; 9]);
+pub struct ModuleName(Spelling);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Spelling {
+    /// A module's type is always named by nine of `A-Z a-z 0-9 - _`.
+    Nine([u8; 9]),
+    /// An index into [`OTHER_NAMES`].
+    Listed(u8),
+}
+
+/// The type names of other lengths that servers have given, in the order in which they were met.
+static OTHER_NAMES: [OnceLock<Box<str>>; 256] = [const { OnceLock::new() }; 256];
 
 impl ModuleName {
     const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    const MAX_BYTES: usize = 64;
 
     fn new(name: &[u8]) -> Option<Self> {
-        let name: [u8; 9] = name.try_into().ok()?;
-        name.iter().all(|byte| Self::ALPHABET.contains(byte)).then_some(Self(name))
+        let is_word = name.len() <= Self::MAX_BYTES && name.iter().all(|byte| Self::ALPHABET.contains(byte));
+        let text = str::from_utf8(name).ok().filter(|text| is_word && !matches!(*text, "" | "none" | "unknown"))?;
+        if let Ok(nine) = name.try_into() {
+            return Some(Self(Spelling::Nine(nine)));
+        }
+        let index = OTHER_NAMES.iter().position(|listed| **listed.get_or_init(|| text.into()) == *text)?;
+        Some(Self(Spelling::Listed(index as u8)))
     }
 
     /// The name in the id that a dump gives a module type. An id holds six bits for each character, then ten bits of version.
     pub fn from_id(id: u64) -> Self {
-        Self(std::array::from_fn(|index| Self::ALPHABET[(id >> (58 - 6 * index)) as usize % 64]))
+        Self(Spelling::Nine(std::array::from_fn(|index| Self::ALPHABET[(id >> (58 - 6 * index)) as usize % 64])))
     }
 
     /// The name as text.
     pub fn as_str(&self) -> &str {
-        str::from_utf8(&self.0).expect("the alphabet is ASCII")
+        match &self.0 {
+            Spelling::Nine(name) => str::from_utf8(name).expect("the alphabet is ASCII"),
+            Spelling::Listed(index) => OTHER_NAMES[usize::from(*index)].get().expect("the name was listed"),
+        }
     }
 }
 

@@ -207,6 +207,7 @@ pub struct Family {
 impl Family {
     /// Whether its keys may have this type, as TYPE names it.
     pub fn allows_type(&self, type_name: &str) -> bool {
+        let type_name = keyward_core::ValueType::name_in_redis(type_name);
         self.types.is_empty() || self.types.iter().any(|allowed| allowed.eq_ignore_ascii_case(type_name))
     }
 

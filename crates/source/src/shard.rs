@@ -107,6 +107,11 @@ impl Opened {
             with_replacement: scanned.with_replacement,
         });
         note_gaps(self.node.abilities, &mut reading.source);
+        if self.node.info.is_kvrocks() {
+            let note =
+                "Kvrocks keeps keys on disk, so memory is its estimate of that space; it has none for some types";
+            reading.source.notes.push(note.into());
+        }
         reading
     }
 

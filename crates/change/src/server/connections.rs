@@ -48,8 +48,9 @@ impl DbConnection {
     /// A name or a proxy may lead elsewhere by now, while the connection that checks are made on stays as it was.
     fn greet(&mut self, run_id: Option<&str>) -> Result<()> {
         self.push(&["CLIENT", "NO-TOUCH", "ON"], &[]);
-        if run_id.is_some() {
-            self.push(&["INFO", "server"], &[]);
+        if let Some(id) = run_id {
+            // The id that stands for a Kvrocks process is made from several sections.
+            self.push(if id.starts_with("kvrocks") { &["INFO"] } else { &["INFO", "server"] }, &[]);
         }
         self.wire.value()?;
         let mut info = Info::default();

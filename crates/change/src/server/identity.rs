@@ -81,7 +81,7 @@ impl Instance {
     pub(crate) fn may_have_lost(&self, record: &Record, then: &ServerIdentity) -> Result<bool> {
         for place in record.places() {
             let info = &self.primaries[self.shard_of(&place.name)?].node.info;
-            let is_same_process = info.get("run_id").is_some_and(|id| then.run_ids.contains(id));
+            let is_same_process = info.identity().run_id.is_some_and(|id| then.run_ids.contains(&id));
             // After a failover and back, the process is the same, but it continues the history of another.
             let was_a_replica = info.number::<u64>("second_repl_offset").is_some()
                 && info.get("master_replid").is_some_and(|id| !then.offsets.contains_key(id));

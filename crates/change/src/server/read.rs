@@ -19,6 +19,10 @@ impl Instance {
         self.primaries.iter().all(|primary| ability(primary.node.abilities))
     }
 
+    pub(super) fn is_kvrocks(&self) -> bool {
+        self.primaries[0].node.info.is_kvrocks()
+    }
+
     /// The exact deadline of each key, or [`NO_TTL`] or [`NO_KEY`].
     pub(crate) fn deadlines(&mut self, tasks: &mut Tasks<'_>) -> Result<Vec<i64>> {
         let mut deadlines = Vec::with_capacity(tasks.len());
@@ -57,6 +61,8 @@ impl Instance {
     /// Fills in each record's `seen`, without its value. Gives the lengths if they are wanted.
     pub(crate) fn look(&mut self, tasks: &mut Tasks<'_>, wants_lengths: bool) -> Result<Vec<Option<u64>>> {
         let has_memory = self.can_all(|able| able.memory);
+        // Kvrocks refuses SAMPLES.
+        let words = if self.is_kvrocks() { 1 } else { 3 };
         let is_native = self.can_all(|able| able.deadline);
         let mut scripted = if is_native { Vec::new() } else { self.deadlines(tasks)? }.into_iter();
         let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
@@ -65,7 +71,9 @@ impl Instance {
                 instance.ask_each(batch, &["PEXPIRETIME"])?;
             }
             let mut keys = batch.iter().filter(|_| has_memory).map(|task| &task.record.key);
-            keys.try_for_each(|key| instance.send(key, &["MEMORY", "USAGE"], &[&key.name, b"SAMPLES", MEMORY_SAMPLES]))
+            keys.try_for_each(|key| {
+                instance.send(key, &["MEMORY", "USAGE"], &[&key.name[..], b"SAMPLES", MEMORY_SAMPLES][..words])
+            })
         };
         self.in_batches(tasks, no_weight, send, |instance, batch| {
             for task in batch.iter_mut() {

@@ -11,7 +11,7 @@ use keyward_schema::STAGING_PREFIX;
 
 use super::connections::{explain, is_key_forbidden};
 use super::headroom::BATCH_BYTES;
-use super::write::{is_about_the_value, payload, string_payload, value_bytes};
+use super::write::{is_about_the_value, is_name_taken, payload, string_payload, value_bytes};
 use super::{Headroom, Instance, staging_name};
 use crate::error::refuse;
 use crate::report::Reason;
@@ -110,7 +110,9 @@ impl Instance {
                 if needs_staging {
                     return refuse(format!("a move needs the key pattern ~{STAGING_PREFIX}* (NOPERM)"));
                 }
-            } else if !["ERR no such key", "BUSYKEY", "OOM"].iter().any(|it| reply.starts_with(it.as_bytes())) {
+            } else if !is_name_taken(&reply)
+                && !["ERR no such key", "OOM"].iter().any(|it| reply.starts_with(it.as_bytes()))
+            {
                 return Err(explain(command, &reply));
             }
         }

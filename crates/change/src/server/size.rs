@@ -33,7 +33,9 @@ impl Instance {
     pub(crate) fn measure(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
         let max_size = self.limits.max_size.unwrap_or(DEFAULT_MAX_SIZE);
         let is_collection = |task: &Task| !task.record.is_string();
-        if self.can_all(|able| able.memory) {
+        if self.is_kvrocks() {
+            self.measure_on_disk(tasks)?;
+        } else if self.can_all(|able| able.memory) {
             let mut sampled = pick(tasks, |task| is_collection(task) && task.record.memory() >= SAMPLED_FROM);
             self.measure_sampled(&mut sampled, max_size)?;
         } else if !tasks.is_empty() && (self.limits.max_size.is_none() || self.headroom()?.is_limited()) {
@@ -41,6 +43,24 @@ impl Instance {
         }
         for task in tasks.iter_mut().filter(|task| task.record.memory() > max_size) {
             task.unsaved = Some(Reason::TooLarge);
+        }
+        Ok(())
+    }
+
+    /// Kvrocks's sizes are of compressed blocks, and may be 0, so lengths count too. Its DUMP refuses most types, and
+    /// turns a bitmap into a string.
+    fn measure_on_disk(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
+        use keyward_core::ValueType::{Hash, List, Set, String, ZSet};
+        let lengths = self.lengths(tasks, &["WRONGTYPE"])?;
+        for (task, length) in tasks.iter_mut().zip(lengths) {
+            let (Some(seen), length) = (&mut task.record.seen, length.unwrap_or(0)) else { continue };
+            seen.memory = seen.memory.max(length);
+            let is_too_long = length > DEFAULT_MAX_ELEMENTS && self.limits.max_size.is_none();
+            task.unsaved = match seen.value_type {
+                String => None,
+                Hash | List | Set | ZSet => is_too_long.then_some(Reason::TooManyElements),
+                _ => Some(Reason::ValueRefused),
+            };
         }
         Ok(())
     }

@@ -26,6 +26,13 @@ const LONGEST_SENT_BACK: usize = 16 << 10;
 /// How RESTORE refuses one payload, and not the command.
 const VALUE_ERRORS: [&str; 2] = ["ERR Bad data", "ERR DUMP payload"];
 
+/// How RESTORE says that the name is taken, on Redis and on Kvrocks.
+const NAME_TAKEN: [&str; 2] = ["BUSYKEY", "ERR target key name already exists"];
+
+pub fn is_name_taken(reply: &[u8]) -> bool {
+    NAME_TAKEN.iter().any(|start| reply.starts_with(start.as_bytes()))
+}
+
 pub fn is_about_the_value(reply: &[u8]) -> bool {
     VALUE_ERRORS.iter().any(|start| reply.starts_with(start.as_bytes()))
 }
@@ -157,8 +164,8 @@ impl Instance {
         };
         self.in_batches(tasks, Record::weight, send, |instance, batch| {
             for task in batch {
-                task.state = match instance.reply("RESTORE", &["BUSYKEY", VALUE_ERRORS[0], VALUE_ERRORS[1]])? {
-                    Token::Error(reply) if reply.starts_with(b"BUSYKEY") => TaskState::Left(Reason::WrittenSince),
+                task.state = match instance.reply("RESTORE", [NAME_TAKEN, VALUE_ERRORS].as_flattened())? {
+                    Token::Error(reply) if is_name_taken(reply) => TaskState::Left(Reason::WrittenSince),
                     Token::Error(reply) if is_about_the_value(reply) => TaskState::Left(Reason::ValueRefused),
                     Token::Error(_) => TaskState::Pending,
                     _ => TaskState::Done,

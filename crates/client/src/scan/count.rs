@@ -86,9 +86,9 @@ fn sum(databases: &[Database], figure: fn(&Database) -> u64) -> u64 {
     databases.iter().map(figure).fold(0, u64::saturating_add)
 }
 
-/// What DBSIZE says, or 0 if it is not allowed or not worth an eviction.
+/// What DBSIZE says, or 0 if it is not allowed, not worth an eviction, or out of date as on Kvrocks.
 fn size_of(node: &mut Node, db: u32) -> Result<u64> {
-    if node.headroom.would_evict(Command::DbSize) {
+    if node.headroom.would_evict(Command::DbSize) || node.info.is_kvrocks() {
         return Ok(0);
     }
     node.select(db)?;

@@ -32,6 +32,8 @@ pub struct Prober {
     idle_trials: Option<u32>,
     /// Those that the server has turned down.
     refused: Vec<Command>,
+    /// Kvrocks's MEMORY USAGE refuses SAMPLES, and answers nil for the types that it can't size.
+    is_kvrocks: bool,
 }
 
 impl Prober {
@@ -53,6 +55,7 @@ impl Prober {
             clock_lead_ms: node.clock_lead_ms,
             idle_trials: (wanted.idle == Idle::WithoutTtl && node.info.is_young()).then_some(IDLE_TRIALS),
             refused: Vec::new(),
+            is_kvrocks: node.info.is_kvrocks(),
         }
     }
 
@@ -114,11 +117,11 @@ impl Prober {
         questions.extend(clock.filter(|_| questions.len() > before));
     }
 
-    pub fn send(page: &Page, questions: &Questions, connection: &mut Connection) {
+    pub fn send(&self, page: &Page, questions: &Questions, connection: &mut Connection) {
         for &(command, row) in questions {
             match command {
                 Command::Time => connection.send(command, &[]),
-                Command::Memory if page.rows[row].facts.value_type != ValueType::String => {
+                Command::Memory if !self.is_kvrocks && page.rows[row].facts.value_type != ValueType::String => {
                     connection.send(command, &[page.name(row), b"SAMPLES", MEMORY_SAMPLES]);
                 }
                 _ => connection.send(command, &[page.name(row)]),
@@ -142,6 +145,7 @@ impl Prober {
             let row = &mut page.rows[index];
             match (command, from.token()?) {
                 (_, Token::Error(reply)) => row.status = self.status_after(command, reply)?.unwrap_or(row.status),
+                (Command::Memory, Token::Nil) if self.is_kvrocks => {}
                 (_, Token::Nil | Token::Int(-2)) | (Command::Type, Token::Text(b"none")) => {
                     row.status = KeyStatus::Gone
                 }

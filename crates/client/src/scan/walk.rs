@@ -229,7 +229,7 @@ impl<'a> Walk<'a> {
             }
             Step::NoTouch => connection.send(Command::NoTouch, &[]),
             Step::Draw { count, .. } => (0..*count).for_each(|_| connection.send(Command::RandomKey, &[])),
-            Step::Probe { page, questions, .. } => Prober::send(page, questions, connection),
+            Step::Probe { page, questions, .. } => self.prober.send(page, questions, connection),
         }
         self.in_flight.push_back(Sent { step, selects });
     }

@@ -31,7 +31,7 @@ pub const FIELDS: [&str; 14] = [
 ];
 
 /// What people write, and what TYPE answers for it.
-const TYPES: [(&str, &str); 19] = [
+const TYPES: [(&str, &str); 20] = [
     ("string", "string"),
     ("list", "list"),
     ("set", "set"),
@@ -51,6 +51,7 @@ const TYPES: [(&str, &str); 19] = [
     ("ReJSON-RL", "ReJSON-RL"),
     ("timeseries", "TSDB-TYPE"),
     ("graphdata", "graphdata"),
+    ("sortedint", "sortedint"),
 ];
 
 impl Loader {
