@@ -175,7 +175,7 @@ fn a_bad_dump_gives_its_cause_and_no_report() {
 }
 
 #[test]
-fn an_aof_folder_with_later_commands_is_refused() {
+fn an_aof_with_later_commands_and_no_manifest_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("appendonly.aof.1.base.rdb"), b"REDIS0011\xfa\x08aof-base\x011\xff\0\0\0\0\0\0\0\0")
         .unwrap();
@@ -183,7 +183,7 @@ fn an_aof_folder_with_later_commands_is_refused() {
     fs::write(&increments, "").unwrap();
     assert_eq!(keyward(["audit", folder.path().to_str().unwrap()]).code, 0);
     fs::write(&increments, "*3\r\n$3\r\nSET\r\n$1\r\na\r\n$1\r\nb\r\n").unwrap();
-    keyward(["audit", folder.path().to_str().unwrap()]).assert_failed_with("not the current state");
+    keyward(["audit", folder.path().to_str().unwrap()]).assert_failed_with("manifest");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The commands that read keys, mostly from dumps, and the manual's examples.
 
+mod aof;
 #[path = "../common/mod.rs"]
 mod common;
 mod docs;

@@ -4,19 +4,22 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::thread;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
-use keyward_core::units;
+use keyward_core::{Interrupt, units};
 use keyward_rdb::{DumpInfo, ErrorKind, Reader};
 
+use crate::aof::Aof;
 use crate::name_sample::NameSample;
 use crate::pipeline::Sink;
 use crate::progress::Progress;
+use crate::replay::Replayed;
 use crate::shard::note_format;
+use crate::slots;
 use crate::unpack::unpacked;
-use crate::{folder, slots};
 
 /// A dump that is yet to be read.
 #[derive(Default)]
@@ -27,6 +30,19 @@ pub struct Dump {
     pub folder: Option<PathBuf>,
     /// What the report should say about how it was chosen.
     pub notes: Vec<String>,
+    pub origin: Origin,
+    /// The files of its server that it was chosen over.
+    pub passed_over: Vec<PathBuf>,
+}
+
+/// Where the bytes of a dump come from.
+#[derive(Default)]
+pub enum Origin {
+    /// The dump's own path, or standard input.
+    #[default]
+    File,
+    /// A replay of this AOF, which is made when the keys are first read.
+    Aof(Aof, OnceLock<Replayed>),
 }
 
 /// What reading a dump showed.
@@ -38,11 +54,34 @@ pub struct ReadDump {
 }
 
 impl Dump {
-    /// The file itself, or every dump in a folder.
-    pub fn all_at(path: &Path) -> Result<Vec<Self>> {
-        let folder = path.is_dir().then(|| path.to_owned());
-        let dump = |file| Self { path: Some(file), folder: folder.clone(), notes: Vec::new() };
-        Ok(folder::dumps_at(path)?.into_iter().map(dump).collect())
+    /// The dump that goes by this path.
+    pub fn at(path: &Path, origin: Origin) -> Self {
+        Self { path: Some(path.into()), origin, ..Self::default() }
+    }
+
+    /// Every file that it was found as, which no output may replace.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let parts = if let Origin::Aof(aof, _) = &self.origin { aof.parts() } else { &[] };
+        self.path.iter().chain(parts).chain(&self.passed_over).cloned().collect()
+    }
+
+    /// Has an AOF replayed, unless that has been done. Call it before reading.
+    pub fn prepare(&self, interrupt: &Interrupt) -> Result<()> {
+        if let Origin::Aof(aof, replayed) = &self.origin
+            && replayed.get().is_none()
+        {
+            _ = replayed.set(Replayed::of(aof, interrupt).with_context(|| self.name())?);
+        }
+        Ok(())
+    }
+
+    fn replayed(&self) -> Option<&Replayed> {
+        if let Origin::Aof(_, replayed) = &self.origin { replayed.get() } else { None }
+    }
+
+    /// The file that holds the dump's bytes, if one does.
+    fn file(&self) -> Option<PathBuf> {
+        self.replayed().map(Replayed::dump).or_else(|| self.path.clone())
     }
 
     /// What reports and errors call it.
@@ -52,12 +91,12 @@ impl Dump {
 
     /// `None` for a pipe.
     pub fn size(&self) -> Option<u64> {
-        self.path.as_ref()?.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+        self.file()?.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
     }
 
-    /// What a file says before its first key. `None` for a pipe, and for damage, which [`Self::read`] will name.
+    /// What a file says before its first key. `None` for a pipe, an AOF, and damage, which [`Self::read`] will name.
     pub fn header(&self) -> Option<DumpInfo> {
-        self.size()?;
+        self.size().filter(|_| !matches!(self.origin, Origin::Aof(..)))?;
         thread::scope(|scope| Some(Reader::new(unpacked(self.open().ok()?, scope).ok()?).ok()?.info().clone()))
     }
 
@@ -70,7 +109,7 @@ impl Dump {
     }
 
     fn open(&self) -> Result<Box<dyn Read + Send>> {
-        Ok(match &self.path {
+        Ok(match self.file() {
             Some(path) => Box::new(File::open(path)?),
             None if io::stdin().is_terminal() => bail!("it is a terminal; pipe a dump into it"),
             None => Box::new(io::stdin()),
@@ -80,10 +119,13 @@ impl Dump {
     fn read_from(&self, input: impl Read, has_peers: bool, sink: &mut Sink<ReadDump>) -> Result<ReadDump> {
         let mut reader = Reader::new(input)?;
         let mut notes = self.notes.clone();
-        if reader.info().aof_base {
-            if let Some(path) = &self.path {
-                folder::refuse_stale_base(path)?;
-            }
+        let replayed = self.replayed();
+        if replayed.is_some() {
+            let server = reader.info().server.as_deref().unwrap_or("a server");
+            notes.push(format!(
+                "this AOF was replayed just now by {server}; keys that have expired by now are left out"
+            ));
+        } else if reader.info().aof_base {
             notes.push("this is the base of an AOF; any commands logged after it are not included".into());
         }
         let now_ms = reader.info().ctime.map(|seconds| seconds * 1000).unwrap_or_else(|| {
@@ -94,6 +136,10 @@ impl Dump {
         let importing = reader.info().importing_slots.clone();
         let (mut names, mut imported) = (NameSample::default(), 0);
         let is_whole = reader.read_keys(|key| {
+            // The replaying server had removed only some of these.
+            if replayed.is_some() && key.has_expired(now_ms) {
+                return ControlFlow::Continue(());
+            }
             if slots::is_within(key.name, &importing) {
                 imported += 1;
                 if has_peers {
@@ -106,7 +152,8 @@ impl Dump {
             sink.push(key)
         });
         let failure = match is_whole {
-            Ok(is_whole) => (!is_whole).then(|| "interrupted".into()),
+            Ok(true) => replayed.and_then(|replayed| replayed.failure).map(Into::into),
+            Ok(false) => Some("interrupted".into()),
             // Every key was read, so the report is worth having, though it can't be called complete.
             Err(error) if matches!(error.kind(), ErrorKind::SkippedCommands(_)) => Some(error.kind().to_string()),
             Err(error) => return Err(error.into()),
@@ -122,7 +169,7 @@ impl Dump {
             cluster: info.cluster,
             slots: (info.cluster && failure.is_none()).then(|| slots::owned(&info).count()),
             now_ms,
-            used_memory: info.used_memory,
+            used_memory: info.used_memory.filter(|_| replayed.is_none()),
             failure,
             notes,
             model: info.model,

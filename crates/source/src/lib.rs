@@ -8,15 +8,18 @@
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 
+mod aof;
 mod connect;
 mod copies;
 mod dump;
+mod file_kind;
 mod folder;
 mod gaps;
 mod listing;
 mod name_sample;
 mod pipeline;
 mod progress;
+mod replay;
 mod request;
 mod schema_choice;
 mod server;

@@ -12,7 +12,7 @@ use keyward_schema::Scope;
 use crate::dump::Dump;
 use crate::pipeline::{self, Prepare, Sink};
 use crate::server::Servers;
-use crate::{Progress, Request, SchemaChoice, ServerOptions, copies, slots};
+use crate::{Progress, Request, SchemaChoice, ServerOptions, copies, folder, slots};
 
 /// How sources are opened and read.
 #[derive(Clone, Default)]
@@ -64,9 +64,9 @@ impl Sources {
                 dumps.push(Dump::default());
                 continue;
             }
-            let found = Dump::all_at(Path::new(source))?;
+            let found = folder::dumps_at(Path::new(source))?;
             paths.push(source.into());
-            files.extend(found.iter().filter_map(|dump| dump.path.clone()));
+            files.extend(found.iter().flat_map(Dump::files));
             dumps.extend(found);
         }
         let dumps = copies::newest_of_each_server(dumps);
@@ -95,7 +95,7 @@ impl Sources {
 
     /// Looks through the folders again, for a later audit. The schema and the passwords stay as they were read.
     pub fn find_dumps_again(&mut self) -> Result<()> {
-        let dumps = self.paths.iter().map(|path| Dump::all_at(path)).collect::<Result<Vec<_>>>()?;
+        let dumps = self.paths.iter().map(|path| folder::dumps_at(path)).collect::<Result<Vec<_>>>()?;
         self.dumps = copies::newest_of_each_server(dumps.into_iter().flatten().collect());
         Ok(())
     }
@@ -184,6 +184,8 @@ impl Sources {
         prepare: impl Prepare,
         consume: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<Vec<report::Source>> {
+        // One at a time, since each replay of an AOF holds a whole keyspace in memory.
+        self.dumps.iter().try_for_each(|dump| dump.prepare(&self.options.interrupt))?;
         let progress = Progress::of_bytes(self.options.shows_progress, self.dumps.iter().map(Dump::size).sum());
         let read = |dump: &Dump, sink: &mut Sink<'_, _>| dump.read(self.dumps.len() > 1, sink, &progress);
         let mut dumps = pipeline::run(&self.dumps, &self.options.interrupt, read, prepare, consume)?;
