@@ -1,16 +1,17 @@
-//! Where results go: standard output, or a file that is written whole or not at all.
+//! Where results go: standard output, or a file or S3 object that is written whole or not at all.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use keyward_s3::{Location, Store};
 use tempfile::NamedTempFile;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct OutputArgs {
-    /// Write to this file, whole or not at all, instead of standard output
+    /// Write to this file or s3:// object, whole or not at all, instead of standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 }
@@ -24,7 +25,8 @@ static INPUTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Marks a file as an input of this run, which no output may replace.
 pub fn protect(path: impl AsRef<Path>) {
-    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).extend(path.as_ref().canonicalize());
+    let path = path.as_ref();
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).push(path.canonicalize().unwrap_or(path.into()));
 }
 
 fn refuse_input(path: &Path) -> io::Result<()> {
@@ -39,6 +41,8 @@ pub enum Output {
     /// A device or pipe, which can't be replaced.
     Direct(File, PathBuf),
     Replacement(NamedTempFile, PathBuf),
+    /// A file with no name, which is uploaded to this location once it is whole.
+    Upload(File, PathBuf, Box<(Store, Location)>),
 }
 
 impl OutputArgs {
@@ -46,9 +50,22 @@ impl OutputArgs {
     pub fn open(&self) -> Result<Output> {
         match self.output.as_deref().filter(|path| *path != Path::new("-")) {
             None => Ok(Output::Standard),
+            Some(path) if Location::is_meant(&path.to_string_lossy()) => open_upload(path),
             Some(path) => open_file(path).with_context(|| format!("can't write {}", path.display())),
         }
     }
+}
+
+fn open_upload(path: &Path) -> Result<Output> {
+    let location: Location = path.to_string_lossy().parse()?;
+    let open = || {
+        ensure!(!location.is_prefix(), "it is a prefix; add the object's name");
+        refuse_input(path)?;
+        // What an interrupted audit has found is still written.
+        let store = Store::open(&location, &Default::default())?;
+        Ok(Output::Upload(tempfile::tempfile()?, path.into(), Box::new((store, location.clone()))))
+    };
+    open().with_context(|| format!("can't write {location}"))
 }
 
 fn open_file(path: &Path) -> io::Result<Output> {
@@ -88,7 +105,7 @@ impl Output {
     fn write_with(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let (file, path) = match self {
             Self::Standard => return standard(write(&mut io::stdout().lock())),
-            Self::Direct(file, path) => (file, path),
+            Self::Direct(file, path) | Self::Upload(file, path, _) => (file, path),
             Self::Replacement(file, path) => (file.as_file_mut(), path),
         };
         write(file).with_context(|| format!("can't write {}", path.display()))
@@ -98,6 +115,11 @@ impl Output {
         match self {
             Self::Standard => standard(io::stdout().flush()),
             Self::Direct(..) => Ok(()),
+            Self::Upload(file, path, target) => {
+                let (store, location) = *target;
+                let upload = || refuse_input(&path).map(|()| store.put(&location.key, &file))?;
+                upload().with_context(|| format!("can't write {location}"))
+            }
             Self::Replacement(file, path) => refuse_input(&path)
                 .and_then(|()| file.persist(&path).map(drop).map_err(Into::into))
                 .with_context(|| format!("can't write {}", path.display())),

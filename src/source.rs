@@ -18,7 +18,7 @@ const SERVERS: &str = "Reading servers";
 
 #[derive(clap::Args, Clone)]
 pub struct SourceArgs {
-    /// A dump (plain, gzip or zstd; - for standard input), an AOF, a folder of them, or an address: redis://, rediss://,
+    /// A dump (plain, gzip or zstd; - for standard input), an AOF, a folder of them, an s3:// object or prefix, or an address: redis://, rediss://,
     /// valkey://, valkeys://, redis+sentinel:// or unix://
     #[arg(value_name = "SOURCE")]
     pub sources: Vec<OsString>,

@@ -2,3 +2,4 @@
 # Servers other than Redis and Valkey that the tests start.
 
 need kvrocks kvrocks kvrocks
+need weed seaweedfs seaweedfs

@@ -11,12 +11,15 @@ use crate::common::*;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// What a test can't give a command, or has no time for.
-const STAND_INS: [(&str, &str); 5] = [
+const STAND_INS: [(&str, &str); 8] = [
     ("cargo run --release --", "keyward"),
     (" --user audit --askpass", ""),
     (" --listen 0.0.0.0:9736", ""),
     (" --duration 30s", ""),
     (" | redis-cli", ""),
+    ("s3://backups/cache-1/", "backups/"),
+    ("s3://reports/", ""),
+    ("/var/lib/redis", "backups"),
 ];
 
 fn pages() -> Vec<(PathBuf, String)> {
@@ -50,6 +53,7 @@ fn lay_out(project: &Path, url: &str) {
 }
 
 fn run_shown(line: &str, project: &Path) {
+    assert!(!line.contains("s3://"), "a bucket needs a stand-in, or the test would reach for the real S3: {line}");
     let binaries = Path::new(KEYWARD).parent().unwrap();
     let line = (line.replace("keyward serve", "exec keyward serve --listen 127.0.0.1:0"))
         .replace("keyward watch", "keyward watch --duration 1s");

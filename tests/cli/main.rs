@@ -9,6 +9,7 @@ mod formats;
 mod keys;
 mod library;
 mod reports;
+mod s3;
 mod schemas;
 mod serve;
 mod watch;

@@ -27,14 +27,17 @@ fn credentials(line: &str) -> Option<Range<usize>> {
     Some(line.find("://")? + "://".len()..line.rfind('@')?).filter(|range| !range.is_empty())
 }
 
-/// What follows the host of a web URL, and the whole of any other URL that is no valid address.
+/// What follows the host of a web URL, and the whole of any other URL that is no valid address or bucket.
 fn in_urls(line: &str) -> impl Iterator<Item = Range<usize>> {
     line.match_indices("://").filter_map(|(at, separator)| {
-        let scheme = &line[line[..at].trim_end_matches(|c: char| c.is_ascii_alphabetic() || c == '+').len()..at];
+        let scheme =
+            &line[line[..at].trim_end_matches(|c: char| c.is_ascii_alphabetic() || matches!(c, '+' | '3')).len()..at];
         let start = at + separator.len();
         let rest = line[start..].split(char::is_whitespace).next()?.trim_end_matches(CLOSING);
         let kept = match &*scheme.to_ascii_lowercase() {
             "http" | "https" => rest.find(['/', '?', '#'])? + 1,
+            // A bucket's name has no colon, so this is no `ID:SECRET`.
+            "s3" if !rest.split('/').next()?.contains(':') => rest.find('?')? + 1,
             _ if format!("{scheme}://{rest}").parse::<Address>().is_ok() => return None,
             _ => 0,
         };
@@ -72,6 +75,7 @@ mod tests {
             "'redis://host?password=é@hunter2' found",
             "redis://host?auth=hunter2",
             "redis://app:hunter2",
+            "s3://id:hunter2/bucket",
             "host:6380,password=hunter2,ssl=True",
             "a = 1\r\nenvs.a.url = 'app:hunter2@host'\r\n",
             "url = \"redis://:hunter2\\u0040host\"",
@@ -87,6 +91,7 @@ mod tests {
     fn what_holds_no_secret_stays() {
         for text in [
             "unix:///run/redis.sock?db=1: can't connect",
+            "can't read s3://backups/04:30/dump.rdb: no such bucket",
             "it must start with redis://, rediss:// or unix://",
             "envs.a = { url = 'redis://host/1', prefix = 'a:' }",
             "keys.password = { pattern = 'bypass=:{id}' }",

@@ -16,7 +16,7 @@ const COPY_PERCENT: usize = 2;
 pub fn newest_of_each_server(mut dumps: Vec<Dump>) -> Vec<Dump> {
     let mut files = HashSet::new();
     dumps.retain(|dump| {
-        dump.path.as_ref().and_then(|path| path.canonicalize().ok()).is_none_or(|file| files.insert(file))
+        dump.path.as_ref().map(|path| path.canonicalize().unwrap_or(path.clone())).is_none_or(|file| files.insert(file))
     });
     if dumps.len() < 2 {
         return dumps;

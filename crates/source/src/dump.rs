@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
 use keyward_core::{Interrupt, units};
 use keyward_rdb::{DumpInfo, ErrorKind, Reader};
+use keyward_s3::{Download, Object, Store};
 
 use crate::aof::Aof;
 use crate::name_sample::NameSample;
@@ -43,6 +44,8 @@ pub enum Origin {
     File,
     /// A replay of this AOF, which is made when the keys are first read.
     Aof(Aof, OnceLock<Replayed>),
+    /// This object. The dump's path is then its `s3://` location.
+    S3(Box<(Store, Object)>),
 }
 
 /// What reading a dump showed.
@@ -91,6 +94,9 @@ impl Dump {
 
     /// `None` for a pipe.
     pub fn size(&self) -> Option<u64> {
+        if let Origin::S3(found) = &self.origin {
+            return Some(found.1.size);
+        }
         self.file()?.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
     }
 
@@ -109,6 +115,9 @@ impl Dump {
     }
 
     fn open(&self) -> Result<Box<dyn Read + Send>> {
+        if let Origin::S3(found) = &self.origin {
+            return Ok(Box::new(Download::new(&found.0, &found.1)));
+        }
         Ok(match self.file() {
             Some(path) => Box::new(File::open(path)?),
             None if io::stdin().is_terminal() => bail!("it is a terminal; pipe a dump into it"),

@@ -9,6 +9,7 @@
 //! ```
 
 mod aof;
+mod bucket;
 mod connect;
 mod copies;
 mod dump;

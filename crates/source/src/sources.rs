@@ -7,12 +7,13 @@ use anyhow::{Result, bail};
 use keyward_audit::{Audit, Auditor, Batch, Commands, Estimator, Options, report};
 use keyward_client::Dialer;
 use keyward_core::{Address, Interrupt};
+use keyward_s3::Location;
 use keyward_schema::Scope;
 
 use crate::dump::Dump;
 use crate::pipeline::{self, Prepare, Sink};
 use crate::server::Servers;
-use crate::{Progress, Request, SchemaChoice, ServerOptions, copies, folder, slots};
+use crate::{Progress, Request, SchemaChoice, ServerOptions, bucket, copies, folder, slots};
 
 /// How sources are opened and read.
 #[derive(Clone, Default)]
@@ -55,7 +56,7 @@ impl Sources {
         let (mut dumps, mut addresses) = (Vec::new(), Vec::<Address>::new());
         for source in names {
             let text = source.to_string_lossy();
-            if Address::is_meant(&text) {
+            if Address::is_meant(&text) && !Location::is_meant(&text) {
                 addresses.push(text.parse()?);
                 continue;
             }
@@ -64,7 +65,7 @@ impl Sources {
                 dumps.push(Dump::default());
                 continue;
             }
-            let found = folder::dumps_at(Path::new(source))?;
+            let found = dumps_at(Path::new(source), &options.interrupt)?;
             paths.push(source.into());
             files.extend(found.iter().flat_map(Dump::files));
             dumps.extend(found);
@@ -95,7 +96,8 @@ impl Sources {
 
     /// Looks through the folders again, for a later audit. The schema and the passwords stay as they were read.
     pub fn find_dumps_again(&mut self) -> Result<()> {
-        let dumps = self.paths.iter().map(|path| folder::dumps_at(path)).collect::<Result<Vec<_>>>()?;
+        let dumps =
+            self.paths.iter().map(|path| dumps_at(path, &self.options.interrupt)).collect::<Result<Vec<_>>>()?;
         self.dumps = copies::newest_of_each_server(dumps.into_iter().flatten().collect());
         Ok(())
     }
@@ -212,5 +214,13 @@ impl Sources {
         let mut audit = auditor.finish(sources);
         estimator.into_iter().for_each(|estimator| estimator.scale(&mut audit, self.scope()));
         Ok(audit)
+    }
+}
+
+/// The dumps at a path or an `s3://` location.
+fn dumps_at(path: &Path, interrupt: &Interrupt) -> Result<Vec<Dump>> {
+    match path.to_str().filter(|text| Location::is_meant(text)) {
+        Some(location) => bucket::dumps_at(location, interrupt),
+        None => folder::dumps_at(path),
     }
 }

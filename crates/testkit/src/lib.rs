@@ -35,7 +35,7 @@ pub use process::Process;
 pub use proxy::Proxy;
 pub use sentinel::Sentinel;
 pub use server::{Server, ServerBuilder};
-pub use services::Kvrocks;
+pub use services::{Kvrocks, ObjectStore};
 pub use shop::{Shop, Truth};
 pub use tls::{SelfSigned, Tls};
 pub use wait::wait_until;

@@ -50,10 +50,15 @@ enum Flow {
 impl Proxy {
     /// Starts a proxy in front of this server.
     pub fn to(server: &Server) -> Self {
+        Self::to_port(server.port())
+    }
+
+    /// A proxy for whatever listens on this loopback port.
+    pub fn to_port(upstream: u16) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free loopback port");
         let port = listener.local_addr().expect("the proxy's address").port();
         let shared = Arc::<Shared>::default();
-        let (upstream, for_acceptor) = (server.port(), shared.clone());
+        let for_acceptor = shared.clone();
         let acceptor = thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 if for_acceptor.lock().stopped {

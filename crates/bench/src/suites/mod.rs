@@ -4,6 +4,7 @@ mod change;
 mod codegen;
 mod dump;
 mod live;
+mod s3;
 mod watch;
 
 use std::ffi::OsString;
@@ -15,7 +16,7 @@ use crate::inputs::Inputs;
 use crate::measure::{self, Trial};
 use crate::table;
 
-pub const SUITES: &[Suite] = &[dump::SUITE, live::SUITE, change::SUITE, codegen::SUITE, watch::SUITE];
+pub const SUITES: &[Suite] = &[dump::SUITE, s3::SUITE, live::SUITE, change::SUITE, codegen::SUITE, watch::SUITE];
 
 pub struct Suite {
     pub name: &'static str,
