@@ -32,6 +32,13 @@ conda_install() {
   install_once "$1" micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 
+# pip_install DIR SPEC...: a virtual environment with these PyPI packages.
+pip_install() {
+  need python3 python python3-venv
+  install_once "$1" make_venv "$@"
+}
+make_venv() { python3 -m venv "$1" && "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"; }
+
 # install_server redis-7.4: puts that release in $cache/servers/redis-7.4/bin.
 install_server() { conda_install "$cache/servers/$1" "${1%-*}-server=${1#*-}"; }
 

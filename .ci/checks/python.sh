@@ -5,9 +5,8 @@ cd "$(dirname "$0")/../.."
 source scripts/lib.sh
 
 venv=$cache/tools/python-lint
-make_venv() { python3 -m venv "$venv" && "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"; }
-need python3 python python3-venv
-install_once "$venv" make_venv 'ruff==0.16.*' 'mypy==2.4.*'
+# The last two are there for their types.
+pip_install "$venv" 'ruff==0.16.*' 'mypy==2.4.*' 'duckdb==1.*' 'pyspark==4.*'
 
 project_files '*.py' | xargs -0 "$venv/bin/ruff" check --no-cache --line-length 120
 project_files '*.py' | xargs -0 "$venv/bin/ruff" format --no-cache --line-length 120 --diff

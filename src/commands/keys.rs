@@ -1,9 +1,12 @@
-use anyhow::{Result, anyhow};
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, anyhow, bail};
 use keyward_core::{Level, units};
 use keyward_view::key_list::Form;
+use keyward_view::parquet::Parquet;
 
 use super::options::Selection;
-use crate::output::OutputArgs;
+use crate::output::{Output, OutputArgs};
 use crate::source::SourceArgs;
 use crate::{Status, tell};
 
@@ -16,13 +19,14 @@ const BUFFER_BYTES: usize = 64 << 10;
 Examples:
   keyward keys dump.rdb --rule missing-ttl
   keyward keys redis://localhost --family article --where tenant=de --format jsonl
+  keyward keys dump.rdb -o keys.parquet
   keyward keys dump.rdb --match 'tmp:*' -0 | xargs -0 -n1 redis-cli type")]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
-    /// The form of the list
-    #[arg(short, long, default_value = "text", ignore_case = true)]
-    format: Format,
+    /// The form of the list [default: parquet if --output ends in .parquet, or else text]
+    #[arg(short, long, ignore_case = true)]
+    format: Option<Format>,
     /// The same as --format nul
     #[arg(short = '0', long, conflicts_with = "format")]
     null: bool,
@@ -40,29 +44,48 @@ enum Format {
     Jsonl,
     /// Raw names, each ended by a NUL, for xargs -0
     Nul,
+    /// A table for DuckDB, Spark or Athena, with the columns of jsonl, the source and the slot
+    Parquet,
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let form = match if args.null { Format::Nul } else { args.format } {
-        Format::Text => Form::Text,
-        Format::Jsonl => Form::JsonLines,
-        Format::Nul => Form::Nul,
+    let ending = args.output.output.as_deref().and_then(|path| path.extension());
+    let by_ending = if ending.is_some_and(|ending| ending.eq_ignore_ascii_case("parquet")) {
+        Format::Parquet
+    } else {
+        Format::Text
+    };
+    // Parquet is the one format that is not made of lines.
+    let form = match if args.null { Format::Nul } else { args.format.unwrap_or(by_ending) } {
+        Format::Text => Some(Form::Text),
+        Format::Jsonl => Some(Form::JsonLines),
+        Format::Nul => Some(Form::Nul),
+        Format::Parquet => None,
     };
     let sources = args.source.open()?;
     let criteria = args.selection.criteria()?;
 
     let mut output = args.output.open()?;
-    let mut lines = Vec::new();
-    let listing = sources.list(criteria, matches!(form, Form::JsonLines), |selected| {
-        form.write(&mut lines, &selected.key, selected.group).map_err(|_| {
-            anyhow!("a selected name holds a NUL byte, so it would read as two names; use --format jsonl")
-        })?;
+    if form.is_none() && matches!(output, Output::Standard) && io::stdout().is_terminal() {
+        bail!("Parquet is not text; add -o keys.parquet");
+    }
+    let (mut lines, mut table) = (Vec::new(), Parquet::default());
+    let listing = sources.list(criteria, matches!(form, None | Some(Form::JsonLines)), |selected| {
+        match form {
+            Some(form) => form.write(&mut lines, &selected.key, selected.group).map_err(|_| {
+                anyhow!("a selected name holds a NUL byte, so it would read as two names; use --format jsonl")
+            })?,
+            None => table.push(&mut lines, selected),
+        }
         if lines.len() >= BUFFER_BYTES {
             output.write(&lines)?;
             lines.clear();
         }
         Ok(())
     });
+    if form.is_none() && listing.is_ok() {
+        table.finish(&mut lines);
+    }
     // What was read before a failure is listed too.
     output.write(&lines)?;
     let listing = listing?;

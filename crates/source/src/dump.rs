@@ -142,6 +142,7 @@ impl Dump {
             jiff::Timestamp::now().as_millisecond()
         });
         sink.set_now(now_ms);
+        sink.source = self.name().into();
         let importing = reader.info().importing_slots.clone();
         let (mut names, mut imported) = (NameSample::default(), 0);
         let is_whole = reader.read_keys(|key| {

@@ -4,6 +4,7 @@
 //! number of cores. Some of the consumer's work can move: a reader does it whenever the consumer is behind.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 use std::thread;
 
@@ -28,6 +29,8 @@ impl<F: FnMut(&mut Batch) + Clone + Send> Prepare for F {}
 
 pub struct Sink<'p, T> {
     batch: KeyBuffer,
+    /// The name of the dump or address whose keys are being pushed.
+    pub source: Arc<str>,
     interrupt: Interrupt,
     prepare: Box<dyn FnMut(&mut Batch) + Send + 'p>,
     full: SyncSender<Message<T>>,
@@ -41,7 +44,14 @@ impl<'p, T> Sink<'p, T> {
         full: SyncSender<Message<T>>,
         emptied: Receiver<Batch>,
     ) -> Self {
-        Self { batch: KeyBuffer::default(), interrupt: interrupt.clone(), prepare: Box::new(prepare), full, emptied }
+        Self {
+            batch: KeyBuffer::default(),
+            source: Arc::default(),
+            interrupt: interrupt.clone(),
+            prepare: Box::new(prepare),
+            full,
+            emptied,
+        }
     }
 
     /// Says whether the consumer is still there.
@@ -67,6 +77,7 @@ impl<'p, T> Sink<'p, T> {
         // Memory that another core has read is slow to write a little at a time, so the keys are copied in one go.
         let mut next = self.emptied.try_recv().unwrap_or_default();
         next.take_keys_of(&mut self.batch);
+        next.source = self.source.clone();
         let is_sent = match self.full.try_send(Message::Keys(next)) {
             Err(TrySendError::Full(Message::Keys(mut batch))) => {
                 (self.prepare)(&mut batch);

@@ -120,6 +120,7 @@ impl Servers {
         let plan = Plan { wanted, probes: request.probes, pace: self.options.connect.pace(), nodes: jobs.len() };
         let labels: Vec<_> = jobs.iter().map(|job| (job.place, job.label.clone())).collect();
         let read = |job: Job<'_>, sink: &mut Sink<Reading>| {
+            sink.source = job.address.to_string().into();
             Ok(match job.opened {
                 Err(error) => Reading::failed(error),
                 Ok(opened) if self.options.snapshot => opened.snapshot(job.address.db, sink, &progress),

@@ -1,6 +1,7 @@
 //! Keys in bulk, with what has been worked out about them so far.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use keyward_core::{Key, KeyBuffer, ValueType};
 use keyward_schema::{Classifier, Verdict};
@@ -10,6 +11,8 @@ use super::grouped::GroupedKeys;
 /// The unit in which keys travel from a source to an audit or a selection. Read its keys as those of a [`KeyBuffer`].
 #[derive(Default)]
 pub struct Batch {
+    /// The dump or address that the keys are from.
+    pub source: Arc<str>,
     keys: KeyBuffer,
     verdicts: Vec<Verdict>,
     pub(crate) grouped: GroupedKeys,

@@ -36,6 +36,8 @@ pub struct Selected<'a> {
     pub key: Key<'a>,
     /// Its group in a report. `None` if the schema lacks it, unless an audit came first.
     pub group: Option<&'a str>,
+    /// The dump or address that it is from.
+    pub source: &'a str,
     /// What the schema says of it.
     pub verdict: Verdict,
     faults: Faults,
@@ -198,7 +200,13 @@ impl<'s> Selector<'s> {
                 }
             };
             if self.admits(&key, group, matched, faults) {
-                visit(Match::Selected(Selected { key, group: self.groups[group].name.as_deref(), verdict, faults }))?;
+                visit(Match::Selected(Selected {
+                    key,
+                    group: self.groups[group].name.as_deref(),
+                    source: &batch.source,
+                    verdict,
+                    faults,
+                }))?;
             } else if !self.criteria.values.is_empty() && self.is_near_miss(&key, group, verdict, matched) {
                 visit(Match::NearMiss(key))?;
             }

@@ -98,6 +98,7 @@ fn commands(bench: &Bench) -> Result<Trial> {
     let others =
         ["tree", "infer", "keys", "keys --rule missing-ttl", "keys --rule secret-in-name", "keys --where tenant=de"];
     entrants.extend(others.map(|line| with_schema(line, &[])));
+    entrants.push(with_schema("keys -f parquet", &[]));
     entrants.push(with_schema("explain", &["mall:none"]));
     Ok(Trial { input: size(&dumps)?, entrants })
 }
