@@ -5,6 +5,8 @@ impl Server {
     pub fn start_replica(&self) -> Server {
         let replica = self.settings.empty().config("replicaof", format!("127.0.0.1 {}", self.port())).start();
         replica.catch_up_with(self);
+        // The primary may not have reaped the child that sent the data yet, and would refuse a SAVE.
+        wait_until("the transfer is over", || self.info("rdb_bgsave_in_progress").as_deref() != Some("1"));
         replica
     }
 
