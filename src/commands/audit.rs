@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use keyward_audit::report::Finding;
+use keyward_audit::report::{Finding, Order};
 use keyward_audit::{By, Options, Report};
 use keyward_core::nearest;
 use keyward_schema::Scope;
+use keyward_source::{ServerOptions, SourceOptions, Sources};
 
 use super::options::{FailOn, Masking, completeness};
 use crate::Status;
@@ -29,9 +30,15 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
-    /// Break the totals down by `owner`, or by a parameter such as `tenant`
+    /// Break the totals down by `owner`, `db` or `shard`, or by a parameter such as `tenant`
     #[arg(long, value_name = "PARAM")]
     by: Option<String>,
+    /// Forecast how the keys would balance in a Cluster of this many shards
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=i64::from(By::MAX_SHARDS)))]
+    shards: Option<u16>,
+    /// What families and the rows of --by are sorted by [default: memory]
+    #[arg(long, value_name = "ORDER", ignore_case = true)]
+    sort: Option<Sort>,
     /// Show every family and finding, and the biggest keys
     #[arg(short, long)]
     all: bool,
@@ -47,7 +54,7 @@ pub struct Args {
     format: Option<Format>,
     #[command(flatten)]
     output: OutputArgs,
-    /// A saved JSON report: only new or grown findings fail the run, and growth is shown
+    /// A saved JSON report, or earlier dumps: only new or grown findings fail the run, and growth is shown
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     #[command(flatten)]
@@ -68,21 +75,49 @@ enum Format {
     Junit,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Sort {
+    Memory,
+    Keys,
+    /// The memory gained since the --baseline
+    Growth,
+}
+
 pub fn run(args: Args) -> Result<Status> {
     let webhook = args.notify.webhook()?;
-    let baseline = args.baseline.as_deref().map(open_report).transpose()?;
+    let is_dump = |path: &&Path| path.exists() && !is_saved_report(path) && (path.is_file() || path.is_dir());
+    let baseline_dump = args.baseline.as_deref().filter(is_dump);
+    let mut baseline = args.baseline.as_deref().filter(|_| baseline_dump.is_none()).map(open_report).transpose()?;
     let (mut report, output) = match &args.source.sources[..] {
         [path] if is_saved_report(Path::new(path)) => (saved(Path::new(path), &args)?, args.output.open()?),
         _ => {
             let sources = args.source.open()?;
-            let by = args.by.clone().map(|name| breakdown(sources.scope(), name)).transpose()?;
+            let by = match (args.shards, args.by.as_deref()) {
+                (Some(shards), None | Some("shard")) => Some(By::Forecast(shards)),
+                (Some(_), Some(_)) => bail!("--shards is a breakdown by shard, so it can't go with another --by"),
+                (None, by) => by.map(|name| breakdown(sources.scope(), name.into())).transpose()?,
+            };
             let output = args.output.open()?;
             let options =
                 Options { by, reveal: args.masking.reveal, no_presets: args.no_presets, ..Options::default() };
+            if let Some(path) = baseline_dump {
+                let env = sources.scope().env.map(|env| env.name.clone());
+                baseline = Some(audit_baseline(path, &args, env, options.clone())?);
+            }
             (sources.audit(options)?.report, output)
         }
     };
+    if baseline_dump.is_some() && baseline.is_none() {
+        bail!("a saved report can be compared only with another; audit the baseline with `-o FILE.json` first");
+    }
     baseline.iter().try_for_each(|baseline| report.compare_with(baseline)).context("can't use the baseline")?;
+    match args.sort {
+        Some(Sort::Memory) => report.sort(Order::Memory),
+        Some(Sort::Keys) => report.sort(Order::Keys),
+        Some(Sort::Growth) if report.baseline.is_none() => bail!("--sort growth needs a --baseline"),
+        Some(Sort::Growth) => report.sort(Order::Growth),
+        None => {}
+    }
 
     let fails = |finding: &Finding| finding.is_news() && args.fail_on.fails(finding.severity);
     match args.format.unwrap_or_else(|| format_of(args.output.output.as_deref())) {
@@ -123,12 +158,23 @@ fn open_report(path: &Path) -> Result<Report> {
     open().with_context(|| format!("can't read {}", path.display()))
 }
 
+/// Audits earlier dumps with the same schema, env and options as the sources.
+fn audit_baseline(path: &Path, args: &Args, env: Option<String>, options: Options) -> Result<Report> {
+    let audit = || {
+        let how = SourceOptions { env, servers: ServerOptions::default(), ..args.source.options() };
+        let dumps = Sources::open(&[path.into()], args.source.schema()?, how)?;
+        dumps.files().iter().for_each(output::protect);
+        anyhow::Ok(dumps.audit(options)?.report)
+    };
+    audit().context("can't use the baseline")
+}
+
 fn saved(path: &Path, args: &Args) -> Result<Report> {
     let mut report = open_report(path)?;
     let needs_keys =
         args.masking.reveal || args.no_presets || args.source.schema.schema.is_some() || args.source.env.is_some();
     let is_there = |by: &str| report.breakdown.as_ref().is_some_and(|breakdown| breakdown.by == by);
-    if needs_keys || args.by.as_deref().is_some_and(|by| by != "owner" && !is_there(by)) {
+    if needs_keys || args.shards.is_some() || args.by.as_deref().is_some_and(|by| by != "owner" && !is_there(by)) {
         bail!(
             "a saved report holds no keys, so it can't be judged, unmasked or broken down anew; audit the source again"
         );
@@ -140,14 +186,21 @@ fn saved(path: &Path, args: &Args) -> Result<Report> {
 }
 
 fn breakdown(scope: Scope<'_>, name: String) -> Result<By> {
-    if !scope.is_declared {
-        bail!("--by needs a schema; start one with `keyward infer SOURCE > keyward.toml`");
-    }
     let params = scope.schema.routes.iter().flat_map(|route| scope.schema.pattern_of(route).params());
     let params: BTreeSet<&str> = params.map(|param| &*param.name).collect();
     match &*name {
-        "owner" => Ok(By::Owner),
+        "owner" if scope.is_declared => Ok(By::Owner),
         param if params.contains(param) => Ok(By::Param(name)),
-        _ => bail!("no family has a parameter `{name}`: {}", nearest(&name, params.into_iter().chain(["owner"]))),
+        "db" => Ok(By::Db),
+        "shard" => Ok(By::Shard),
+        _ if !scope.is_declared => {
+            bail!(
+                "--by needs a schema, except for `db` and `shard`; start one with `keyward infer SOURCE > keyward.toml`"
+            )
+        }
+        _ => bail!(
+            "no family has a parameter `{name}`: {}",
+            nearest(&name, params.into_iter().chain(["owner", "db", "shard"]))
+        ),
     }
 }

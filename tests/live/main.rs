@@ -10,6 +10,7 @@ mod harm;
 mod kvrocks;
 mod memory;
 mod mock;
+mod shards;
 mod tls;
 mod topologies;
 

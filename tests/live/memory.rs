@@ -36,8 +36,10 @@ fn the_shop_with_a_stuck_client_leaves_under_a_twentieth_unexplained() {
         let report = run.complete();
         let (account, binary) = (account(&report), server.binary());
         let (used, parts) = (number(&account["used"]), &account["parts"]);
-        // An account that overshoots would hide its error in the keys' part.
-        let cut = number(&report["totals"]["memory"]) - number(&parts["keys"]);
+        // An account that overshoots would hide its error in the parts that it cuts.
+        let claimed =
+            number(&report["totals"]["memory"]) + number(&report["sources"][0]["nodes"][0]["overhead"]["clients"]);
+        let cut = claimed - number(&parts["keys"]) - number(&parts["clients"]);
         println!("{binary}: {} unexplained and {cut} cut, of {used}", parts["other"]);
         assert!(number(&parts["other"]) + cut < used / 20, "{binary}: {account}");
         assert!(number(&parts["clients"]) > 10 << 20 && account["max"] == 100 << 20, "{binary}: {account}");

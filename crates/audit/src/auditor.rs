@@ -1,5 +1,6 @@
 //! Counts batches of keys into tallies.
 
+use foldhash::HashMap;
 use keyward_core::Key;
 use keyward_infer::{FamilyFinder, Inference, Inferred};
 use keyward_names::Masker;
@@ -10,9 +11,11 @@ use crate::report::{NotChecked, Report, ServerMemory, Source, summary};
 use crate::rules::{self, Applied, Commands, Context, FindingKeys, RuleId, expiry_storm};
 use crate::stats::biggest::Biggest;
 use crate::stats::both_forms::BothForms;
-use crate::stats::breakdown::{By, ByParam};
+use crate::stats::breakdown::{self, By, ByParam};
 use crate::stats::group::Group;
-use crate::stats::tally::Tally;
+use crate::stats::shards::{Placement, shards};
+use crate::stats::sums::Sums;
+use crate::stats::tally::{Seen, Tally};
 
 /// For the expiry times of all families together. Past it, the quiet stretches are forgotten.
 const DEADLINE_BYTES: usize = 14 << 20;
@@ -56,6 +59,8 @@ pub struct Auditor<'s> {
     tallies: Vec<Tally>,
     undeclared: Inference<'s, Tally>,
     by_param: Option<ByParam<'s>>,
+    /// Empty unless it was asked for.
+    by_db: HashMap<u32, Sums>,
     biggest: Biggest,
     both_forms: BothForms,
     expired: u64,
@@ -77,6 +82,7 @@ impl<'s> Auditor<'s> {
                 Some(By::Param(param)) => Some(ByParam::new(scope.schema, param)),
                 _ => None,
             },
+            by_db: HashMap::default(),
             options,
             biggest: Biggest::default(),
             both_forms: BothForms::default(),
@@ -95,17 +101,18 @@ impl<'s> Auditor<'s> {
     pub fn add(&mut self, batch: &mut Batch) {
         self.classifier.classify(batch);
         self.add_across_families(batch);
-        let (now_ms, may_have_tags) = (batch.now_ms, batch.grouped.may_have_tags);
+        let placement = self.forecast().map_or(Placement::Read(batch.shard), Placement::Forecast);
+        let (seen, may_have_tags) = (Seen { now_ms: batch.now_ms, placement }, batch.grouped.may_have_tags);
         for (tally, checked) in batch.grouped.tallies() {
             let keys = checked.iter().map(|checked| (batch.key(checked.index as usize), checked.faults));
             match tally {
                 TallyId::Declared(group) => {
-                    self.tallies[group].add_all(keys, now_ms, may_have_tags, rules::SHOWING_BIGGEST)
+                    self.tallies[group].add_all(keys, seen, may_have_tags, rules::SHOWING_BIGGEST)
                 }
                 TallyId::Shape(shape) => {
-                    self.undeclared.tally(shape).add_all(keys, now_ms, may_have_tags, rules::SHOWING_BIGGEST)
+                    self.undeclared.tally(shape).add_all(keys, seen, may_have_tags, rules::SHOWING_BIGGEST)
                 }
-                TallyId::Waiting => keys.for_each(|(key, _)| self.undeclared.keep(&key, now_ms)),
+                TallyId::Waiting => keys.for_each(|(key, _)| self.undeclared.keep(&key, seen)),
                 TallyId::Expired => self.expired += checked.len() as u64,
             }
         }
@@ -117,10 +124,18 @@ impl<'s> Auditor<'s> {
         }
     }
 
+    /// How many shards the keys are to be spread over, if that is asked.
+    fn forecast(&self) -> Option<u16> {
+        if let Some(By::Forecast(shards)) = self.options.by { Some(shards.clamp(1, By::MAX_SHARDS)) } else { None }
+    }
+
     fn add_across_families(&mut self, batch: &Batch) {
         let keys = || batch.classified().filter(|(key, _)| !key.has_expired(batch.now_ms));
         self.biggest.add(batch);
         self.both_forms.add(batch);
+        if let Some(By::Db) = self.options.by {
+            keys().for_each(|(key, _)| self.by_db.entry(key.db).or_default().add(Sums::of(&key)));
+        }
         if let Some(by_param) = &mut self.by_param {
             keys().for_each(|(key, verdict)| by_param.add(&key, verdict));
         }
@@ -147,6 +162,7 @@ impl<'s> Auditor<'s> {
             let reason = "for the smallest bursts; there were too many different expiry times to keep";
             source.not_checked.push(NotChecked { rule: expiry_storm::RULE.name.into(), reason: reason.into() });
         }
+        let (shards, is_forecast) = (shards(&sources, self.forecast()), self.forecast().is_some());
         let Self { scope, options, .. } = self;
         let mut inferred =
             self.undeclared.finish(scope, count_undeclared(&self.classifier.checker), !options.no_presets);
@@ -164,6 +180,9 @@ impl<'s> Auditor<'s> {
             groups: &groups,
             sources: &sources,
             commands: &options.commands,
+            shards: &shards,
+            is_forecast,
+            reveal: options.reveal,
         };
         let mut masker = Masker::new(scope.schema, options.reveal);
         let Applied { findings, not_checked, keys: finding_keys, lacking } = rules::apply(&context);
@@ -173,6 +192,8 @@ impl<'s> Auditor<'s> {
         report.server_memory = ServerMemory::of(&report, &mut masker);
         report.breakdown = match options.by {
             Some(By::Owner) => Some(report.by_owner()),
+            Some(By::Db) => Some(breakdown::by_db(self.by_db)),
+            Some(By::Shard | By::Forecast(_)) => Some(breakdown::by_shard(&shards, &groups)),
             _ => self.by_param.map(|by_param| by_param.finish(options.reveal)),
         };
         Audit {
@@ -220,6 +241,6 @@ fn group(name: String, standing: Standing, pattern: Pattern, family: Option<&Fam
 }
 
 /// Checks and counts a key that waited for inference to give it a shape.
-fn count_undeclared(checker: &PolicyChecker<'_>) -> impl Fn(&mut Tally, &Key<'_>, i64) {
-    |tally, key, now_ms| tally.add(key, now_ms, checker.undeclared(key, now_ms, true), rules::SHOWING_BIGGEST)
+fn count_undeclared(checker: &PolicyChecker<'_>) -> impl Fn(&mut Tally, &Key<'_>, Seen) {
+    |tally, key, seen| tally.add(key, seen, checker.undeclared(key, seen.now_ms, true), rules::SHOWING_BIGGEST)
 }

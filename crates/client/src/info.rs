@@ -91,8 +91,13 @@ impl Info {
 
     /// Whether a Cluster node of this release keeps a table for each slot. `None` if the release is unknown.
     pub(crate) fn has_slot_tables(&self) -> Option<bool> {
+        Some(self.release()? >= (7, 4))
+    }
+
+    /// The first two numbers of the version.
+    pub fn release(&self) -> Option<(u32, u32)> {
         let mut numbers = self.product()?.1.split('.').map(str::parse::<u32>);
-        Some((numbers.next()?.ok()?, numbers.next()?.ok()?) >= (7, 4))
+        numbers.next()?.ok().zip(numbers.next()?.ok())
     }
 
     /// The ids of the process and of its data.

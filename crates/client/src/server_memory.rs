@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use keyward_core::{HeavyClient, Overhead};
+use keyward_core::{Health, HeavyClient, Overhead};
 
 use crate::{Command, Info, Node};
 
@@ -53,9 +53,7 @@ impl Info {
 
     /// What the server counts for its tables, though `MEMORY USAGE` counts it too, or it was never allocated.
     fn overstated_table_bytes(&self) -> Option<u64> {
-        let (is_valkey, version) = self.product()?;
-        let mut numbers = version.split('.').map(|number| number.parse::<u32>().unwrap_or(0));
-        let release = (numbers.next()?, numbers.next()?);
+        let (is_valkey, release) = (self.product()?.0, self.release()?);
         let bytes = self.databases().into_iter().map(|db| match is_valkey {
             true if release >= (8, 1) => db.keys.saturating_mul(OBJECT_BYTES),
             // The first key of each bucket needs no entry.
@@ -76,12 +74,12 @@ fn filled_buckets(keys: u64) -> u64 {
 }
 
 impl Node {
-    /// The connections that hold the most memory, if buffers take enough to matter. The error says why they are unknown.
-    pub fn heavy_clients(&mut self) -> Result<Vec<HeavyClient>, &'static str> {
+    /// Adds the connections that hold the most memory, if buffers take enough to matter. The error says why it can't.
+    pub fn add_heavy_clients(&mut self, health: &mut Health) -> Result<(), &'static str> {
         let figure = |field| self.info.number::<u64>(field).unwrap_or(0);
         let buffers = figure("mem_clients_normal").saturating_add(figure("mem_clients_slaves"));
         if buffers < NOTABLE_BUFFERS.max(figure("used_memory") / 100) {
-            return Ok(Vec::new());
+            return Ok(());
         }
         // On a full server the reply evicts keys, which is worth it only if the buffers evict far more.
         let cost = figure("connected_clients").saturating_mul(LINE_BYTES).saturating_add(HISTOGRAM_BYTES);
@@ -92,10 +90,17 @@ impl Node {
         let list = list.map_err(|_| "CLIENT LIST is not allowed")?;
         let node = self.endpoint.to_string();
         let lines = list.text().unwrap_or_default().lines();
-        let mut clients: Vec<_> = lines.filter_map(|line| heavy_client(&node, line)).collect();
+        let mut clients: Vec<_> = lines.clone().filter_map(|line| heavy_client(&node, line)).collect();
         clients.sort_by_key(|client| Reverse(client.memory));
         clients.truncate(NAMED_CLIENTS);
-        Ok(clients)
+        health.heavy_clients = clients;
+        // INFO's figure for clients may be a second old.
+        if let Some(overhead) = &mut health.overhead {
+            let normal = lines.filter(|line| client_field(line, "flags").is_some_and(|flags| !flags.contains('S')));
+            let memory = normal.map(|line| client_field(line, "tot-mem")?.parse::<u64>().ok());
+            overhead.clients = memory.reduce(|sum, more| sum?.checked_add(more?)).flatten().unwrap_or(overhead.clients);
+        }
+        Ok(())
     }
 }
 

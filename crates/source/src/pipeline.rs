@@ -31,6 +31,8 @@ pub struct Sink<'p, T> {
     batch: KeyBuffer,
     /// The name of the dump or address whose keys are being pushed.
     pub source: Arc<str>,
+    /// The index of the source that is being read.
+    index: usize,
     interrupt: Interrupt,
     prepare: Box<dyn FnMut(&mut Batch) + Send + 'p>,
     full: SyncSender<Message<T>>,
@@ -47,6 +49,7 @@ impl<'p, T> Sink<'p, T> {
         Self {
             batch: KeyBuffer::default(),
             source: Arc::default(),
+            index: 0,
             interrupt: interrupt.clone(),
             prepare: Box::new(prepare),
             full,
@@ -78,6 +81,7 @@ impl<'p, T> Sink<'p, T> {
         let mut next = self.emptied.try_recv().unwrap_or_default();
         next.take_keys_of(&mut self.batch);
         next.source = self.source.clone();
+        next.shard = self.index as u32;
         let is_sent = match self.full.try_send(Message::Keys(next)) {
             Err(TrySendError::Full(Message::Keys(mut batch))) => {
                 (self.prepare)(&mut batch);
@@ -105,6 +109,7 @@ pub fn run<S: Sync, T: Send>(
             let (mut sink, read) = (Sink::new(interrupt, prepare.clone(), full, emptied), &read);
             scope.spawn(move || {
                 for (index, source) in sources.iter().enumerate().skip(lane).step_by(LANES) {
+                    sink.index = index;
                     let result = read(source, &mut sink);
                     if !sink.end(index, result) {
                         break;
@@ -145,6 +150,7 @@ pub fn run_at_once<S: Send, T: Send>(
             // Batches come too slowly to be worth handing back.
             let (mut sink, read) = (Sink::new(interrupt, prepare.clone(), full.clone(), mpsc::channel().1), &read);
             scope.spawn(move || {
+                sink.index = index;
                 let result = read(source, &mut sink);
                 sink.end(index, result);
             });

@@ -51,9 +51,8 @@ impl Reading {
                 .unwrap_or_default(),
             ..Source::default()
         };
-        match node.heavy_clients() {
-            Ok(clients) => source.nodes[0].heavy_clients = clients,
-            Err(cause) => source.notes.push(format!("the clients with large buffers can't be named: {cause}")),
+        if let Err(cause) = node.add_heavy_clients(&mut source.nodes[0]) {
+            source.notes.push(format!("the clients with large buffers can't be named: {cause}"));
         }
         Self { source, ..Self::default() }
     }
@@ -194,6 +193,8 @@ pub fn merge(address: &Address, shards: Vec<(String, Reading)>) -> Result<Source
     let failures = failures.iter().map(|(label, cause)| format!("{label}{cause}"));
     let failures: Vec<_> = is_interrupted.then(|| Error::Interrupted.to_string()).into_iter().chain(failures).collect();
     let undecided: u64 = shards.iter().map(|(_, shard)| shard.undecided).sum();
+    let node_of = |shard: &Reading| shard.source.nodes.first().map(|node| node.node.clone()).unwrap_or_default();
+    let nodes = shards.iter().filter(|_| shards.len() > 1).map(|(_, shard)| node_of(shard)).collect();
 
     let opened = shards.into_iter().map(|(_, shard)| shard.source).filter(|source| !source.nodes.is_empty());
     let merged = opened.reduce(|mut all, shard| {
@@ -206,6 +207,7 @@ pub fn merge(address: &Address, shards: Vec<(String, Reading)>) -> Result<Source
         all
     });
     let mut source = merged.unwrap_or_default();
+    source.shards = nodes;
     source.notes.dedup();
     if undecided > 0 {
         let keys = units::counted(undecided, "borderline key");

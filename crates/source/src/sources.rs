@@ -176,6 +176,11 @@ impl Sources {
             sources = self.read_dumps(prepare.clone(), &mut consume)?;
         }
         if !self.servers.is_empty() {
+            let dumps = sources.len() as u32;
+            let consume = |batch: &mut Batch| {
+                batch.shard += dumps;
+                consume(batch)
+            };
             sources.extend(self.servers.read(self.scope(), request, self.options.shows_progress, prepare, consume)?);
         }
         Ok(sources)

@@ -57,9 +57,12 @@ pub fn report(report: &Report) -> String {
     if let Some(breakdown) = &report.breakdown {
         text += &section(
             &format!("By {}", prose(&breakdown.by)),
-            ["Value", "Keys:", "Memory:", "No TTL:"],
+            ["Value", "Keys:", "Memory:", "No TTL:", "Key growth:", "Growth:"],
             &breakdown.rows,
-            |row| [code(&row.value), units::count(row.keys), phrases::memory(row.memory), units::count(row.no_ttl)],
+            |row| {
+                let (memory, [key_growth, growth]) = (phrases::memory(row.memory), phrases::row_growth(row));
+                [code(&row.value), units::count(row.keys), memory, units::count(row.no_ttl), key_growth, growth]
+            },
         );
     }
     let families: Vec<_> = report.families.iter().filter(|family| family.keys > 0).collect();

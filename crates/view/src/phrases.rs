@@ -1,7 +1,7 @@
 //! The sentences that every form of a report shares. They are plain text, for each form to escape.
 
 use keyward_audit::Report;
-use keyward_audit::report::{Family, Finding, Interval, Trend};
+use keyward_audit::report::{BreakdownRow, Family, Finding, Interval, Trend};
 use keyward_core::{Level, units};
 
 pub fn memory(bytes: Option<u64>) -> String {
@@ -25,6 +25,12 @@ pub fn share(report: &Report, keys: u64, memory: Option<u64>) -> String {
 
 pub fn signed(amount: i64, show: fn(u64) -> String) -> String {
     format!("{}{}", if amount < 0 { '-' } else { '+' }, show(amount.unsigned_abs()))
+}
+
+/// A row's growth in keys and in memory. What is unknown is empty.
+pub fn row_growth(row: &BreakdownRow) -> [String; 2] {
+    let memory = row.growth.and_then(|growth| Some(signed(growth.memory?, units::size)));
+    [row.growth.map(|growth| signed(growth.keys, units::count)), memory].map(Option::unwrap_or_default)
 }
 
 fn range(interval: Interval, show: fn(u64) -> String) -> String {

@@ -54,9 +54,14 @@ pub fn report(report: &Report) -> Vec<u8> {
     };
     let rows = match &report.breakdown {
         Some(breakdown) => {
-            let titles = [&*breakdown.by, "keys", "memory", "no_ttl", "basis"].map(text).to_vec();
+            let columns = if report.baseline.is_some() { 7 } else { 5 };
+            let titles = [&*breakdown.by, "keys", "memory", "no_ttl", "basis", "keys_growth", "memory_growth"];
+            let titles = titles.map(text)[..columns].to_vec();
             let rows = (breakdown.rows.iter()).map(|row| {
-                vec![text(&row.value), row.keys.to_string(), number(row.memory), row.no_ttl.to_string(), basis.into()]
+                let growth = [row.growth.map(|growth| growth.keys), row.growth.and_then(|growth| growth.memory)];
+                let cells =
+                    [text(&row.value), row.keys.to_string(), number(row.memory), row.no_ttl.to_string(), basis.into()];
+                cells.into_iter().chain(growth.map(number)).take(columns).collect()
             });
             [titles].into_iter().chain(rows).collect()
         }

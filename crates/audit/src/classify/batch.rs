@@ -13,6 +13,8 @@ use super::grouped::GroupedKeys;
 pub struct Batch {
     /// The dump or address that the keys are from.
     pub source: Arc<str>,
+    /// The dump or shard that the keys were read from. They are numbered through all sources, in the order of the report.
+    pub shard: u32,
     keys: KeyBuffer,
     verdicts: Vec<Verdict>,
     pub(crate) grouped: GroupedKeys,

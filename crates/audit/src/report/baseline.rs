@@ -130,6 +130,7 @@ impl Report {
         growth.sort_by_key(|growth| std::cmp::Reverse((growth.memory, growth.keys)));
         self.findings.iter_mut().zip(trends).for_each(|(finding, trend)| finding.trend = Some(trend));
         self.findings.sort_by_key(|finding| !finding.is_news());
+        self.breakdown.iter_mut().filter(|_| self.complete).for_each(|breakdown| breakdown.compare_with(old));
         self.baseline = Some(Baseline { now_ms: old.now_ms, totals: old.totals.clone(), growth, mended });
         Ok(())
     }

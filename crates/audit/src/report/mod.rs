@@ -2,6 +2,7 @@
 //! but none may change its meaning without a new `FORMAT` and a migration.
 
 mod baseline;
+mod growth;
 mod server_memory;
 pub(crate) mod summary;
 
@@ -13,6 +14,7 @@ use keyward_schema::Standing;
 use serde::{Deserialize, Serialize};
 
 pub use baseline::{Baseline, Growth, IncompleteBaseline, OpenError, Trend};
+pub use growth::Order;
 pub use server_memory::{MemoryParts, ServerMemory};
 
 /// The version of the JSON form.
@@ -43,7 +45,7 @@ pub struct Report {
     /// What the servers' `used_memory` is made of, if every source tells it.
     #[serde(default)]
     pub server_memory: Option<ServerMemory>,
-    /// The most memory first.
+    /// The most memory first, unless the report has been sorted otherwise.
     pub families: Vec<Family>,
     /// The gravest first; but with a baseline, those that it knew come last.
     pub findings: Vec<Finding>,
@@ -90,6 +92,9 @@ pub struct Source {
     /// The rules that it lacked data for.
     #[serde(skip)]
     pub not_checked: Vec<NotChecked>,
+    /// The node of each shard, if it has several. One that could not be opened has an empty name.
+    #[serde(skip)]
+    pub shards: Vec<String>,
     /// How its server lays keys out in memory, for estimating savings.
     #[serde(skip)]
     pub model: MemoryModel,
@@ -327,4 +332,16 @@ pub struct BreakdownRow {
     pub memory: Option<u64>,
     /// How many of them have no TTL.
     pub no_ttl: u64,
+    /// Against a baseline that has the same breakdown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub growth: Option<RowGrowth>,
+}
+
+/// What a row of a breakdown has gained since the baseline. A loss is negative.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RowGrowth {
+    /// In keys.
+    pub keys: i64,
+    /// In bytes.
+    pub memory: Option<i64>,
 }

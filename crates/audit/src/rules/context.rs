@@ -6,6 +6,7 @@ use keyward_schema::{Naming, Schema, Scope, Verdict};
 
 use crate::report::{Sample, Source};
 use crate::stats::group::Group;
+use crate::stats::shards::Shard;
 
 /// The words that make a suggested command reach the same keys with the same schema.
 #[derive(Clone, Default)]
@@ -47,6 +48,12 @@ pub struct Context<'a> {
     pub groups: &'a [Group<'a>],
     pub sources: &'a [Source],
     pub commands: &'a Commands,
+    /// The shards that the tallies tell apart.
+    pub shards: &'a [Shard],
+    /// Whether those shards are only planned.
+    pub is_forecast: bool,
+    /// Whether a message may show what is otherwise masked.
+    pub reveal: bool,
 }
 
 impl<'a> Context<'a> {

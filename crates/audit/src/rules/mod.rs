@@ -57,6 +57,7 @@ registry![
     nonzero_db,
     cross_slot,
     hot_slot,
+    shard_imbalance,
     bad_characters,
     no_namespace,
     mixed_case,

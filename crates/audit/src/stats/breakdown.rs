@@ -1,4 +1,4 @@
-//! `--by`: totals for each owner, or for each value of a parameter.
+//! `--by`: totals for each owner, database or shard, or for each value of a parameter.
 
 use std::ops::Range;
 
@@ -7,46 +7,53 @@ use keyward_core::{Key, name_text};
 use keyward_names::{MASK, Masker, secrets};
 use keyward_schema::{Schema, Verdict};
 
+use super::group::Group;
+use super::shards::Shard;
+use super::sums::Sums;
 use crate::Report;
-use crate::report::{Breakdown, BreakdownRow};
+use crate::report::Breakdown;
 
 /// Values met after these limits are reached count as others.
 const MAX_VALUES: usize = 100_000;
 const MAX_VALUE_BYTES: usize = 16 << 20;
 const MAX_ROWS: usize = 1000;
 
-/// What the totals of a report are broken down by.
+/// What the totals are broken down by.
 #[derive(Clone, Debug)]
 pub enum By {
-    /// The owner of each family.
+    /// The owner of each key's family.
     Owner,
-    /// The value of the parameter with this name.
+    /// The number of each key's database.
+    Db,
+    /// The node or dump that each key was read from.
+    Shard,
+    /// The shard that each key would be on, in a new Cluster of so many.
+    Forecast(u16),
+    /// The value of this parameter.
     Param(String),
 }
 
-#[derive(Clone, Copy)]
-struct Sums {
-    keys: u64,
-    memory: Option<u64>,
-    no_ttl: u64,
+impl By {
+    /// The most shards that a forecast may have.
+    pub const MAX_SHARDS: u16 = 1000;
 }
 
-impl Default for Sums {
-    fn default() -> Self {
-        Self { keys: 0, memory: Some(0), no_ttl: 0 }
-    }
+/// A row for each database that has keys.
+pub fn by_db(databases: HashMap<u32, Sums>) -> Breakdown {
+    let rows = largest_first(databases).into_iter().map(|(db, sums)| sums.row(db.to_string())).collect();
+    Breakdown { by: "db".into(), rows, exact: true }
 }
 
-impl Sums {
-    fn add(&mut self, other: Self) {
-        self.keys += other.keys;
-        self.memory = self.memory.zip(other.memory).map(|(ours, theirs)| ours + theirs);
-        self.no_ttl += other.no_ttl;
-    }
-
-    fn row(self, value: String) -> BreakdownRow {
-        BreakdownRow { value, keys: self.keys, memory: self.memory, no_ttl: self.no_ttl }
-    }
+/// A row for each shard, even an empty one.
+pub fn by_shard(shards: &[Shard], groups: &[Group<'_>]) -> Breakdown {
+    let total = |shard: &Shard| {
+        let mut total = Sums::default();
+        groups.iter().filter_map(|group| group.tally.by_shard.get(&shard.number)).for_each(|&sums| total.add(sums));
+        total
+    };
+    let totals = shards.iter().map(|shard| ((shard.number, &shard.name), total(shard))).collect();
+    let rows = largest_first(totals).into_iter().map(|((_, name), sums)| sums.row(name.clone())).collect();
+    Breakdown { by: "shard".into(), rows, exact: true }
 }
 
 impl Report {
@@ -95,7 +102,7 @@ impl<'s> ByParam<'s> {
     }
 
     pub fn add(&mut self, key: &Key<'_>, verdict: Verdict) {
-        let one = Sums { keys: 1, memory: key.memory, no_ttl: u64::from(key.expire_at_ms.is_none()) };
+        let one = Sums::of(key);
         let Verdict::Claimed { route, prefix_len } = verdict else { return self.without.add(one) };
         let (route, name) = (&self.schema.routes[route as usize], &key.name[usize::from(prefix_len)..]);
         let Some(value) = self.schema.value_of(route, &self.param, name, &mut self.ranges) else {

@@ -6,6 +6,8 @@ pub mod breakdown;
 pub mod deadlines;
 pub mod examples;
 pub mod group;
+pub mod shards;
 pub mod slots;
+pub mod sums;
 pub mod tally;
 pub mod time_left;

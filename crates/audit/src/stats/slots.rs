@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use keyward_core::{Key, tagged_slot};
 
 use crate::stats::examples::Examples;
+use crate::stats::shards::Placement;
 
 /// Some keys, and the memory that they take.
 #[derive(Clone, Copy, Default)]
@@ -34,24 +35,31 @@ pub struct TaggedSlots {
     loads: HashMap<u16, Load>,
     /// Kept only while a slot is crowded.
     examples: HashMap<u16, Examples>,
+    /// The shard of each slot that has examples.
+    shards: HashMap<u16, u32>,
     total: Load,
 }
 
 impl TaggedSlots {
     #[inline]
-    pub fn add(&mut self, key: &Key<'_>) {
+    pub fn add(&mut self, key: &Key<'_>, placement: Placement) {
         let Some(slot) = tagged_slot(key.name) else { return };
         let own = Load { keys: 1, memory: key.memory.unwrap_or(0) };
         let load = self.loads.entry(slot).or_default();
         *load += own;
         self.total += own;
         if load.crowds(self.total) {
-            self.examples.entry(slot).or_default().offer(key.name, 0);
+            let new = || {
+                self.shards.insert(slot, placement.shard_of(key.name));
+                Examples::default()
+            };
+            self.examples.entry(slot).or_insert_with(new).offer(key.name, 0);
         }
     }
 
     pub fn merge(&mut self, other: Self) {
         self.total += other.total;
+        self.shards.extend(&other.shards);
         other.loads().for_each(|(slot, load)| *self.loads.entry(slot).or_default() += load);
         other.examples.iter().for_each(|(&slot, examples)| self.examples.entry(slot).or_default().merge(examples));
     }
@@ -59,6 +67,14 @@ impl TaggedSlots {
     /// Each slot that has keys, in no particular order.
     pub fn loads(&self) -> impl Iterator<Item = (u16, Load)> {
         self.loads.iter().map(|(&slot, &load)| (slot, load))
+    }
+
+    /// The load of each crowded slot of a shard, with one of its names. The most memory comes first.
+    pub fn crowds_on(&self, shard: u32) -> Vec<(Load, &[u8])> {
+        let crowds = self.shards.iter().filter(|&(_, &on)| on == shard).filter_map(|(&slot, _)| self.crowd_in(slot));
+        let mut crowds: Vec<_> = crowds.filter_map(|(load, names)| Some((load, *names.first()?))).collect();
+        crowds.sort_by_key(|&(load, name)| (!load.memory, name));
+        crowds
     }
 
     /// The family's keys in a slot and some of their names, unless they are there only by chance.

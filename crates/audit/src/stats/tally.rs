@@ -1,13 +1,25 @@
 //! What is remembered of a family's keys: counters and bounded samples, never the keys.
 
+use std::collections::BTreeMap;
+
 use keyward_core::{Key, ValueType};
 use keyward_infer::{Observed, Tallied};
 
 use super::deadlines::Deadlines;
 use super::examples::Examples;
+use super::shards::Placement;
 use super::slots::TaggedSlots;
+use super::sums::Sums;
 use super::time_left::TimeLeft;
 use crate::rules::{Faults, RuleId, RuleSet};
+
+/// When and where a key was seen.
+#[derive(Clone, Copy)]
+pub struct Seen {
+    /// In Unix milliseconds.
+    pub now_ms: i64,
+    pub placement: Placement,
+}
 
 #[derive(Clone, Default)]
 pub struct Tally {
@@ -28,6 +40,8 @@ pub struct Tally {
     pub time_left: TimeLeft,
     pub deadlines: Deadlines,
     pub slots: TaggedSlots,
+    /// Its keys on each shard that has any.
+    pub by_shard: BTreeMap<u32, Sums>,
     /// The keys that break each rule.
     faults: Vec<(RuleId, Hits)>,
 }
@@ -80,9 +94,14 @@ fn entry<K: PartialEq, V: Default>(list: &mut Vec<(K, V)>, wanted: K) -> &mut V 
 
 impl Tally {
     /// `showing_biggest` has the rules whose examples are the keys with the most memory.
-    pub fn add(&mut self, key: &Key<'_>, now_ms: i64, faults: Faults, showing_biggest: RuleSet) {
-        self.count(key, now_ms, faults, showing_biggest);
-        self.slots.add(key);
+    pub fn add(&mut self, key: &Key<'_>, seen: Seen, faults: Faults, showing_biggest: RuleSet) {
+        self.count(key, seen.now_ms, faults, showing_biggest);
+        self.slots.add(key, seen.placement);
+        self.place(key, seen.placement);
+    }
+
+    fn place(&mut self, key: &Key<'_>, placement: Placement) {
+        self.by_shard.entry(placement.shard_of(key.name)).or_default().add(Sums::of(key));
     }
 
     #[inline(always)]
@@ -113,14 +132,22 @@ impl Tally {
     pub fn add_all<'k>(
         &mut self,
         keys: impl Iterator<Item = (Key<'k>, Faults)> + Clone,
-        now_ms: i64,
+        Seen { now_ms, placement }: Seen,
         may_have_tags: bool,
         showing_biggest: RuleSet,
     ) {
         if may_have_tags {
-            keys.clone().for_each(|(key, _)| self.slots.add(&key));
+            keys.clone().for_each(|(key, _)| self.slots.add(&key, placement));
         }
-        keys.for_each(|(key, faults)| self.count(&key, now_ms, faults, showing_biggest));
+        let totals = |tally: &Self| [tally.all.keys, tally.all.with_memory, tally.all.known_memory, tally.no_ttl];
+        let before = totals(self);
+        keys.clone().for_each(|(key, faults)| self.count(&key, now_ms, faults, showing_biggest));
+        let Placement::Read(shard) = placement else { return keys.for_each(|(key, _)| self.place(&key, placement)) };
+        // The keys are all of one shard, so what the totals gained is its gain, at no cost for each key.
+        let after = totals(self);
+        let [keys, with_memory, memory, no_ttl] = std::array::from_fn(|index| after[index] - before[index]);
+        let gain = Sums { keys, memory: (with_memory == keys).then_some(memory), no_ttl };
+        self.by_shard.entry(shard).or_default().add(gain);
     }
 
     pub fn keys(&self) -> u64 {
@@ -140,8 +167,7 @@ impl Tally {
 }
 
 impl Tallied for Tally {
-    /// When the key was seen, in Unix milliseconds.
-    type Detail = i64;
+    type Detail = Seen;
 
     fn merge(&mut self, other: Self) {
         self.all.merge(&other.all);
@@ -156,6 +182,7 @@ impl Tallied for Tally {
         self.time_left.merge(&other.time_left);
         self.deadlines.merge(other.deadlines);
         self.slots.merge(other.slots);
+        other.by_shard.into_iter().for_each(|(shard, sums)| self.by_shard.entry(shard).or_default().add(sums));
         other.faults.iter().for_each(|(rule, hits)| entry(&mut self.faults, *rule).merge(hits));
     }
 

@@ -112,16 +112,20 @@ fn more(page: &mut Page, noun: &str, rest: Vec<(u64, Option<u64>)>) {
 
 fn breakdown_table(page: &mut Page, report: &Report, breakdown: &Breakdown, limit: usize) {
     page.line(0, &styled(BOLD, &format!("By {}", breakdown.by)));
-    let numbers = ["KEYS", "MEMORY", "SHARE", "NO TTL"].map(Column::number);
+    let numbers = ["KEYS", "MEMORY", "SHARE", "NO TTL", "KEY GROWTH", "GROWTH"].map(Column::number);
     let mut table = Table::new([&[Column::text("")], &numbers[..]].concat());
     let (shown, rest) = breakdown.rows.split_at(limit.min(breakdown.rows.len()));
     for row in shown {
         let figures =
             [units::count(row.keys), memory(row.memory), share(report, row.keys, row.memory), units::count(row.no_ttl)];
+        let figures = figures.into_iter().chain(phrases::row_growth(row));
         table.row([(row.value.clone(), BOLD)].into_iter().chain(figures.map(|figure| (figure, PLAIN))));
     }
     page.table(&table);
     more(page, "more row", rest.iter().map(|row| (row.keys, row.memory)).collect());
+    if report.complete && report.baseline.is_some() && breakdown.rows.iter().all(|row| row.growth.is_none()) {
+        page.line(0, &styled(DIM, "The baseline has no such rows to compare with. Save it with the same --by."));
+    }
     if !breakdown.exact {
         page.line(0, &styled(DIM, "There are too many values to track them all, so (others) may hide a large one."));
     }
