@@ -115,3 +115,18 @@ start_shop() {
   say "SEED=$seed"
   python3 ../shared/workload/shop.py 200000 --seed "$seed" --truth "$dir/truth.json" | redis-cli -s "$dir/socket" --pipe
 }
+
+# cross_cargo COMMAND ARGUMENTS...: cargo for another platform, with its output in target/cross. It compiles the
+# standard library too, so it needs no `rustup target add`.
+cross_cargo() {
+  local library version
+  library=$(rustc --print sysroot)/lib/rustlib/src/rust/library
+  if [[ ! -d $library ]]; then
+    have micromamba || die "run \`rustup component add rust-src\`, then this again"
+    read -r _ version _ < <(rustc --version)
+    conda_install "$cache/tools/rust-src" "rust-src=$version"
+    library=$cache/tools/rust-src/lib/rustlib/src/rust/library
+  fi
+  __CARGO_TESTS_ONLY_SRC_ROOT=$library RUSTC_BOOTSTRAP=1 cargo "$@" --package keyward --target-dir target/cross \
+    -Zbuild-std=std,panic_abort --config 'profile.dev.panic="abort"'
+}

@@ -1,5 +1,5 @@
 //! Ctrl-C. It asks the work to stop and report what it has. Work that is stuck, or a second Ctrl-C, ends the process.
-//! SIGTERM is taken the same way.
+//! SIGTERM, or Ctrl-Break on Windows, is taken the same way.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,8 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use keyward_core::{Interrupt, Level};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use signal_hook::consts::SIGINT;
 
 use crate::{Status, tell};
 
@@ -30,9 +29,9 @@ pub fn flag() -> &'static Interrupt {
 }
 
 pub fn listen() -> std::io::Result<()> {
-    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let mut wait_for_signal = catch_signals()?;
     thread::spawn(move || {
-        signals.forever().next();
+        wait_for_signal();
         flag().raise();
         thread::spawn(|| {
             thread::sleep(GRACE);
@@ -45,9 +44,40 @@ pub fn listen() -> std::io::Result<()> {
             }
             give_up();
         });
-        signals.forever().next();
+        wait_for_signal();
         give_up();
     });
+    Ok(())
+}
+
+/// Installs the handlers, and returns a function that blocks until the next signal.
+#[cfg(unix)]
+fn catch_signals() -> std::io::Result<impl FnMut() + Send> {
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, signal_hook::consts::SIGTERM])?;
+    Ok(move || _ = signals.forever().next())
+}
+
+/// Installs the handlers, and returns a function that blocks until the next signal.
+#[cfg(windows)]
+fn catch_signals() -> std::io::Result<impl FnMut() + Send> {
+    let has_come = std::sync::Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, signal_hook::consts::SIGBREAK] {
+        signal_hook::flag::register(signal, has_come.clone())?;
+    }
+    Ok(move || {
+        while !has_come.swap(false, Ordering::Relaxed) {
+            thread::sleep(keyward_core::INTERRUPT_POLL);
+        }
+    })
+}
+
+/// Has Ctrl-Z stop the work instead of suspending the process. Windows has no such key.
+pub fn stop_on_suspend() -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        let mut suspensions = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTSTP])?;
+        thread::spawn(move || suspensions.forever().for_each(|_| flag().raise()));
+    }
     Ok(())
 }
 

@@ -137,8 +137,9 @@ impl Output {
 
     /// Keeps the ANSI styles of `text` only for a terminal.
     pub fn finish_with_text(self, text: &str) -> Result<()> {
-        let is_styled = matches!(self, Self::Standard)
-            && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        // Making the stream also turns on a Windows console's support for styles.
+        let is_styled =
+            matches!(self, Self::Standard) && anstream::stdout().current_choice() == anstream::ColorChoice::AlwaysAnsi;
         let plain = || anstream::adapter::strip_str(text).to_string();
         self.finish_with(if is_styled { text.to_owned() } else { plain() }.as_bytes())
     }

@@ -1,5 +1,4 @@
 use std::io::{self, IsTerminal};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -7,8 +6,6 @@ use keyward_client::Topology;
 use keyward_core::{Address, Level, units};
 use keyward_source::SchemaChoice;
 use keyward_traffic::{MAX_DURATION, Options};
-use signal_hook::consts::SIGTSTP;
-use signal_hook::iterator::Signals;
 
 use super::options::{FailOn, Layout, Masking, TextOrJson};
 use crate::output::OutputArgs;
@@ -79,8 +76,7 @@ pub fn run(args: Args) -> Result<Status> {
     let topology = Topology::discover(&dialer, &address).with_context(|| address.to_string())?;
 
     // A suspended process reads nothing, so Ctrl-Z ends the watch instead.
-    let mut suspensions = Signals::new([SIGTSTP])?;
-    thread::spawn(move || suspensions.forever().for_each(|_| interrupt::flag().raise()));
+    interrupt::stop_on_suspend()?;
     if io::stderr().is_terminal() {
         tell(Level::Note, &format!("watching {address} for {}; Ctrl-C ends it early", units::exact_duration(duration)));
     }

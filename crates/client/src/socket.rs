@@ -1,8 +1,10 @@
 //! A socket on which no wait outlasts the timeout or an interrupt.
 
+#[cfg(windows)]
+mod windows;
+
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -58,8 +60,11 @@ impl Socket {
 
 fn open(endpoint: &Endpoint, timeout: Duration) -> io::Result<Box<dyn Stream>> {
     match endpoint {
+        #[cfg(windows)]
+        Endpoint::Unix(_) => Err(io::Error::other("unix:// is not available on Windows; give a host and port")),
+        #[cfg(unix)]
         Endpoint::Unix(path) => {
-            let stream = UnixStream::connect(path)?;
+            let stream = std::os::unix::net::UnixStream::connect(path)?;
             stream.set_read_timeout(Some(INTERRUPT_POLL))?;
             stream.set_write_timeout(Some(INTERRUPT_POLL))?;
             Ok(Box::new(stream))
@@ -72,8 +77,13 @@ fn open(endpoint: &Endpoint, timeout: Duration) -> io::Result<Box<dyn Stream>> {
             }
             let stream = outcome?;
             stream.set_nodelay(true)?;
-            stream.set_read_timeout(Some(INTERRUPT_POLL))?;
-            stream.set_write_timeout(Some(INTERRUPT_POLL))?;
+            #[cfg(windows)]
+            let stream = windows::Polled::new(stream)?;
+            #[cfg(unix)]
+            {
+                stream.set_read_timeout(Some(INTERRUPT_POLL))?;
+                stream.set_write_timeout(Some(INTERRUPT_POLL))?;
+            }
             Ok(Box::new(stream))
         }
     }

@@ -180,4 +180,13 @@ fn includes_share_kinds_and_may_form_a_circle() {
 
     fs::write(folder.path().join("teams/c.toml"), b"# \xb9\xba\xce\xef").unwrap();
     assert!(load(&root, &[]).errors().next().unwrap().message.contains("line 1 is not UTF-8"));
+    fs::write(folder.path().join("teams/c.toml"), b"\xff\xfe#\0").unwrap();
+    assert!(load(&root, &[]).errors().next().unwrap().message.contains("it is UTF-16"));
+}
+
+#[test]
+fn line_endings_do_not_change_a_multi_line_string() {
+    let text = "[keys.a]\npattern = 'a:{id}'\ndescription = \'\'\'\nOne.\nTwo.\'\'\'\n";
+    let description = |text: &str| schema(text).families[0].description.clone();
+    assert_eq!(description(&text.replace('\n', "\r\n")), description(text));
 }

@@ -276,7 +276,7 @@ pub struct Finding {
     pub examples: Vec<String>,
     /// The edit that mends it, in words.
     pub remedy: String,
-    /// What to run next, quoted for a POSIX shell.
+    /// What to run next, quoted for a POSIX shell, or for PowerShell if the audit ran on Windows.
     pub command: Option<String>,
     /// Against a baseline.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -4,6 +4,7 @@ use keyward_core::{Health, ValueType};
 use keyward_infer::FamilyFinder;
 use keyward_schema::{Naming, Schema, Scope, Verdict};
 
+use super::shell;
 use crate::report::{Sample, Source};
 use crate::stats::group::Group;
 use crate::stats::shards::Shard;
@@ -38,7 +39,7 @@ impl Commands {
     ) -> String {
         let options = self.options.iter().map(String::as_str);
         let words = ["keyward", command].into_iter().chain(target).chain(options).chain(arguments.iter().copied());
-        shlex::Quoter::new().allow_nul(true).join(words).expect("quoting fails only on NUL")
+        shell::join(words)
     }
 }
 

@@ -4,6 +4,7 @@ mod apply;
 mod context;
 mod rule;
 mod set;
+mod shell;
 mod subset;
 
 pub use apply::check_schema;

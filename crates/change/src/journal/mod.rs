@@ -2,12 +2,12 @@
 
 mod frame;
 mod index;
+mod private_file;
 #[cfg(test)]
 mod tests;
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufReader, ErrorKind, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::io::{self, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use keyward_audit::Criteria;
@@ -18,6 +18,8 @@ use crate::{Error, Job, Record, Result, ServerIdentity};
 pub(crate) use frame::crc;
 use frame::{Frames, HEAD};
 pub use index::{Chunk, Header, Index, MAGIC, Outcome, Request};
+
+const IN_USE: &str = "another keyward is using the journal";
 
 impl Request {
     pub(crate) fn new(job: &Job, criteria: &Criteria, env: Option<&str>, db: Option<u32>) -> Self {
@@ -93,17 +95,20 @@ impl Journal {
     fn create(path: &Path, header: Header) -> io::Result<Self> {
         let folder = folder_of(path);
         // The full error would name the draft, which the user has never heard of.
-        let draft = tempfile::Builder::new().prefix(".keyward").tempfile_in(folder).map_err(|error| error.kind())?;
+        let draft = tempfile::Builder::new()
+            .prefix(".keyward")
+            .make_in(folder, private_file::create)
+            .map_err(|error| error.kind())?;
         let mut frame = vec![0; HEAD];
         serde_json::to_writer(&mut frame, &header)?;
         let start = [&index::MAGIC[..], &index::VERSION.to_le_bytes()].concat();
         frame::seal(start.len() as u64, index::HEADER, &mut frame)?;
         let bytes = [start, frame].concat();
         draft.as_file().lock()?;
-        draft.as_file().write_all_at(&bytes, 0)?;
+        draft.as_file().write_all(&bytes)?;
         draft.as_file().sync_all()?;
         let file = draft.persist_noclobber(path)?;
-        File::open(folder)?.sync_all()?;
+        private_file::sync_name(&file, folder)?;
         let index = Index::new(header, bytes.len() as u64);
         Ok(Self {
             index,
@@ -122,9 +127,12 @@ impl Journal {
             return refuse("the journal must be a plain file");
         }
         let writable = File::options().read(true).write(true).open(path);
-        let file = writable.or_else(|_| File::open(path)).map_err(Error::Journal)?;
+        let file = match writable.or_else(|_| File::open(path)) {
+            Err(error) if private_file::is_in_use(&error) => return refuse(IN_USE),
+            opened => opened.map_err(Error::Journal)?,
+        };
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) => return refuse("another keyward is using the journal"),
+            Err(TryLockError::WouldBlock) => return refuse(IN_USE),
             locked => locked.map_err(|error| Error::Journal(error.into()))?,
         }
         let index = Index::read(BufReader::new(&file))?;
@@ -230,7 +238,8 @@ impl Journal {
         if std::mem::replace(&mut self.is_torn, true) {
             self.file.set_len(offset).map_err(Error::Journal)?;
         }
-        self.file.write_all_at(&self.buffer, offset).map_err(Error::Journal)?;
+        self.file.seek(SeekFrom::Start(offset)).map_err(Error::Journal)?;
+        self.file.write_all(&self.buffer).map_err(Error::Journal)?;
         self.is_torn = false;
         self.index.end += self.buffer.len() as u64;
         Ok(offset)

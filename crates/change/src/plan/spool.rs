@@ -1,9 +1,8 @@
-//! Records on disk, in a file that has no name and so can't be left behind.
+//! Records on disk, in a file that no other process can open and that goes when it is closed.
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::ErrorKind;
-use std::os::unix::fs::FileExt;
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use crate::{Error, Record, Result};
@@ -34,7 +33,8 @@ impl Spool {
         let queue = &mut self.queues[shard];
         record.write(&mut queue.tail);
         if queue.tail.len() >= BLOCK {
-            self.file.write_all_at(&queue.tail, self.end).map_err(Error::Spool)?;
+            self.file.seek(SeekFrom::Start(self.end)).map_err(Error::Spool)?;
+            self.file.write_all(&queue.tail).map_err(Error::Spool)?;
             queue.blocks.push_back((self.end, queue.tail.len()));
             self.end += queue.tail.len() as u64;
             queue.tail.clear();
@@ -49,7 +49,8 @@ impl Spool {
             None => std::mem::take(&mut queue.tail),
             Some((offset, length)) => {
                 let mut bytes = vec![0; length];
-                self.file.read_exact_at(&mut bytes, offset).map_err(Error::Spool)?;
+                self.file.seek(SeekFrom::Start(offset)).map_err(Error::Spool)?;
+                self.file.read_exact(&mut bytes).map_err(Error::Spool)?;
                 bytes
             }
         };

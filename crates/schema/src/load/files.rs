@@ -28,6 +28,9 @@ impl Loader {
         let text = match File::open(path).and_then(|file| file.take(room as u64 + 1).read_to_end(&mut bytes)) {
             Err(error) => Err(error.to_string()),
             Ok(size) if size > room => Err("the schema is larger than the limit of 8 MiB".into()),
+            Ok(_) if bytes.starts_with(b"\xff\xfe") => {
+                Err("it is UTF-16, as Windows PowerShell's `>` writes; save it as UTF-8, or use `infer -o FILE`".into())
+            }
             Ok(_) => str::from_utf8(&bytes).map_err(|error| {
                 let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
                 format!("line {line} is not UTF-8; save the file with the UTF-8 encoding")
@@ -61,7 +64,8 @@ impl Loader {
 
     /// `None` after a syntax error, since what follows one can't be trusted.
     pub(super) fn parse(&mut self, path: String, text: &str) -> Option<Node> {
-        let text = text.trim_start_matches('\u{feff}');
+        // Git may have changed the line endings, and multi-line strings would keep them.
+        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let file = self.schema.files.len();
         self.schema.files.push(SourceFile::new(path, without_passwords(text)));
         let (table, errors) = DeTable::parse_recoverable(text);

@@ -41,11 +41,12 @@ impl Page {
         self.blank();
     }
 
-    /// Wraps only between arguments, with a backslash, so that the command can still be pasted.
+    /// Wraps only between arguments, with a backslash, so that the command can still be pasted. On Windows it
+    /// stays on one line, since each shell there continues a line in its own way.
     pub fn command(&mut self, indent: usize, command: &str) {
         let mut line = format!("{:indent$}$", "");
         for (index, argument) in arguments(command).enumerate() {
-            if index > 0 && line.width() + argument.width() + 3 > self.width {
+            if !cfg!(windows) && index > 0 && line.width() + argument.width() + 3 > self.width {
                 self.text += &styled(COMMAND, &(line + " \\"));
                 self.blank();
                 line = " ".repeat(indent + 3);
