@@ -5,6 +5,7 @@ mod interrupt;
 mod notify;
 mod output;
 mod schema;
+mod schema_update;
 mod source;
 
 use std::io::{self, Write};

@@ -91,6 +91,13 @@ fn open_file(path: &Path) -> io::Result<Output> {
 }
 
 impl Output {
+    /// Replaces a file that is also an input, for a command that was asked to edit it.
+    pub fn in_place(path: &Path) -> Result<Self> {
+        let input = path.canonicalize().ok();
+        INPUTS.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| Some(other) != input.as_ref());
+        open_file(path).with_context(|| format!("can't write {}", path.display()))
+    }
+
     /// The columns to fit text into, if there is such a thing.
     pub fn width(&self) -> Option<usize> {
         let given = || std::env::var("COLUMNS").ok()?.parse().ok();
@@ -121,6 +128,7 @@ impl Output {
                 upload().with_context(|| format!("can't write {location}"))
             }
             Self::Replacement(file, path) => refuse_input(&path)
+                .and_then(|()| file.as_file().sync_all())
                 .and_then(|()| file.persist(&path).map(drop).map_err(Into::into))
                 .with_context(|| format!("can't write {}", path.display())),
         }

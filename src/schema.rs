@@ -38,9 +38,21 @@ impl SchemaArgs {
     }
 }
 
+/// The name and summary of each rule that `[rules]` may set.
+pub fn rule_summaries() -> Vec<(&'static str, &'static str)> {
+    let of_lint =
+        [(keyward_codegen::HAND_WRITTEN_KEY, "A key is spelled out in code instead of coming from a builder")];
+    rules::ALL.iter().map(|rule| (rule.name, rule.summary)).chain(of_lint).collect()
+}
+
+/// The names that `[rules]` may set.
+pub fn rule_names() -> Vec<&'static str> {
+    rule_summaries().into_iter().map(|(name, _)| name).collect()
+}
+
 /// Mistakes and all.
 pub fn load(path: &Path) -> Result<Loaded> {
-    let loaded = keyward_schema::load(path, &[rules::names(), vec![keyward_codegen::HAND_WRITTEN_KEY]].concat());
+    let loaded = keyward_schema::load(path, &rule_names());
     if loaded.schema.files.is_empty() {
         bail!("{}", loaded.diagnostics[0].message);
     }

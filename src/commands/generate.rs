@@ -15,7 +15,7 @@ use crate::output::OutputArgs;
 use crate::schema::{self, SchemaArgs};
 use crate::{Status, tell};
 
-/// Make key builders, ACL users, a key catalogue or alert rules from the schema
+/// Make key builders, ACL users, a key catalogue or alert rules from the schema, or a JSON Schema for editing it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -23,7 +23,8 @@ Examples:
   keyward generate java -o src/main/java/com/shop/ShopKeys.java --check
   keyward generate typescript --owner catalog --client-prefix mall: -o src/keys.ts
   keyward generate acl --env prod --where tenant=de
-  keyward generate docs -o KEYS.md")]
+  keyward generate docs -o KEYS.md
+  keyward generate json-schema -o keyward.schema.json")]
 pub struct Args {
     /// What to make
     #[arg(ignore_case = true)]
@@ -61,12 +62,17 @@ enum Target {
     Acl,
     Docs,
     Alerts,
+    JsonSchema,
 }
 
 impl clap::ValueEnum for Target {
     fn value_variants<'a>() -> &'a [Self] {
         static ALL: LazyLock<Vec<Target>> = LazyLock::new(|| {
-            Language::ALL.into_iter().map(Target::Builders).chain([Target::Acl, Target::Docs, Target::Alerts]).collect()
+            Language::ALL
+                .into_iter()
+                .map(Target::Builders)
+                .chain([Target::Acl, Target::Docs, Target::Alerts, Target::JsonSchema])
+                .collect()
         });
         &ALL
     }
@@ -77,6 +83,9 @@ impl clap::ValueEnum for Target {
             Self::Acl => PossibleValue::new("acl").help("A user for each owner, and users for auditing and repairing"),
             Self::Docs => PossibleValue::new("docs").help("The families by owner, in Markdown"),
             Self::Alerts => PossibleValue::new("alerts").help("Prometheus rules for the metrics of `serve`"),
+            Self::JsonSchema => {
+                PossibleValue::new("json-schema").help("For editors, to complete and check keyward.toml")
+            }
         })
     }
 }
@@ -103,7 +112,14 @@ pub fn run(args: Args) -> Result<Status> {
         language.is_some() || args.target == Target::Docs || args.owner.is_none(),
         "--owner is for builders and docs"
     );
-    let schema = schema::load_valid(&args.schema.required_path()?)?;
+    let schema = match args.target {
+        // It describes the format, so it can be made while the schema is missing or has mistakes.
+        Target::JsonSchema => {
+            args.schema.path().into_iter().for_each(crate::output::protect);
+            Schema::default()
+        }
+        _ => schema::load_valid(&args.schema.required_path()?)?,
+    };
     if let Some(owner) = args.owner.as_deref() {
         let owners: BTreeSet<_> = schema.families.iter().filter_map(|family| family.owner.as_deref()).collect();
         ensure!(owners.contains(owner), "no family has the owner `{owner}`: {}", nearest(owner, owners));
@@ -113,6 +129,10 @@ pub fn run(args: Args) -> Result<Status> {
         Target::Acl => args.acl(&schema)?,
         Target::Docs => catalogue::generate(&schema, args.owner.as_deref()),
         Target::Alerts => Generated { text: keyward_serve::alerts(&schema), ..Generated::default() },
+        Target::JsonSchema => {
+            let text = format!("{:#}\n", keyward_schema::json_schema(&schema::rule_summaries()));
+            Generated { text, ..Generated::default() }
+        }
     };
     generated.remarks.iter().for_each(|(level, message)| tell(*level, message));
     if args.check {

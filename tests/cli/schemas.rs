@@ -54,3 +54,56 @@ fn the_tree_adds_up_at_any_depth() {
     assert_eq!((&folders[0]["name"], &folders[0]["children"][0]), (&"mall".into(), &serde_json::Value::Null));
     assert!(keyward(["tree", MALL_DUMP]).stdout.contains("user:{id:int}"));
 }
+
+#[test]
+fn update_adds_to_the_file_once_and_keeps_what_is_there() {
+    let own = "# Ours\r\n[keys.cart]   # 购物车\r\npattern = 'mall:cart:{uid:int}'\r\n";
+    let folder = folder_with(&[("keyward.toml", own), ("below/empty", "")]);
+    let path = folder.path().join("keyward.toml");
+    let update = |source| keyward_in(folder.path().join("below"), ["infer", source, "--update"]);
+    update("empty").assert_failed_with("empty");
+    assert_eq!(fs::read_to_string(&path).unwrap(), own);
+
+    let summary = update(MALL_DUMP).ok();
+    assert!(summary.starts_with("Added ") && summary.contains("  keys.mall_captcha_login\n"), "{summary}");
+    let updated = fs::read_to_string(&path).unwrap();
+    assert!(updated.contains(own) && !updated.contains("not-a-real"), "{updated}");
+    keyward_in(&folder, ["check"]).ok();
+    assert_eq!(count_of(&keyward_in(&folder, ["audit", MALL_DUMP, "-f", "json"]).json(), "unknown-key"), 0);
+
+    let modified = || fs::metadata(&path).unwrap().modified().unwrap();
+    let before = modified();
+    assert!(update(MALL_DUMP).ok().starts_with("Nothing was added"));
+    assert_eq!((modified(), fs::read_dir(&folder).unwrap().count()), (before, 2));
+}
+
+#[test]
+fn update_leaves_out_what_would_fail_check_and_says_so() {
+    let folder = folder_with(&[("keyward.toml", "naming.namespaces = ['mall']\nrules.no-namespace = 'error'\n")]);
+    let update = keyward_in(&folder, ["infer", MALL_DUMP, "--update"]).expect(1);
+    assert!(update.stdout.contains("keys.mall_") && update.stderr.contains("(no-namespace)"), "{}", update.stderr);
+    keyward_in(&folder, ["check"]).ok();
+}
+
+#[test]
+fn update_needs_a_valid_schema_that_may_be_written() {
+    let folder = folder_with(&[("broken.toml", "[keys.a]\n"), ("locked.toml", "")]);
+    let update = |more: &[&str]| keyward_in(&folder, [&["infer", MALL_DUMP, "--update"], more].concat());
+    update(&[]).assert_failed_with("no keyward.toml");
+    update(&["-s", "broken.toml"]).assert_failed_with("has no pattern");
+    let locked = folder.path().join("locked.toml");
+    let mut permissions = fs::metadata(&locked).unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(&locked, permissions).unwrap();
+    update(&["-s", "locked.toml"]).assert_failed_with("read-only");
+    assert_eq!(fs::read_to_string(folder.path().join("broken.toml")).unwrap(), "[keys.a]\n");
+}
+
+#[test]
+fn the_json_schema_needs_no_schema_and_has_every_rule() {
+    let folder = folder_with(&[("keyward.toml", "[broken")]);
+    let json = keyward_in(&folder, ["generate", "json-schema"]).expect(0).json();
+    let rules = &json["properties"]["rules"]["properties"];
+    assert!(keyward_audit::rules::ALL.iter().all(|rule| rules[rule.name]["description"] == rule.summary));
+    keyward_in(&folder, ["generate", "json-schema", "-o", "keyward.toml"]).assert_failed_with("an input");
+}

@@ -13,6 +13,9 @@ pub fn nearest<'c>(word: &str, choices: impl IntoIterator<Item = &'c str>) -> St
     };
     match choices.iter().filter_map(|&choice| Some((distance(choice)?, choice))).min() {
         Some((_, choice)) => format!("did you mean `{choice}`?"),
+        None if word.contains(|c| ('！'..='～').contains(&c)) => {
+            "it has full-width characters; use plain ones".into()
+        }
         None if choices.is_empty() => "there are none".into(),
         None if choices.len() > SHOWN => format!("the choices are {}, …", choices[..SHOWN].join(", ")),
         None => format!("the choices are {}", choices.join(", ")),

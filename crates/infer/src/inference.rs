@@ -265,6 +265,9 @@ impl<'s, T: Tallied> Inference<'s, T> {
             count(&mut tallies[family], &key, detail);
         }
         let observed: Vec<_> = tallies.iter().map(T::observed).collect();
+        if declared.is_none() {
+            schema.naming.case = crate::house_style(&schema, observed.iter().map(|tally| tally.keys));
+        }
         let text = Draft { families: &families, presets: &presets, separator, declared }.text(&schema, &observed);
         Inferred { text, schema, tallies, finder }
     }

@@ -8,6 +8,7 @@
 
 mod families;
 mod finder;
+mod house_style;
 mod inference;
 mod kinds;
 mod lex;
@@ -27,6 +28,7 @@ mod values;
 mod vocabulary;
 
 pub use finder::{FamilyFinder, ShapeFinder};
+pub use house_style::house_style;
 pub use inference::{Inference, Inferred};
 pub use library_clues::LibraryClues;
 pub use schema_text::reason_to_expect_ttl;

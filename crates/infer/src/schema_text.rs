@@ -6,7 +6,7 @@ use std::path::Path;
 
 use keyward_core::{ValueType, units};
 use keyward_names::words;
-use keyward_schema::{DateSpelling, KindDef, Pattern, Schema, load_text};
+use keyward_schema::{Case, DateSpelling, KindDef, Pattern, Schema, load_text};
 
 use super::families::Family;
 use super::presets::Recognised;
@@ -48,7 +48,7 @@ impl Draft<'_> {
     /// is past one of a schema's limits.
     pub fn load(&self) -> Option<Schema> {
         let families: Vec<_> = self.families.iter().collect();
-        let mut text = self.preamble(&families, |_| true, true);
+        let mut text = self.preamble(&families, |_| true, Some(Case::default()));
         families.iter().for_each(|family| text += &format!("\n{}{}", heading(family), judgements(family, None)));
         let loaded = load_text(Path::new(""), &text, &[]);
         let is_valid = loaded.errors().next().is_none();
@@ -76,7 +76,8 @@ impl Draft<'_> {
             _ = writeln!(text, "# Preset {preset} claims {}.", units::counted(keys, "key"))
         });
         let families: Vec<_> = rows.iter().map(|((family, _), _)| *family).collect();
-        text += &self.preamble(&families, |preset| by_preset.contains_key(preset), self.declared.is_none());
+        let case = self.declared.is_none().then_some(schema.naming.case);
+        text += &self.preamble(&families, |preset| by_preset.contains_key(preset), case);
         let declared = self.declared.iter().flat_map(|schema| &schema.families);
         let spellings = Spellings::new(declared.chain(rows.iter().map(|((_, loaded), _)| *loaded)));
         // Keys that were tallied on the way may go to a narrower family once the schema is adopted.
@@ -102,15 +103,22 @@ impl Draft<'_> {
         text
     }
 
-    fn preamble(&self, families: &[&Family], is_used: impl Fn(&str) -> bool, is_root: bool) -> String {
+    /// What comes before the families. An addition to a schema has no `[naming]`, and so no `case`.
+    fn preamble(&self, families: &[&Family], is_used: impl Fn(&str) -> bool, case: Option<Case>) -> String {
         let mut text = String::from("version = 1\n");
         let uses: Vec<_> =
             self.presets.uses.iter().filter(|(preset, _)| is_used(preset)).map(|(_, item)| &**item).collect();
         if !uses.is_empty() {
             _ = writeln!(text, "use = [\n  {},\n]", uses.join(",\n  "));
         }
-        if is_root && self.separator != b':' {
-            _ = writeln!(text, "\n[naming]\nseparator = {}", quoted(&char::from(self.separator).to_string()));
+        if let Some(case) = case.filter(|&case| case != Case::default() || self.separator != b':') {
+            text += "\n[naming]\n";
+            if self.separator != b':' {
+                _ = writeln!(text, "separator = {}", quoted(&char::from(self.separator).to_string()));
+            }
+            if case != Case::default() {
+                _ = writeln!(text, "case = {}", quoted(case.name()));
+            }
         }
         let kinds =
             families.iter().flat_map(|family| family.pattern.params()).filter_map(|param| match param.kind.def() {

@@ -5,9 +5,11 @@
 
 mod automaton;
 mod buckets;
+mod case;
 mod classifier;
 mod compare;
 mod diagnostic;
+mod extend;
 mod groups;
 mod kind;
 mod load;
@@ -21,12 +23,14 @@ mod scope;
 
 pub use automaton::Automaton;
 pub use buckets::Buckets;
+pub use case::Case;
 pub use classifier::{Classifier, Verdict, without_prefix};
 pub use compare::compare;
 pub use diagnostic::{Diagnostic, SourceFile, Span};
+pub use extend::{Checks, Extended, extend};
 pub use groups::{DeclaredGroup, Standing, route_name};
 pub use kind::{BuiltIn, DateSpelling, Kind, KindDef, Kinds};
-pub use load::{FILE_NAME, Loaded, find, load, load_text};
+pub use load::{FILE_NAME, Loaded, find, json_schema, load, load_text};
 pub use matcher::Matcher;
 pub use model::{Env, Family, Form, Grants, Limits, Naming, OldName, Role, Route, Schema, TtlPolicy};
 pub use overlap::{PatternIndex, first_matches};

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use keyward_core::{Address, Level, units};
 
 use crate::preset::PresetUse;
-use crate::{BuiltIn, Kinds, Matcher, Param, Pattern, PatternIndex, SourceFile, Span};
+use crate::{BuiltIn, Case, Kinds, Matcher, Param, Pattern, PatternIndex, SourceFile, Span};
 
 /// A loaded `keyward.toml`: the families of a keyspace, with their policies and envs.
 #[derive(Clone, Debug)]
@@ -142,11 +142,13 @@ pub struct Naming {
     pub namespaces: Vec<String>,
     /// The longest name in bytes that `long-name` accepts.
     pub max_length: u64,
+    /// The house style, which `mixed-case` holds names to.
+    pub case: Case,
 }
 
 impl Default for Naming {
     fn default() -> Self {
-        Self { separator: b':', namespaces: Vec::new(), max_length: 128 }
+        Self { separator: b':', namespaces: Vec::new(), max_length: 128, case: Case::Lower }
     }
 }
 

@@ -190,3 +190,17 @@ fn line_endings_do_not_change_a_multi_line_string() {
     let description = |text: &str| schema(text).families[0].description.clone();
     assert_eq!(description(&text.replace('\n', "\r\n")), description(text));
 }
+
+#[test]
+fn what_pasting_and_input_methods_leave_behind_is_named() {
+    for (text, cause) in [
+        ("```toml\nversion = 1\n```", "code fence"),
+        ("【keys.a】", "full-width"),
+        ("keys.a = { pattern = 'a', type = 'ｈａｓｈ' }", "full-width"),
+        ("keys.a = { pattern = 'a', role = 'ｌｏｃｋ' }", "full-width"),
+    ] {
+        let loaded = keyward_schema::load_text("keyward.toml".as_ref(), text, &[]);
+        let help = loaded.errors().next().and_then(|error| error.help.clone());
+        assert!(help.as_ref().is_some_and(|help| help.contains(cause)), "{text}: {help:?}");
+    }
+}

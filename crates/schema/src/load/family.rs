@@ -31,7 +31,7 @@ pub const FIELDS: [&str; 14] = [
 ];
 
 /// What people write, and what TYPE answers for it.
-const TYPES: [(&str, &str); 20] = [
+pub const TYPES: [(&str, &str); 20] = [
     ("string", "string"),
     ("list", "list"),
     ("set", "set"),

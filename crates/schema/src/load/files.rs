@@ -11,7 +11,8 @@ use toml::de::{DeTable, DeValue};
 use super::{Loader, Node};
 use crate::{SourceFile, Span};
 
-const MAX_BYTES: usize = 8 << 20;
+/// The most that all of a schema's files may hold together.
+pub const MAX_BYTES: usize = 8 << 20;
 const MAX_FILES: usize = 2000;
 const MAX_INCLUDE_DEPTH: usize = 16;
 
@@ -77,15 +78,7 @@ impl Loader {
             if !lines_with_errors.contains(&line) {
                 lines_with_errors.push(line);
                 let diagnostic = self.error(&span, format!("invalid TOML: {}", error.message()));
-                if text
-                    .lines()
-                    .nth(line - 1)
-                    .is_some_and(|line| line.contains(['“', '”', '‘', '’', '，', '＝', '\u{a0}', '\u{3000}']))
-                {
-                    diagnostic.help(
-                        "the line has typographic quotes, or full-width or non-breaking characters; use plain ones",
-                    );
-                }
+                diagnostic.help = text.lines().nth(line - 1).and_then(pasting_mistake).map(String::from);
             }
         }
         errors.is_empty().then(|| Node::new(Spanned::new(0..0, DeValue::Table(table.into_inner())), file))
@@ -117,6 +110,15 @@ impl Loader {
             self.warning(span, format!("no file matches `{glob}`"));
         }
     }
+}
+
+/// What is wrong with a line that is not TOML, if it shows signs of a web page or of an input method.
+fn pasting_mistake(line: &str) -> Option<&'static str> {
+    if line.trim_start().starts_with("```") {
+        return Some("the line is a Markdown code fence; delete it");
+    }
+    line.contains(['“', '”', '‘', '’', '，', '＝', '［', '］', '【', '】', '＃', '\u{a0}', '\u{3000}'])
+        .then_some("the line has typographic quotes, or full-width or non-breaking characters; use plain ones")
 }
 
 fn char_start(text: &str, at: usize) -> usize {

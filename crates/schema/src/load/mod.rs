@@ -3,6 +3,7 @@
 mod envs;
 mod family;
 mod files;
+mod json_schema;
 mod node;
 mod owners;
 mod routes;
@@ -15,7 +16,10 @@ use std::path::{Path, PathBuf};
 use keyward_core::Level;
 
 use crate::{Diagnostic, Schema, Span};
+pub(crate) use files::MAX_BYTES;
+pub use json_schema::json_schema;
 use node::Node;
+pub(crate) use node::is_spelling_of;
 
 /// The name of the schema file that commands look for.
 pub const FILE_NAME: &str = "keyward.toml";
@@ -54,6 +58,8 @@ pub fn load(path: &Path, rule_names: &[&str]) -> Loaded {
 /// Reads `text` as if it were the file at `path`.
 pub fn load_text(path: &Path, text: &str, rule_names: &[&str]) -> Loaded {
     let mut loader = Loader::default();
+    // An include may match the file itself.
+    loader.visited.extend(path.canonicalize());
     loader.read_text(path, text, 0);
     loader.resolve(rule_names)
 }

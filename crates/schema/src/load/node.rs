@@ -72,6 +72,12 @@ pub fn is_spelling_of(written: &str, word: &str) -> bool {
     written.trim().bytes().map(fold).eq(word.bytes().map(fold))
 }
 
+#[cfg(test)]
+thread_local! {
+    /// What each table of a root file is called and the fields that it may have, for the tests of the JSON Schema.
+    pub static TABLES_READ: std::cell::RefCell<Vec<(String, std::collections::BTreeSet<String>)>> = Default::default();
+}
+
 /// The known fields of a table.
 pub struct Fields<'n>(Vec<(&'n str, &'n Field)>);
 
@@ -91,6 +97,11 @@ impl Loader {
     }
 
     pub(super) fn fields<'n>(&mut self, node: &'n Node, what: &str, known: &[&'n str]) -> Fields<'n> {
+        #[cfg(test)]
+        if node.span.file == 0 {
+            TABLES_READ
+                .with_borrow_mut(|tables| tables.push((what.into(), known.iter().map(|&it| it.into()).collect())));
+        }
         let mut fields = Fields(Vec::new());
         for entry in self.entries(node, what) {
             match known.iter().find(|field| is_spelling_of(&entry.name, field)) {

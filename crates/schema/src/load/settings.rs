@@ -5,7 +5,7 @@ use keyward_core::{Level, nearest, units};
 use super::node::{Field, Fields, Value, is_spelling_of};
 use super::{Loader, Node};
 use crate::kind::TOO_COMPLEX;
-use crate::{BuiltIn, Kind, KindDef, Kinds, Limits};
+use crate::{BuiltIn, Case, Kind, KindDef, Kinds, Limits};
 
 const MAX_KINDS: usize = 2000;
 const MAX_KIND_STATES: usize = 100_000;
@@ -18,7 +18,7 @@ fn parse_count(text: &str) -> Result<u64, String> {
 
 impl Loader {
     pub(super) fn read_naming(&mut self, node: &Node) {
-        let fields = self.fields(node, "[naming]", &["separator", "namespaces", "max_length"]);
+        let fields = self.fields(node, "[naming]", &["separator", "namespaces", "max_length", "case"]);
         let separator = |text: &str| match text.as_bytes() {
             &[byte] if byte.is_ascii_punctuation() && !b"{}".contains(&byte) => Ok(byte),
             _ => Err("the separator must be one ASCII punctuation mark, such as `:`, `.` or `/`"),
@@ -36,6 +36,9 @@ impl Loader {
         if let Some(max_length) = fields.get("max_length").and_then(|node| self.limit(node, units::parse_size)) {
             self.schema.naming.max_length = max_length;
         }
+        let cases = Case::ALL.map(|case| (case.name(), case));
+        self.schema.naming.case =
+            fields.get("case").and_then(|node| self.choice(node, "case", &cases)).unwrap_or_default();
     }
 
     pub(super) fn read_limits(&mut self, fields: &Fields<'_>, defaults: Limits) -> Limits {
