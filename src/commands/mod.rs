@@ -1,5 +1,6 @@
 //! The commands, a file each.
 
+mod advise;
 mod audit;
 mod change;
 mod check;
@@ -22,6 +23,7 @@ use crate::Status;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Audit(audit::Args),
+    Advise(advise::Args),
     Infer(infer::Args),
     Keys(keys::Args),
     Tree(tree::Args),
@@ -42,6 +44,7 @@ impl Command {
     pub fn run(self) -> Result<Status> {
         match self {
             Self::Audit(args) => audit::run(args),
+            Self::Advise(args) => advise::run(args),
             Self::Infer(args) => infer::run(args),
             Self::Keys(args) => keys::run(args),
             Self::Tree(args) => tree::run(args),

@@ -1,4 +1,4 @@
-//! The result of `keyward advise`, as plain data. It holds no value and no key name.
+//! The result of `keyward advise`, as plain data. It holds no value, and key names in it are masked.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -44,7 +44,8 @@ pub struct Advice {
     pub owner: Option<String>,
     /// The fall in `used_memory`, in bytes, if this change alone is made.
     pub saves: u64,
-    /// Whether it is part of [`AdviceReport::saves_together`]. It is not if it is an alternative to a better change.
+    /// Whether it is part of [`AdviceReport::saves_together`]. It is not if a better change rules it out or already
+    /// frees the same bytes, or if it deletes keys that are not known to be a cache.
     pub in_total: bool,
     /// The figures of the change, for a program. Their names depend on the kind.
     pub settings: BTreeMap<String, Setting>,

@@ -1,13 +1,14 @@
 //! Counts batches of keys into tallies.
 
 use foldhash::HashMap;
-use keyward_core::Key;
+use keyward_core::{Key, ValueType};
 use keyward_infer::{FamilyFinder, Inference, Inferred};
 use keyward_names::Masker;
 use keyward_schema::{DeclaredGroup, Family, Pattern, Schema, Scope, Standing, Verdict};
 
 use crate::classify::{Batch, BatchClassifier, PolicyChecker, TallyId};
 use crate::report::{NotChecked, Report, ServerMemory, Source, summary};
+use crate::rules::split_entity::{self, HashField};
 use crate::rules::{self, Applied, Commands, Context, FindingKeys, RuleId, expiry_storm};
 use crate::stats::biggest::Biggest;
 use crate::stats::both_forms::BothForms;
@@ -44,10 +45,19 @@ pub struct Audit {
     pub inferred_text: String,
     /// Says which of those families a key was counted in.
     pub family_finder: FamilyFinder,
+    /// The sets of families that could be the fields of one hash, each with its largest family first.
+    pub split_entities: Vec<Vec<HashField>>,
     /// The keys behind each finding, for a selection by rule.
     pub(crate) finding_keys: Vec<FindingKeys>,
     /// The rules that could not be checked at all, with the reason.
     pub(crate) lacking: Vec<(RuleId, &'static str)>,
+}
+
+impl Audit {
+    /// Gives the name of the report's family that a key was counted in.
+    pub fn family_of<'a>(&'a self, scope: Scope<'a>) -> impl FnMut(&[u8], ValueType) -> Option<String> + use<'a> {
+        rules::group_finder(scope, &self.inferred, self.family_finder.clone())
+    }
 }
 
 /// The same batches in the same order give the same report.
@@ -198,6 +208,7 @@ impl<'s> Auditor<'s> {
         };
         Audit {
             report,
+            split_entities: split_entity::entities(&context),
             inferred: inferred.schema,
             inferred_text: inferred.text,
             family_finder: inferred.finder,

@@ -24,6 +24,7 @@ pub use explain::{Explanation, Stored, explain};
 pub use report::Report;
 pub use rules::Commands;
 pub use rules::big_key::Borderline;
+pub use rules::split_entity::HashField;
 pub use sample::Estimator;
 pub use select::{Criteria, Match, SelectError, Selected, Selector};
 pub use stats::breakdown::By;

@@ -32,6 +32,7 @@ mod snapshot;
 mod socket;
 mod tls;
 mod topology;
+mod values;
 mod verify;
 mod wire;
 
@@ -54,4 +55,5 @@ pub use shard::{Shard, Slots};
 pub use snapshot::{Snapshot, check_headroom};
 pub use tls::{Tls, TlsFiles, cryptography, tls_failure};
 pub use topology::Topology;
+pub use values::{Question, ValueReading};
 pub use wire::{Token, Value, Wire};

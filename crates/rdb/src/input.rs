@@ -159,6 +159,14 @@ impl<R: Read> Input<R> {
         out.extend_from_slice(&self.buffer[start..self.position]);
     }
 
+    /// Ends the recording, and forgets it.
+    #[inline]
+    pub fn drop_recording(&mut self) {
+        if self.recording.take().is_some() && !self.recorded.is_empty() {
+            self.checksum.update(&self.recorded);
+        }
+    }
+
     /// Ends the recording, and goes back to its start.
     pub fn rewind(&mut self) {
         let Some(Recording { start, .. }) = self.recording.take() else { return };

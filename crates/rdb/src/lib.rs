@@ -3,6 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Measure every key, as fast as possible | [`Reader`] |
+//! | Measure every key, and decode a sample of the values | [`Reader::with_sampler`] |
 //! | Choose keys, and copy or decode their values | [`ValueReader`] |
 //! | Decode a server's reply to `DUMP` | [`Payload`] |
 //!
@@ -35,6 +36,7 @@ mod packed;
 mod payload;
 mod piece;
 mod reader;
+mod sampler;
 mod sink;
 mod string;
 mod template;
@@ -45,7 +47,9 @@ pub use error::{Error, ErrorKind};
 pub use info::{DumpInfo, Fork};
 pub use limits::{MAX_NAME_LEN, MAX_TEXT_LEN};
 pub use memory::MemoryModel;
+pub use memory::footprint::{CollectionSize, PendingSize, allocation, listpack_entry};
 pub use payload::Payload;
 pub use piece::{Piece, Role, StreamId, Text};
 pub use reader::Reader;
+pub use sampler::Sampler;
 pub use value_reader::{Copied, KeyHeader, Record, ValueReader};

@@ -10,7 +10,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::{Dialect, Form};
 use crate::input::{CAPACITY, Input};
 use crate::limits::MAX_NAME_LEN;
-use crate::sink::{Sink, Skip};
+use crate::sampler::{MAX_HELD_BYTES, Sampler};
+use crate::sink::{Sink, Skip, Visitor};
 use crate::string::{self, Header};
 use crate::template::Templates;
 use crate::value::{self, Value, Values};
@@ -37,6 +38,7 @@ pub struct Reader<R> {
     skipped_commands: u64,
     is_finished: bool,
     has_failed: bool,
+    sampler: Option<Box<dyn Sampler>>,
 }
 
 /// What comes before a key's value. The name stays with the input.
@@ -56,6 +58,15 @@ impl<R: Read> Reader<R> {
         Self::open(input, false)
     }
 
+    /// As [`Self::new`]. With a `sampler`, [`Self::read_keys`] also decodes the values that it wants.
+    pub fn with_sampler(input: R, mut sampler: Option<Box<dyn Sampler>>) -> Result<Self> {
+        let reader = Self::open(input, sampler.is_some())?;
+        if let Some((sampler, seconds)) = sampler.as_mut().zip(reader.info.ctime) {
+            sampler.set_now(seconds * 1000);
+        }
+        Ok(Self { sampler, ..reader })
+    }
+
     /// A reader that `decodes` values also keeps the field names of hash templates.
     pub(crate) fn open(input: R, decodes: bool) -> Result<Self> {
         let mut input = Input::new(input);
@@ -71,6 +82,7 @@ impl<R: Read> Reader<R> {
             skipped_commands: 0,
             is_finished: false,
             has_failed: false,
+            sampler: None,
         };
         while let &[opcode] = reader.input.peek_up_to(1)?
             && reader.stands_alone(opcode)
@@ -96,18 +108,42 @@ impl<R: Read> Reader<R> {
     /// Returns `true` once the end was reached and the checksum verified; until then, any entry may be
     /// the product of damage. Returns `false` if `visit` broke off, and can then be called again to go on.
     pub fn read_keys(&mut self, mut visit: impl FnMut(&Key<'_>) -> ControlFlow<()>) -> Result<bool> {
-        self.guarded(|reader| {
+        let mut sampler = self.sampler.take();
+        let outcome = self.guarded(|reader| {
             if reader.is_finished {
                 return Ok(true);
             }
             while let Some(start) = reader.read_start()? {
-                let value = reader.read_value(&start, &mut Skip)?;
+                let value = match &mut sampler {
+                    None => reader.read_value(&start, &mut Skip)?,
+                    Some(sampler) => reader.read_sampled(&start, &mut **sampler)?,
+                };
                 if visit(&reader.entry(&start, value)).is_break() {
                     return Ok(false);
                 }
             }
             Ok(true)
-        })
+        });
+        self.sampler = sampler;
+        outcome
+    }
+
+    /// Measures a value, and goes back to decode it if the sampler wants that.
+    #[inline(never)]
+    fn read_sampled(&mut self, start: &KeyStart, sampler: &mut dyn Sampler) -> Result<Value> {
+        self.input.start_recording(MAX_HELD_BYTES);
+        let measured = self.read_value(start, &mut Skip);
+        if !self.input.is_over_limit() {
+            let value = measured?;
+            if !sampler.wants(&self.entry(start, value)) {
+                self.input.drop_recording();
+                return Ok(value);
+            }
+        }
+        self.input.rewind();
+        let value = self.read_value(start, &mut Visitor::new(&mut |piece| sampler.piece(piece)))?;
+        sampler.end(&self.entry(start, value));
+        Ok(value)
     }
 
     /// Runs one step of reading. After a step has failed, the place in the input means nothing, so no other may run.

@@ -147,7 +147,7 @@ pub(crate) fn decimal_len(number: i64) -> u64 {
 
 /// Servers treat text as a number only if printing the number gives the text back: not `007`, `+5` or `-0`.
 #[inline(always)]
-fn canonical_integer(text: &[u8]) -> Option<i64> {
+pub(crate) fn canonical_integer(text: &[u8]) -> Option<i64> {
     let (negative, digits) = match text {
         [b'1'..=b'9', ..] | [b'0'] => (false, text),
         [b'-', b'1'..=b'9', ..] => (true, &text[1..]),

@@ -126,7 +126,7 @@ impl Dump {
     }
 
     fn read_from(&self, input: impl Read, has_peers: bool, sink: &mut Sink<ReadDump>) -> Result<ReadDump> {
-        let mut reader = Reader::new(input)?;
+        let mut reader = Reader::with_sampler(input, sink.sampler.take())?;
         let mut notes = self.notes.clone();
         let replayed = self.replayed();
         if replayed.is_some() {

@@ -37,6 +37,7 @@ use keyward_schema::Schema;
 pub use connect::ConnectOptions;
 pub use gaps::{gap_warnings, require_whole};
 pub use listing::Listing;
+pub use pipeline::Samplers;
 pub use progress::Progress;
 pub use request::{Lengths, Request};
 pub use schema_choice::SchemaChoice;

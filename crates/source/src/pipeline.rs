@@ -11,6 +11,7 @@ use std::thread;
 use anyhow::Result;
 use keyward_audit::Batch;
 use keyward_core::{Interrupt, Key, KeyBuffer};
+use keyward_rdb::Sampler;
 
 /// Sources read at once. It must not follow the machine, since it decides the order of the batches.
 const LANES: usize = 4;
@@ -27,7 +28,12 @@ pub trait Prepare: FnMut(&mut Batch) + Clone + Send {}
 
 impl<F: FnMut(&mut Batch) + Clone + Send> Prepare for F {}
 
+/// Makes a sampler for one dump or shard. It is told how many are read in all.
+pub type Samplers = Arc<dyn Fn(usize) -> Box<dyn Sampler> + Send + Sync>;
+
 pub struct Sink<'p, T> {
+    /// A reader that has values takes this. Otherwise it is shown the keys that are pushed, with no value.
+    pub sampler: Option<Box<dyn Sampler>>,
     batch: KeyBuffer,
     /// The name of the dump or address whose keys are being pushed.
     pub source: Arc<str>,
@@ -50,6 +56,7 @@ impl<'p, T> Sink<'p, T> {
             batch: KeyBuffer::default(),
             source: Arc::default(),
             index: 0,
+            sampler: None,
             interrupt: interrupt.clone(),
             prepare: Box::new(prepare),
             full,
@@ -60,17 +67,24 @@ impl<'p, T> Sink<'p, T> {
     /// Says whether the consumer is still there.
     fn end(&mut self, index: usize, result: Result<T>) -> bool {
         _ = self.flush();
+        self.sampler = None;
         self.full.send(Message::End(index, result)).is_ok()
     }
 
     /// The time at which the keys pushed since the last flush, and those to come, were seen.
     pub fn set_now(&mut self, now_ms: i64) {
         self.batch.now_ms = now_ms;
+        self.sampler.iter_mut().for_each(|sampler| sampler.set_now(now_ms));
     }
 
     /// Breaks when the consumer has stopped, or on Ctrl-C.
     #[inline]
     pub fn push(&mut self, key: &Key<'_>) -> ControlFlow<()> {
+        if let Some(sampler) = &mut self.sampler
+            && sampler.wants(key)
+        {
+            sampler.end(key);
+        }
         self.batch.push(key);
         if self.batch.is_full() { self.flush() } else { ControlFlow::Continue(()) }
     }

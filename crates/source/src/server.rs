@@ -10,7 +10,7 @@ use keyward_core::{Address, Interrupt, at_once};
 use keyward_schema::Scope;
 
 use crate::connect::ConnectOptions;
-use crate::pipeline::{self, Sink};
+use crate::pipeline::{self, Samplers, Sink};
 use crate::progress::Progress;
 use crate::shard::{self, Opened, Reading};
 use crate::{Lengths, Request};
@@ -34,6 +34,7 @@ pub struct Servers {
     options: ServerOptions,
     places: Vec<(Address, Dialer)>,
     interrupt: Interrupt,
+    pub samplers: Option<Samplers>,
 }
 
 /// One shard of an address.
@@ -72,6 +73,7 @@ impl Servers {
             options: options.clone(),
             places: addresses.into_iter().zip(dialers).collect(),
             interrupt: interrupt.clone(),
+            samplers: None,
         })
     }
 
@@ -121,6 +123,7 @@ impl Servers {
         let labels: Vec<_> = jobs.iter().map(|job| (job.place, job.label.clone())).collect();
         let read = |job: Job<'_>, sink: &mut Sink<Reading>| {
             sink.source = job.address.to_string().into();
+            sink.sampler = self.samplers.as_ref().map(|make| make(plan.nodes));
             Ok(match job.opened {
                 Err(error) => Reading::failed(error),
                 Ok(opened) if self.options.snapshot => opened.snapshot(job.address.db, sink, &progress),

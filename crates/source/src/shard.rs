@@ -127,7 +127,8 @@ impl Opened {
         reading.source.live = false;
         let dialer = self.node.dialer.clone();
         let read = || {
-            let mut reader = Reader::new(Snapshot::request(self.node)?).map_err(broken_transfer)?;
+            let mut reader =
+                Reader::with_sampler(Snapshot::request(self.node)?, sink.sampler.take()).map_err(broken_transfer)?;
             reading.source.now_ms = reader.info().ctime.map_or(reading.source.now_ms, |seconds| seconds * 1000);
             sink.set_now(reading.source.now_ms);
             let importing = reader.info().importing_slots.clone();

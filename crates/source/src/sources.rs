@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use keyward_audit::{Audit, Auditor, Batch, Commands, Estimator, Options, report};
-use keyward_client::Dialer;
+use keyward_client::{Dialer, Probes};
 use keyward_core::{Address, Interrupt};
 use keyward_s3::Location;
 use keyward_schema::Scope;
 
 use crate::dump::Dump;
-use crate::pipeline::{self, Prepare, Sink};
+use crate::pipeline::{self, Prepare, Samplers, Sink};
 use crate::server::Servers;
 use crate::{Progress, Request, SchemaChoice, ServerOptions, bucket, copies, folder, slots};
 
@@ -40,6 +40,7 @@ pub struct Sources {
     /// The dumps and folders that were named.
     paths: Vec<PathBuf>,
     files: Vec<PathBuf>,
+    samplers: Option<Samplers>,
 }
 
 impl Sources {
@@ -91,7 +92,7 @@ impl Sources {
             commands.address = Some(address.to_string());
         }
         let servers = Servers::new(&options.servers, addresses, &options.interrupt)?;
-        Ok(Self { schema, dumps, servers, commands, options, paths, files })
+        Ok(Self { schema, dumps, servers, commands, options, paths, files, samplers: None })
     }
 
     /// Looks through the folders again, for a later audit. The schema and the passwords stay as they were read.
@@ -135,6 +136,18 @@ impl Sources {
     /// An address that names no database covers them all, which is too much for an env that lives in one.
     pub fn keep_to_env_db(&mut self) {
         self.servers.default_to_db(self.schema.scope().env.and_then(|env| env.url.as_ref()?.db));
+    }
+
+    /// Has a sampler see the keys of each dump or shard, and the values that it wants of a dump or snapshot. An audit
+    /// then also asks servers for encodings and idle times. Each sampler is dropped before the reading returns.
+    pub fn sample_with(&mut self, samplers: Samplers) {
+        self.servers.samplers = Some(samplers.clone());
+        self.samplers = Some(samplers);
+    }
+
+    /// Whether any source is an address.
+    pub fn has_servers(&self) -> bool {
+        !self.servers.is_empty()
     }
 
     /// Whether servers are to be sampled, and not read whole.
@@ -194,7 +207,10 @@ impl Sources {
         // One at a time, since each replay of an AOF holds a whole keyspace in memory.
         self.dumps.iter().try_for_each(|dump| dump.prepare(&self.options.interrupt))?;
         let progress = Progress::of_bytes(self.options.shows_progress, self.dumps.iter().map(Dump::size).sum());
-        let read = |dump: &Dump, sink: &mut Sink<'_, _>| dump.read(self.dumps.len() > 1, sink, &progress);
+        let read = |dump: &Dump, sink: &mut Sink<'_, _>| {
+            sink.sampler = self.samplers.as_ref().map(|make| make(self.dumps.len()));
+            dump.read(self.dumps.len() > 1, sink, &progress)
+        };
         let mut dumps = pipeline::run(&self.dumps, &self.options.interrupt, read, prepare, consume)?;
         copies::check(&self.dumps, &mut dumps)?;
         if let Some(first) = dumps.iter().position(|dump| dump.source.slots.is_some()) {
@@ -211,7 +227,8 @@ impl Sources {
         let mut estimator = self.is_sampled().then(Estimator::default);
         let mut classifier = auditor.classifier();
         let classify = move |batch: &mut Batch| classifier.classify(batch);
-        let sources = self.read_with(&Request::AUDIT, classify, |batch| {
+        let probes = if self.samplers.is_some() { Probes::ALL } else { Probes::AUDIT };
+        let sources = self.read_with(&Request { probes, ..Request::AUDIT }, classify, |batch| {
             estimator.iter_mut().for_each(|estimator| estimator.add(batch));
             auditor.add(batch);
             Ok(())

@@ -63,7 +63,27 @@ struct Field<'a> {
     value_bytes: u64,
 }
 
+/// A family whose strings could be one field of a hash.
+#[derive(Clone, Debug)]
+pub struct HashField {
+    /// The family's name in the report.
+    pub family: String,
+    /// The length of the word that sets its names apart from its siblings', which would name the field.
+    pub name_len: u64,
+}
+
+/// The families behind each finding, whether or not the rule is on.
+pub(crate) fn entities(context: &Context<'_>) -> Vec<Vec<HashField>> {
+    let field = |field: &Field<'_>| HashField { family: field.group.name.clone(), name_len: field.word };
+    sibling_sets(context).iter().map(|set| set.iter().map(field).collect()).collect()
+}
+
 fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
+    sibling_sets(context).into_iter().filter_map(|set| describe(context, set)).collect()
+}
+
+/// The sets of families that share their ids, each with its largest family first.
+fn sibling_sets<'a>(context: &Context<'a>) -> Vec<Vec<Field<'a>>> {
     // Families whose names differ in one word, by what is left without it and by whether they expire.
     let mut siblings: HashMap<_, Vec<_>> = HashMap::default();
     for group in context.groups.iter().filter(|group| holds_own_strings(group)) {
@@ -84,8 +104,8 @@ fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     sets.sort_by(|(a, _), (b, _)| a.cmp(b));
     // A family may have siblings in two of its words, and its keys must not count twice.
     let mut reported = HashSet::default();
-    let drafts = sets.into_iter().filter_map(|(_, set)| describe(context, set));
-    drafts.filter(|draft| reported.insert(draft.group.map(|group| &group.name))).collect()
+    let sets = sets.into_iter().map(|(_, set)| sharing_ids(set));
+    sets.filter(|set| set.len() > 1 && reported.insert(&set[0].group.name)).collect()
 }
 
 fn holds_own_strings(group: &Group<'_>) -> bool {
@@ -100,11 +120,15 @@ fn sample_ids<'a>(group: &'a Group<'_>) -> Vec<Vec<&'a [u8]>> {
     group.tally.all.examples.names().filter_map(ids).collect()
 }
 
-fn describe<'a>(context: &Context<'a>, mut fields: Vec<Field<'a>>) -> Option<Draft<'a>> {
+fn sharing_ids(mut fields: Vec<Field<'_>>) -> Vec<Field<'_>> {
     fields.sort_by_key(|field| (Reverse(field.group.tally.keys()), &field.group.name));
-    let Field { group: first, word: first_word, .. } = fields[0];
-    let ids = sample_ids(first);
+    let ids = sample_ids(fields[0].group);
     fields.retain(|field| sample_ids(field.group).iter().filter(|id| ids.contains(id)).count() * 2 > ids.len());
+    fields
+}
+
+fn describe<'a>(context: &Context<'a>, fields: Vec<Field<'a>>) -> Option<Draft<'a>> {
+    let Field { group: first, word: first_word, .. } = fields[0];
     let (entities, expires) = (first.tally.keys(), first.tally.no_ttl == 0);
     // A listpack has 7 bytes of its own and a ziplist 11, with about 2 around each field and value.
     let head = if model(context) == MemoryModel::Redis6 { 11 } else { 7 };
@@ -119,7 +143,7 @@ fn describe<'a>(context: &Context<'a>, mut fields: Vec<Field<'a>>) -> Option<Dra
     let bound = if is_scanned(context) { " or more" } else { "" };
     let message =
         format!("share ids with {}; one hash for each id would save about {saving}{bound}", others.join(", "));
-    (!others.is_empty()).then(|| Draft::of_all(first, message, "Keep the fields of an id in one hash"))
+    Some(Draft::of_all(first, message, "Keep the fields of an id in one hash"))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 
 mod alloc;
 mod array;
+pub(crate) mod footprint;
 mod packed;
 mod stream;
 mod table;

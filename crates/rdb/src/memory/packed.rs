@@ -120,16 +120,23 @@ impl Repacked {
 
     /// Scores are packed as text, or as integers where they are whole.
     pub fn add_score(&mut self, score: f64) {
+        self.add(Self::score(self.model, score));
+    }
+
+    /// What a score takes in a packed sorted set.
+    pub fn score_bytes(model: MemoryModel, score: f64) -> u64 {
+        model.packed_entry(Self::score(model, score))
+    }
+
+    fn score(model: MemoryModel, score: f64) -> Measured {
         let integer = Some(score as i64).filter(|&whole| whole as f64 == score);
         let len = match integer {
             Some(_) => 0,
             // These print 17 digits, unless a short binary fraction ends the number sooner.
-            None if matches!(self.model, Redis6 | Redis70) && (score * 1024.0).fract() != 0.0 => {
-                18 + u64::from(score < 1.0)
-            }
+            None if matches!(model, Redis6 | Redis70) && (score * 1024.0).fract() != 0.0 => 18 + u64::from(score < 1.0),
             None => format!("{score:?}").len() as u64,
         };
-        self.add(Measured { len, integer });
+        Measured { len, integer }
     }
 
     pub fn as_packed(&self) -> Option<(Encoding, u64)> {

@@ -71,6 +71,10 @@ impl IdTree {
         self.ids += 1;
     }
 
+    pub fn len(&self) -> u64 {
+        self.ids
+    }
+
     fn finish(&mut self) {
         if self.ids == 0 { self.count_node(0, 0) } else { self.close_from(0) }
     }

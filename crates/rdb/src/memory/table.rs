@@ -6,7 +6,7 @@ use super::MemoryModel::{self, *};
 use super::alloc::{class, sds};
 
 /// Skiplist nodes have a random height, so their average size is kept in these fractions of a byte.
-const FRACTION: u64 = 256;
+pub(super) const FRACTION: u64 = 256;
 
 /// The average allocation of a skiplist node that has `fixed` bytes besides its levels.
 const fn average_node(fixed: u64) -> u64 {
@@ -80,27 +80,34 @@ impl MemoryModel {
         }
     }
 
-    pub(crate) fn skiplist(self, len: u64, members: u64) -> (Encoding, u64) {
-        let head = match self {
+    pub(super) fn skiplist_head(self) -> u64 {
+        match self {
             Redis86 => 700,
             Valkey91 => 544,
             _ => 688,
-        };
-        (Encoding::Skiplist, self.table(len) + head + members / FRACTION)
+        }
+    }
+
+    pub(crate) fn skiplist(self, len: u64, members: u64) -> (Encoding, u64) {
+        (Encoding::Skiplist, self.table(len) + self.skiplist_head() + members / FRACTION)
     }
 }
 
-fn slots(len: u64) -> u64 {
+pub(super) fn slots(len: u64) -> u64 {
     len.max(4).next_power_of_two()
 }
 
 /// Valkey's tables have buckets of seven entries, and chain another to each that overflows.
-fn bucket_bytes(len: u64) -> u64 {
+pub(super) fn bucket_bytes(len: u64) -> u64 {
+    chained_bucket_bytes(len, (len * 5).div_ceil(32).next_power_of_two())
+}
+
+/// The same for a table with so many buckets of its own.
+pub(super) fn chained_bucket_bytes(len: u64, buckets: u64) -> u64 {
     const BUCKET: u64 = 64;
     if len <= 7 {
         return BUCKET;
     }
-    let buckets = (len * 5).div_ceil(32).next_power_of_two();
     // The entries in a bucket follow a Poisson distribution.
     let mean = len as f64 / buckets as f64;
     let mut chance = (-mean).exp();

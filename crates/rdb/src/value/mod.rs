@@ -27,6 +27,7 @@ pub(crate) use opaque::{module_type, skip_key_metadata, skip_module_items};
 use packed::Shape;
 
 /// What walking a value showed.
+#[derive(Clone, Copy)]
 pub(crate) struct Value {
     pub value_type: ValueType,
     pub encoding: Encoding,

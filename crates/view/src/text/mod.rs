@@ -1,5 +1,6 @@
 //! Text for a terminal. It always has ANSI styles; the writer drops them where they don't belong.
 
+mod advice;
 mod change;
 mod explain;
 mod findings;
@@ -14,6 +15,7 @@ use keyward_core::Level;
 use keyward_core::text::safe;
 
 use crate::phrases::{memory, percent};
+pub use advice::advice;
 pub use change::change;
 pub use explain::{explanation, rule};
 use page::Page;
