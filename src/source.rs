@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use keyward_client::Mapping;
 use keyward_core::units;
-use keyward_source::{ConnectOptions, SchemaChoice, ServerOptions, SourceOptions, Sources};
+use keyward_source::{
+    ConnectOptions, Fleet, HistoryFolder, Roster, SchemaChoice, ServerOptions, SourceOptions, Sources,
+};
 
 use crate::schema::SchemaArgs;
 use crate::{interrupt, output};
@@ -87,6 +89,41 @@ pub struct ConnectArgs {
     rate: Option<NonZeroU64>,
 }
 
+/// The sources of a command that tells instances apart.
+#[derive(clap::Args)]
+pub struct FleetArgs {
+    /// Read the url of every env in the schema, each as an instance
+    #[arg(long, conflicts_with_all = ["sources", "env", "no_schema"])]
+    all_envs: bool,
+    /// Save the report in this folder, and show trends from the reports that are there
+    #[arg(long, value_name = "FOLDER")]
+    history: Option<PathBuf>,
+    #[command(flatten)]
+    pub source: SourceArgs,
+}
+
+impl FleetArgs {
+    /// Opens the instances. `roster` says how named sources are sorted into them.
+    pub fn open<'a>(&'a self, schema: SchemaChoice, roster: fn(&'a [OsString]) -> Roster<'a>) -> Result<Fleet> {
+        let roster = if self.all_envs { Roster::AllEnvs } else { roster(&self.source.sources) };
+        let fleet = Fleet::open(roster, schema, self.source.options())?;
+        fleet.files().for_each(output::protect);
+        Ok(fleet)
+    }
+
+    /// The folder of `--history`, made if need be.
+    pub fn history(&self) -> Result<Option<HistoryFolder>> {
+        self.history.as_deref().map(HistoryFolder::open).transpose()
+    }
+
+    /// The schema. Saved reports need none, so a faulty one that is lying around does not stop them.
+    pub fn schema(&self) -> Result<SchemaChoice> {
+        let sources = &self.source.sources;
+        let needs_none = !sources.is_empty() && sources.iter().all(|source| keyward_source::names_saved_report(source));
+        if needs_none { Ok(SchemaChoice::default()) } else { self.source.schema() }
+    }
+}
+
 impl SourceArgs {
     pub fn open(&self) -> Result<Sources> {
         let sources = Sources::open(&self.sources, self.schema()?, self.options())?;
@@ -120,6 +157,7 @@ impl ConnectArgs {
             user,
             password_file,
             ask_password: askpass.then_some(ask),
+            known_password: Default::default(),
             cacert,
             cert,
             private_key,

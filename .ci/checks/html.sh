@@ -6,6 +6,7 @@ source scripts/lib.sh
 need node nodejs nodejs
 need npm nodejs npm
 need chromium - chromium
+need redis-server redis-server redis-server
 
 tools=$cache/browser
 install_once "$tools" npm install --prefix "$tools" --silent --no-audit --no-fund \

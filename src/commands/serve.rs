@@ -7,9 +7,10 @@ use anyhow::{Context, Result, ensure};
 use keyward_audit::Options;
 use keyward_core::units;
 use keyward_serve::{AuditStore, Site, keep_auditing};
+use keyward_source::Roster;
 
 use super::options::Masking;
-use crate::source::SourceArgs;
+use crate::source::FleetArgs;
 use crate::{Status, tell};
 
 /// Audit on a schedule, and serve the latest page, its JSON and Prometheus metrics
@@ -20,10 +21,11 @@ It serves /, /report.json and /metrics, with no login. `keyward generate alerts`
 Examples:
   keyward serve redis://localhost
   keyward serve --env prod --replica --interval 1h --listen 0.0.0.0:9736
+  keyward serve --all-envs --history reports/
   keyward serve backups/")]
 pub struct Args {
     #[command(flatten)]
-    source: SourceArgs,
+    fleet: FleetArgs,
     /// Where to listen. A port alone is on loopback, and port 0 is any free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9736")]
     listen: String,
@@ -42,9 +44,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     ensure!(!args.interval.is_zero(), "--interval must be more than 0");
-    let mut sources = args.source.open()?;
-    ensure!(!sources.is_empty(), "name a source: a dump, a folder of dumps, or an address such as redis://localhost");
-    ensure!(sources.can_be_read_twice(), "standard input or a pipe can be read only once; save the dump to a file");
+    let mut fleet = args.fleet.open(args.fleet.schema()?, Roster::Named)?;
+    let history = args.fleet.history()?;
+    ensure!(!fleet.is_empty(), "name a source: a dump, a folder of dumps, or an address such as redis://localhost");
+    ensure!(fleet.can_be_read_twice(), "standard input or a pipe can be read only once; save the dump to a file");
+    ensure!(
+        !fleet.has_saved_reports(),
+        "serve audits dumps and servers; to show saved reports, run `keyward audit REPORTS -o page.html`"
+    );
     let listen = match args.listen.trim_start_matches(':').parse::<u16>() {
         Ok(port) => format!("127.0.0.1:{port}"),
         Err(_) => args.listen.clone(),
@@ -57,6 +64,6 @@ pub fn run(args: Args) -> Result<Status> {
     let shared = Arc::clone(&store);
     thread::spawn(move || site.serve(shared));
     let options = Options { reveal: args.masking.reveal, no_presets: args.no_presets, ..Options::default() };
-    keep_auditing(&mut sources, &options, &store, tell);
+    keep_auditing(&mut fleet, &options, history.as_ref(), &store, tell);
     Ok(Status::Clean)
 }

@@ -102,7 +102,7 @@ fn dumps_that_share_keys_are_copies_and_those_that_do_not_are_shards() {
     server.run(&["FLUSHALL"]);
     save_with(&server, 5900..6900, folder.path().join("later.rdb"));
     audit_in(&folder, &["."]).assert_failed_with("5.rdb and ./later.rdb hold the same keys");
-    let named = audit_in(&folder, &["5.rdb", "later.rdb"]).json();
+    let named = audit_in(&folder, &["one=5.rdb", "one=later.rdb"]).json();
     assert_eq!(named["totals"]["keys"], 2001);
     assert_eq!(audit_in(&folder, &["5.rdb", "./5.rdb"]).json()["totals"]["keys"], 1001);
     assert!(named["sources"][1]["notes"].to_string().contains("counted twice"));
@@ -166,7 +166,7 @@ fn a_bad_dump_gives_its_cause_and_no_report() {
         (b"REDIS0000".to_vec(), "unknown dump format"),
         ([&dump[..], b"*1\r\n$5\r\nMULTI\r\n"].concat(), "redis-cli --rdb"),
     ] {
-        run(command(["audit", MALL_DUMP, "-", "-o", report.to_str().unwrap()]).write_stdin(bytes))
+        run(command(["audit", &format!("one={MALL_DUMP}"), "one=-", "-o", report.to_str().unwrap()]).write_stdin(bytes))
             .assert_failed_with(cause);
     }
     assert_eq!(fs::read_to_string(&report).unwrap(), "yesterday's");

@@ -5,6 +5,7 @@ mod aof;
 mod common;
 mod docs;
 mod dumps;
+mod fleet;
 mod formats;
 mod keys;
 mod library;

@@ -85,7 +85,7 @@ fn an_outage_keeps_the_last_figures_and_a_stuck_scan_holds_up_no_scrape() {
     server.resume();
     server.run(&["CONFIG", "SET", "requirepass", "changed"]);
     assert!(metrics_with(&address, "keyward_audit_success 0").contains("keyward_keyspace_keys 1\n"));
-    assert!(get(&address, "/").1.contains("The last audit failed"));
+    assert!(["/", "/status.json"].iter().all(|path| get(&address, path).1.contains(&format!("\"{}: ", server.url()))));
 }
 
 #[test]
@@ -157,4 +157,27 @@ fn a_secret_that_a_whole_family_shares_is_in_no_label_or_page() {
     for (_, body) in ["/metrics", "/", "/report.json"].map(|path| get(&address, path)) {
         assert!(body.contains("login") && !body.contains("hunter2") && !body.contains("ann@"), "{body}");
     }
+}
+
+#[test]
+fn a_dead_instance_costs_only_its_own_metrics_and_the_history_outlives_a_restart() {
+    let (alive, mut dying, folder) = (Server::start(), Server::start(), tempfile::tempdir().unwrap());
+    let names = [format!("a={}", alive.url()), format!("b={}", dying.url())];
+    let arguments =
+        [&names[0], &names[1], "--no-schema", "--timeout", "1s", "--history", folder.path().to_str().unwrap()];
+    let (first, address) = serve(&arguments);
+    let metrics = metrics_with(&address, r#"keyward_keyspace_keys{source="b"} 0"#);
+    assert_cmd::Command::new("promtool").args(["check", "metrics"]).write_stdin(metrics).assert().success();
+    dying.kill();
+    metrics_with(&address, r#"keyward_source_up{source="b"} 0"#);
+    alive.run(&["SET", "a", "v"]);
+    let metrics = metrics_with(&address, r#"keyward_keyspace_keys{source="a"} 1"#);
+    assert!(!metrics.contains(r#"keys{source="b"}"#) && metrics.contains("keyward_audit_success 0"), "{metrics}");
+    drop(first);
+
+    dying.restart();
+    let (_second, address) = serve(&arguments);
+    metrics_with(&address, "keyward_audit_success 1");
+    let report: serde_json::Value = serde_json::from_str(&get(&address, "/report.json").1).unwrap();
+    assert!(report["complete"] == true && list(&report["history"]["times_ms"]).count() > 2, "{report}");
 }

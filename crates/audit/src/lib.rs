@@ -8,6 +8,7 @@
 mod auditor;
 mod classify;
 mod explain;
+pub mod history;
 pub mod report;
 pub mod rules;
 mod sample;

@@ -28,7 +28,7 @@ pub use interrupt::{INTERRUPT_POLL, Interrupt, Interrupted};
 pub use key::{Encoding, Key, ModuleName, ValueType};
 pub use key_buffer::KeyBuffer;
 pub use level::Level;
-pub use parallel::at_once;
+pub use parallel::{at_once, in_lanes};
 pub use passwords::without_passwords;
 pub use server_memory::{HeavyClient, Overhead};
 pub use slots::{SLOTS, hash_tag, slot, tagged_slot};

@@ -32,9 +32,23 @@ const OF_SERVERS: &[Alert] = &[
     },
     Alert {
         name: "KeywardAuditFailing",
-        expr: "keyward_audit_success == 0",
+        expr: "keyward_audit_success == 0 unless on (job, instance) keyward_source_up == 1",
         pending: "15m",
         summary: "Audits on {{ $labels.instance }} fail, so its figures are old; its page says why",
+        ..WARNING
+    },
+    Alert {
+        name: "KeywardInstanceDown",
+        expr: "keyward_source_up == 0",
+        pending: "15m",
+        summary: "Audits of {{ $labels.source }} fail; the page on {{ $labels.instance }} says why",
+        ..WARNING
+    },
+    Alert {
+        name: "KeywardMemoryFillingUp",
+        expr: "keyward_memory_full_timestamp_seconds - time() > 0 < 7 * 86400",
+        pending: "1h",
+        summary: "{{ or $labels.source $labels.instance }} meets maxmemory in {{ $value | humanizeDuration }} at this rate",
         ..WARNING
     },
     Alert {
@@ -46,7 +60,7 @@ const OF_SERVERS: &[Alert] = &[
     },
     Alert {
         name: "KeywardDumpStale",
-        expr: "keyward_audit_last_success_timestamp_seconds - keyward_data_timestamp_seconds > 2 * 86400",
+        expr: "keyward_audit_last_success_timestamp_seconds - ignoring (source) group_right keyward_data_timestamp_seconds > 2 * 86400",
         summary: "A dump that {{ $labels.instance }} audits is {{ $value | humanizeDuration }} old",
         ..WARNING
     },
@@ -60,7 +74,7 @@ const OF_SERVERS: &[Alert] = &[
     Alert {
         name: "KeywardKeysEvicted",
         expr: "increase(keyward_server_evicted_keys_total[1h]) > 0 \
-               and on (job, instance) keyward_findings{rule=\"eviction-risk\"} > 0",
+               and on (job, instance, source) keyward_findings{rule=\"eviction-risk\"} > 0",
         severity: Some("error"),
         summary: "{{ $labels.node }} is evicting keys, and its policy can drop locks, queues or data",
         rule: Some(rules::eviction_risk::RULE.name),

@@ -78,30 +78,25 @@ fn route(request: &Request<Incoming>, store: &AuditStore) -> Reply {
     let report = match (request.uri().path(), &state.latest) {
         ("/metrics", _) => return reply(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", store.metrics()),
         ("/report.json", Some(latest)) => reply(StatusCode::OK, "application/json", &latest.json),
-        ("/", Some(latest)) => {
-            let page = state.failure.as_ref().map(|cause| with_warning(&latest.page, cause, latest.unix_seconds));
-            reply(StatusCode::OK, "text/html; charset=utf-8", page.unwrap_or_else(|| latest.page.clone()))
+        ("/status.json", _) => {
+            let mut json = Vec::new();
+            keyward_view::json(&store.status(&state), &mut json).expect("a status is valid JSON");
+            reply(StatusCode::OK, "application/json", String::from_utf8_lossy(&json))
         }
-        ("/" | "/report.json", None) => {
+        ("/page.json", Some(latest)) => reply(StatusCode::OK, "application/json", &latest.page_data),
+        ("/", Some(latest)) => {
+            let page = keyward_view::html::served_page(&latest.page_data, &store.status(&state));
+            reply(StatusCode::OK, "text/html; charset=utf-8", page)
+        }
+        ("/" | "/report.json" | "/page.json", None) => {
             let failure = state.failure.map(|cause| format!("No audit has been completed yet: {}\n", safe(&cause)));
             let text = failure.unwrap_or("The first audit is under way.\n".into());
             let wait = [("retry-after", "5"), ("refresh", "5")];
             return with_headers(reply(StatusCode::SERVICE_UNAVAILABLE, TEXT, text), &wait);
         }
-        _ => return reply(StatusCode::NOT_FOUND, TEXT, "There are /, /report.json and /metrics.\n"),
+        _ => return reply(StatusCode::NOT_FOUND, TEXT, "There are /, /report.json, /status.json and /metrics.\n"),
     };
     with_headers(report, &[("keyward-last-audit", if state.failure.is_some() { "failure" } else { "success" })])
-}
-
-/// An old page must not pass for the present.
-fn with_warning(page: &str, cause: &str, unix_seconds: f64) -> String {
-    let body = page.find("<body").and_then(|start| Some(start + page[start..].find('>')? + 1)).unwrap_or(page.len());
-    let cause = safe(cause).replace('&', "&amp;").replace('<', "&lt;");
-    let moment = keyward_core::units::moment((unix_seconds * 1e3) as i64);
-    let warning = format!(
-        "<p role=\"alert\"><mark><b>The last audit failed:</b> {cause}. This report is from {moment}.</mark></p>"
-    );
-    [&page[..body], &warning, &page[body..]].concat()
 }
 
 fn reply(status: StatusCode, content_type: &'static str, body: impl Into<String>) -> Reply {

@@ -15,7 +15,22 @@ const WINDOWS: [(&str, u64); 4] = [("1m", 60), ("10m", 600), ("1h", 3600), ("1d"
 /// The families behind each set of labels.
 type Series<'r> = BTreeMap<Labels<'r>, Vec<&'r Family>>;
 
-pub fn of_report(report: &Report, labels: &mut FamilyLabels) -> String {
+/// The metrics of the `instances` that `report` was joined from. If there are several, each has a `source` label.
+pub fn of_report(report: &Report, instances: &[Report], labels: &mut FamilyLabels) -> String {
+    let mut out = Exposition::default();
+    for instance in instances.iter().filter(|instance| instance.complete) {
+        let name = instance.all_instances()[0].name.clone();
+        let trend =
+            report.history.iter().flat_map(|history| &history.instances).find(|trend| trend.series.name == name);
+        out.source = (instances.len() > 1).then_some(name);
+        of_instance(&mut out, instance, labels);
+        let full_at = trend.and_then(|trend| trend.full_at_ms).map(|at_ms| at_ms as f64 / 1e3);
+        out.single("memory_full_timestamp_seconds", "When used_memory meets maxmemory at the present rate.", full_at);
+    }
+    out.finish()
+}
+
+fn of_instance(out: &mut Exposition, report: &Report, labels: &mut FamilyLabels) {
     let (mut series, mut label_of) = (Series::new(), HashMap::new());
     for family in &report.families {
         let (label, owner) = (labels.of(family), family.owner.as_deref().unwrap_or_default());
@@ -25,7 +40,6 @@ pub fn of_report(report: &Report, labels: &mut FamilyLabels) -> String {
             .or_default()
             .push(family);
     }
-    let mut out = Exposition::default();
     out.single(
         "data_timestamp_seconds",
         "When the keys were read, or the oldest dump was saved.",
@@ -35,13 +49,12 @@ pub fn of_report(report: &Report, labels: &mut FamilyLabels) -> String {
     out.single("sample_ratio", "The share of keys read. Below 1, the figures are estimates.", Some(share));
     // An empty keyspace has no families, so only this tells it from a failed audit.
     out.single("keyspace_keys", "Keys in all.", Some(report.totals.keys as f64));
-    families(&mut out, &series);
-    findings(&mut out, report, &label_of);
-    servers(&mut out, report);
+    families(out, &series);
+    findings(out, report, &label_of);
+    servers(out, report);
     let parts = report.server_memory.iter().flat_map(|account| account.parts.known());
     let parts = parts.map(|(part, bytes)| (vec![("part", part)], Some(bytes as f64)));
     out.metric("used_memory_part_bytes", "What the used_memory of all nodes is made of.", parts);
-    out.0
 }
 
 fn standing(family: &Family) -> &'static str {

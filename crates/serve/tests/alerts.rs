@@ -43,6 +43,24 @@ fn promtool_accepts_the_rules_and_fires_each_only_when_it_should() {
         case(&[used, (max, "2000x160")], &[]),
         case(&[used, (max, "0x160")], &[]),
         case(&[], &[warning("KeywardAbsent")]),
+        case(
+            &[
+                ("keyward_audit_success", "0x160"),
+                ("keyward_source_up{source='a'}", "0x160"),
+                ("keyward_source_up{source='b'}", "1x160"),
+            ],
+            &[json!({"alertname": "KeywardInstanceDown", "severity": "warning", "source": "a"})],
+        ),
+        case(&[("keyward_memory_full_timestamp_seconds", "300000x160")], &[warning("KeywardMemoryFillingUp")]),
+        case(&[("keyward_memory_full_timestamp_seconds", "900000x160")], &[]),
+        case(
+            &[
+                ("keyward_audit_last_success_timestamp_seconds", "200000x160"),
+                ("keyward_data_timestamp_seconds{source='a'}", "0x160"),
+                ("keyward_data_timestamp_seconds{source='b'}", "200000x160"),
+            ],
+            &[json!({"alertname": "KeywardDumpStale", "severity": "warning", "source": "a"})],
+        ),
         case(&[("keyward_audit_success", "0x160")], &[warning("KeywardAuditFailing")]),
         case(&[("keyward_audit_age_seconds", "0+600x160"), duration], &[warning("KeywardAuditStale")]),
         case(

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{env, io};
 
@@ -19,6 +20,8 @@ pub struct ConnectOptions {
     pub password_file: Option<PathBuf>,
     /// Asks the user for the password.
     pub ask_password: Option<fn() -> io::Result<String>>,
+    /// The password once it has been read. Clones share it, so a whole fleet asks once.
+    pub known_password: Arc<OnceLock<Option<Vec<u8>>>>,
     /// Trust this certificate authority instead of the system's.
     pub cacert: Option<PathBuf>,
     /// The client's certificate.
@@ -41,6 +44,7 @@ impl Default for ConnectOptions {
             user: None,
             password_file: None,
             ask_password: None,
+            known_password: Arc::default(),
             cacert: None,
             cert: None,
             private_key: None,
@@ -91,6 +95,14 @@ impl ConnectOptions {
     }
 
     fn password(&self) -> Result<Option<Vec<u8>>> {
+        if let Some(known) = self.known_password.get() {
+            return Ok(known.clone());
+        }
+        let password = self.read_password()?;
+        Ok(self.known_password.get_or_init(|| password).clone())
+    }
+
+    fn read_password(&self) -> Result<Option<Vec<u8>>> {
         if let Some(path) = &self.password_file {
             // The path is not shown: people do pass the password itself by mistake.
             let text = std::fs::read(path).context("can't read the --password-file")?;

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, bail};
-use keyward_rdb::DumpInfo;
 
-use crate::dump::{Dump, ReadDump};
+use crate::dump::{Dump, ReadDump, server_id};
 
 /// Dumps that share this percentage of the smaller one's keys are copies. Shards share none but for a stray few, such
 /// as a heartbeat, while two nights of a cache may have little more than this in common.
@@ -38,11 +37,6 @@ pub fn newest_of_each_server(mut dumps: Vec<Dump>) -> Vec<Dump> {
         dumps[*newest].notes.push(note);
     }
     dumps.into_iter().zip(is_older).filter_map(|(dump, is_older)| (!is_older).then_some(dump)).collect()
-}
-
-/// The replication id, which a primary shares only with its replicas.
-fn server_id(dump: &DumpInfo) -> Option<&str> {
-    dump.repl_id.as_deref().filter(|id| id.bytes().any(|digit| digit != b'0'))
 }
 
 /// Fails if two dumps from one folder hold the same keys. Dumps that the user named one by one only get a note,

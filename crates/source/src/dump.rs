@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::thread;
 
 use anyhow::{Context, Result, bail};
@@ -56,6 +56,11 @@ pub struct ReadDump {
     pub names: NameSample,
 }
 
+/// The replication id, which a primary shares only with its replicas.
+pub fn server_id(dump: &DumpInfo) -> Option<&str> {
+    dump.repl_id.as_deref().filter(|id| id.bytes().any(|digit| digit != b'0'))
+}
+
 impl Dump {
     /// The dump that goes by this path.
     pub fn at(path: &Path, origin: Origin) -> Self {
@@ -73,6 +78,9 @@ impl Dump {
         if let Origin::Aof(aof, replayed) = &self.origin
             && replayed.get().is_none()
         {
+            // Each replay holds a whole keyspace in memory, so the instances of a fleet take turns.
+            static REPLAYING: Mutex<()> = Mutex::new(());
+            let _turn = REPLAYING.lock();
             _ = replayed.set(Replayed::of(aof, interrupt).with_context(|| self.name())?);
         }
         Ok(())
@@ -104,6 +112,16 @@ impl Dump {
     pub fn header(&self) -> Option<DumpInfo> {
         self.size().filter(|_| !matches!(self.origin, Origin::Aof(..)))?;
         thread::scope(|scope| Some(Reader::new(unpacked(self.open().ok()?, scope).ok()?).ok()?.info().clone()))
+    }
+
+    /// Whether it is a shard's. A dump says so just before its first key, and only since Redis 7.4 and Valkey 8.
+    pub fn is_of_cluster(&self) -> bool {
+        let is_of_cluster = thread::scope(|scope| {
+            let mut reader = Reader::new(unpacked(self.open().ok()?, scope).ok()?).ok()?;
+            reader.read_keys(|_| ControlFlow::Break(())).ok()?;
+            Some(reader.info().cluster)
+        });
+        is_of_cluster == Some(true)
     }
 
     /// Pushes every key to `sink`. If the dump `has_peers` that it is added up with, its names are sampled, and the keys
@@ -183,6 +201,7 @@ impl Dump {
             failure,
             notes,
             model: info.model,
+            holdings: server_id(&info).map(|id| (id.into(), None)).into_iter().collect(),
             ..Source::default()
         };
         note_format(&info, &mut source);

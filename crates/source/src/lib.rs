@@ -14,14 +14,18 @@ mod connect;
 mod copies;
 mod dump;
 mod file_kind;
+mod fleet;
 mod folder;
 mod gaps;
+mod history;
 mod listing;
+mod members;
 mod name_sample;
 mod pipeline;
 mod progress;
 mod replay;
 mod request;
+mod saved;
 mod schema_choice;
 mod server;
 mod shard;
@@ -35,20 +39,23 @@ use keyward_audit::{Options, Report};
 use keyward_schema::Schema;
 
 pub use connect::ConnectOptions;
+pub use fleet::{Fleet, Roster, failures, join};
 pub use gaps::{gap_warnings, require_whole};
+pub use history::HistoryFolder;
 pub use listing::Listing;
+pub use members::names_saved_report;
 pub use pipeline::Samplers;
 pub use progress::Progress;
 pub use request::{Lengths, Request};
+pub use saved::open_report;
 pub use schema_choice::SchemaChoice;
 pub use server::ServerOptions;
 pub use sources::{SourceOptions, Sources};
 
-/// Audits dumps, folders of dumps and server addresses together, as `keyward audit` does with no options.
+/// Audits dumps, folders of dumps and server addresses, and joins their reports, as `keyward audit` does with no options.
 ///
 /// With no schema, families are inferred. Check [`Report::complete`]: a source that breaks off is not an error.
 pub fn audit(sources: &[impl AsRef<OsStr>], schema: Option<Schema>) -> anyhow::Result<Report> {
     let names: Vec<OsString> = sources.iter().map(Into::into).collect();
-    let sources = Sources::open(&names, SchemaChoice::new(schema), SourceOptions::default())?;
-    Ok(sources.audit(Options::default())?.report)
+    Fleet::open(Roster::Named(&names), SchemaChoice::new(schema), SourceOptions::default())?.audit(&Options::default())
 }

@@ -1,22 +1,23 @@
 //! The schema and the env that apply to some sources.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use keyward_core::{Address, nearest};
 use keyward_schema::{Schema, Scope};
 
 /// A schema if there is one, and the env that is being looked at.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SchemaChoice {
-    schema: Schema,
+    schema: Arc<Schema>,
     env: Option<String>,
 }
 
 impl SchemaChoice {
     /// This schema or none, with no env chosen yet.
     pub fn new(schema: Option<Schema>) -> Self {
-        Self { schema: schema.unwrap_or_default(), env: None }
+        Self { schema: Arc::new(schema.unwrap_or_default()), env: None }
     }
 
     /// The schema and env that keys are checked against.
@@ -35,6 +36,11 @@ impl SchemaChoice {
         }
         self.env = Some(name.into());
         Ok(())
+    }
+
+    /// The same schema, with no env chosen.
+    pub(crate) fn with_no_env(self) -> Self {
+        Self { env: None, ..self }
     }
 
     /// An address equal to an env's `url` is that env. The keys of one report are judged as one env's.

@@ -48,19 +48,26 @@ struct Job<'s> {
 }
 
 impl Job<'_> {
-    /// A primary and its replicas share a replication id, under whatever names they are reached.
-    fn overlaps(&self, other: &Self) -> bool {
-        let (Ok(Opened { node: ours, .. }), Ok(Opened { node: theirs, .. })) = (&self.opened, &other.opened) else {
-            return false;
-        };
-        let history = ours.info.identity().replication_id;
-        let is_same = ours.shard.primary == theirs.shard.primary
-            || (ours.shard.id.is_some() && ours.shard.id == theirs.shard.id)
-            || (history.is_some() && history == theirs.info.identity().replication_id);
-        self.place != other.place
-            && is_same
-            && self.address.db.zip(other.address.db).is_none_or(|(ours, theirs)| ours == theirs)
+    /// What tells its keys from other servers'. A primary and its replicas share a replication id, under whatever names
+    /// they are reached.
+    fn holdings(&self) -> impl Iterator<Item = (String, Option<u32>)> {
+        let ids = self.opened.iter().flat_map(|Opened { node, .. }| {
+            [Some(node.shard.primary.to_string()), node.shard.id.clone(), node.info.identity().replication_id]
+        });
+        ids.flatten().map(|id| (id, self.address.db))
     }
+}
+
+/// For each address, what its shards hold. It fails if two addresses lead to the same keys.
+fn holdings(jobs: &[Job<'_>]) -> Result<Vec<Source>> {
+    let mut places: Vec<Source> = Vec::new();
+    for jobs in jobs.chunk_by(|a, b| a.place == b.place) {
+        let holdings = jobs.iter().flat_map(Job::holdings).collect();
+        let place = Source { name: jobs[0].address.to_string(), holdings, ..Source::default() };
+        place.refuse_copy_among(&places)?;
+        places.push(place);
+    }
+    Ok(places)
 }
 
 impl Servers {
@@ -103,6 +110,7 @@ impl Servers {
         consume: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<Vec<Source>> {
         let jobs = self.open(request)?;
+        let holdings = holdings(&jobs)?;
         let databases = jobs.iter().flat_map(|job| &job.opened).flat_map(|opened| &opened.databases);
         let keys: u64 = databases.map(|database| database.keys).sum();
         let share = self.options.sample.map_or(1.0, |size| size.get() as f64 / keys as f64);
@@ -134,7 +142,9 @@ impl Servers {
             labels.into_iter().zip(pipeline::run_at_once(jobs, &self.interrupt, read, prepare, consume)?).peekable();
         let sources = self.places.iter().enumerate().map(|(place, (address, _))| {
             let own = std::iter::from_fn(|| readings.next_if(|((index, _), _)| *index == place));
-            shard::merge(address, own.map(|((_, label), reading)| (label, reading)).collect())
+            let source = shard::merge(address, own.map(|((_, label), reading)| (label, reading)).collect())?;
+            let own = holdings.iter().filter(|place| place.name == source.name);
+            Ok(Source { holdings: own.flat_map(|place| place.holdings.clone()).collect(), ..source })
         });
         sources.collect()
     }
@@ -156,11 +166,6 @@ impl Servers {
             let label = if shard.slots.is_some() { format!("shard {}: ", shard.primary) } else { String::new() };
             Job { place: *place, label, opened: self.open_shard(address, dialer, shard, request.probes), address }
         });
-        for (index, job) in jobs.iter().enumerate() {
-            if let Some(earlier) = jobs[..index].iter().find(|earlier| earlier.overlaps(job)) {
-                bail!("{} and {} hold the same keys; name one of them", earlier.address, job.address);
-            }
-        }
         jobs.extend(gaps);
         jobs.sort_by_key(|job| job.place);
         // No server forks unless all may.

@@ -95,6 +95,14 @@ impl Sources {
         Ok(Self { schema, dumps, servers, commands, options, paths, files, samplers: None })
     }
 
+    /// For a server that several envs share: its keys are judged as no one env's.
+    pub(crate) fn with_no_env(mut self) -> Self {
+        if let Some(flag) = self.commands.options.iter().position(|word| word == "--env") {
+            self.commands.options.drain(flag..flag + 2);
+        }
+        Self { schema: self.schema.with_no_env(), ..self }
+    }
+
     /// Looks through the folders again, for a later audit. The schema and the passwords stay as they were read.
     pub fn find_dumps_again(&mut self) -> Result<()> {
         let dumps =

@@ -35,7 +35,7 @@ pub fn report(report: &Report, fails: impl Fn(&Finding) -> bool) -> String {
         let message = format!("{}{trend}: {}", finding.severity.name(), phrases::headline(finding));
         let examples = finding.examples.iter().map(|name| format!("e.g. {name}"));
         let details = examples.chain([finding.remedy.clone()]).chain(finding.command.clone()).collect();
-        let name = format!("{}: {}", finding.rule, finding.family.as_deref().unwrap_or("server"));
+        let name = format!("{}: {}", finding.rule, phrases::subject(finding).as_deref().unwrap_or("server"));
         add(&finding.rule, &name, status, &message, details);
     }
     for rule in rules::names().into_iter().filter(|&rule| report.findings.iter().all(|finding| finding.rule != rule)) {

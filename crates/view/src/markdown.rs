@@ -35,6 +35,9 @@ pub fn report(report: &Report) -> String {
     );
     text.extend(phrases::since_baseline(report).map(|since| format!("\n{since}\n")));
 
+    let trends = report.history.iter().map(phrases::since_history).chain(phrases::filling_up(report));
+    text.extend(trends.map(|sentence| format!("\n{}\n", prose(&sentence))));
+
     let titles = ["Level", "Rule", "Since the baseline", "Finding", "Example", "Remedy"];
     text += &section("Findings", titles, &report.findings, |finding| {
         let command = finding.command.iter().map(|command| format!(": {}", code(command)));
@@ -49,6 +52,22 @@ pub fn report(report: &Report) -> String {
     });
     text.extend(phrases::not_checked(report).map(|gap| format!("\n{}\n", prose(&gap))));
 
+    text += &section("Instances", ["Instance", "Env", "Keys:", "Memory:", "Used:"], &report.instances, |instance| {
+        let totals = instance.totals.as_ref();
+        [
+            code(&instance.name),
+            prose(instance.env.as_deref().unwrap_or_default()),
+            totals.map_or("?".into(), |totals| units::count(totals.keys)),
+            phrases::memory(totals.and_then(|totals| totals.memory)),
+            phrases::fill(instance).unwrap_or_default(),
+        ]
+    });
+    let trends = report.history.iter().flat_map(|history| &history.families);
+    let trends: Vec<_> = trends.filter_map(|series| Some((series, series.keys_growth?))).collect();
+    text += &section("Trends", ["Family", "Keys:", "Memory:"], &trends, |(series, keys)| {
+        let memory = series.memory_growth.map_or("?".into(), |bytes| phrases::signed(bytes, units::size));
+        [code(&series.name), phrases::signed(*keys, units::count), memory]
+    });
     let growth = report.baseline.as_ref().map_or(&[][..], |baseline| &baseline.growth);
     text += &section("Growth", ["Family", "Keys:", "Memory:"], growth, |growth| {
         let memory = growth.memory.map_or("?".into(), |bytes| phrases::signed(bytes, units::size));

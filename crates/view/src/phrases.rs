@@ -1,7 +1,7 @@
 //! The sentences that every form of a report shares. They are plain text, for each form to escape.
 
 use keyward_audit::Report;
-use keyward_audit::report::{BreakdownRow, Family, Finding, Interval, Trend};
+use keyward_audit::report::{BreakdownRow, Family, Finding, History, Instance, InstanceSeries, Interval, Trend};
 use keyward_core::{Level, units};
 
 pub fn memory(bytes: Option<u64>) -> String {
@@ -33,16 +33,18 @@ pub fn row_growth(row: &BreakdownRow) -> [String; 2] {
     [row.growth.map(|growth| signed(growth.keys, units::count)), memory].map(Option::unwrap_or_default)
 }
 
-fn range(interval: Interval, show: fn(u64) -> String) -> String {
+/// `1,200 to 1,350`
+pub fn range(interval: Interval, show: fn(u64) -> String) -> String {
     format!("{} to {}", show(interval.low), show(interval.high))
 }
 
 pub fn is_estimate(report: &Report) -> bool {
-    report.sources.iter().any(|source| !source.live)
+    report.sources.iter().any(|source| !source.live && (source.failure.is_none() || source.server.is_some()))
 }
 
 pub fn source_name(report: &Report) -> String {
     match &report.sources[..] {
+        _ if report.instances.len() > 1 => units::counted(report.instances.len() as u64, "instance"),
         [source] => source.name.clone(),
         sources => units::counted(sources.len() as u64, "source"),
     }
@@ -100,6 +102,8 @@ pub fn caveats(report: &Report) -> Vec<(Level, &'static str, String)> {
         );
         caveats.extend(source.notes.iter().map(|note| (Level::Note, "note", format!("{}: {note}", source.name))));
     }
+    let gaps = report.history.iter().flat_map(|history| &history.notes);
+    caveats.extend(gaps.map(|note| (Level::Warning, "history", note.clone())));
     caveats
 }
 
@@ -152,9 +156,22 @@ pub fn trend(finding: &Finding) -> Option<String> {
     })
 }
 
+/// What a finding is about: `cart`, or in a joined report `cart on cache-1` or `cache-1`.
+pub fn subject(finding: &Finding) -> Option<String> {
+    [&finding.family, &finding.instance]
+        .into_iter()
+        .flatten()
+        .cloned()
+        .reduce(|family, name| format!("{family} on {name}"))
+}
+
 /// All of a finding's headline that follows the name of its family.
 pub fn after_family(finding: &Finding) -> String {
     let mut text: String = finding.owner.iter().map(|owner| format!(" ({owner})")).collect();
+    text.extend(finding.instance.iter().map(|name| match finding.family {
+        Some(_) => format!(" on {name}"),
+        None => format!("{name}: "),
+    }));
     if finding.family.is_some() {
         text += ": ";
         if finding.count > 0 {
@@ -185,4 +202,60 @@ pub fn time_left(family: &Family) -> String {
         let [least, most] = [left.min_ms, left.max_ms].map(units::rough_duration);
         if least == most { most } else { format!("{least}-{most}") }
     })
+}
+
+/// Where a family of a joined report is: the instance's name, or how many there are.
+pub fn instances(family: &Family) -> String {
+    match &family.instances[..] {
+        [] => String::new(),
+        [only] => only.instance.clone(),
+        several => units::counted(several.len() as u64, "instance"),
+    }
+}
+
+/// How full an instance's fullest shard is: `62% of 4.0 GiB`. Nothing if it has no known limit.
+pub fn fill(instance: &Instance) -> Option<String> {
+    let limit = instance.max_memory.filter(|&bytes| bytes > 0)?;
+    Some(format!("{} of {}", percent(instance.used_memory?, limit), units::size(limit)))
+}
+
+/// When an instance meets `maxmemory`: `2027-03-01, in 58d`, or `now`.
+pub fn full(instance: &Instance, trend: &InstanceSeries) -> Option<String> {
+    let at_ms = trend.full_at_ms?;
+    Some(match at_ms.abs_diff(instance.now_ms) {
+        0 => "now".into(),
+        left_ms => format!("{}, in {}", units::moment(at_ms).split(' ').next()?, units::rough_duration(left_ms)),
+    })
+}
+
+/// `Since 2027-01-02 06:15:00 UTC: +1,200 keys, +3.5 MiB.`
+pub fn since_history(history: &History) -> String {
+    let Some(keys) = history.total.keys_growth else {
+        return "There are no trends yet: they take an earlier report of an instance that was read in full.".into();
+    };
+    let memory = history.total.memory_growth.map(|bytes| format!(", {}", signed(bytes, units::size)));
+    format!(
+        "Since {}: {} keys{}.",
+        units::moment(history.since_ms),
+        signed(keys, units::count),
+        memory.unwrap_or_default()
+    )
+}
+
+/// What the trends call for: the instances that will be full within 30 days, soonest first.
+pub fn filling_up(report: &Report) -> Vec<String> {
+    const SOON_MS: u64 = 30 * 86_400_000;
+    let instances = report.all_instances();
+    let trends = report.history.iter().flat_map(|history| &history.instances);
+    let warnings = trends.filter_map(|trend| {
+        let instance = instances.iter().find(|instance| instance.name == trend.series.name)?;
+        match trend.full_at_ms?.abs_diff(instance.now_ms) {
+            0 => Some(format!("{} is at its maxmemory.", instance.name)),
+            1..=SOON_MS => {
+                Some(format!("At this rate {} meets maxmemory on {}.", instance.name, full(instance, trend)?))
+            }
+            _ => None,
+        }
+    });
+    warnings.collect()
 }

@@ -6,7 +6,7 @@ use keyward_core::{HeavyClient, units};
 
 use crate::phrases::percent;
 
-const SHOWN_CLIENTS: usize = 3;
+pub(crate) const SHOWN_CLIENTS: usize = 3;
 
 /// The lines that stand atop a report. None if the sources don't tell their memory.
 pub fn lines(report: &Report) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use keyward_audit::Report;
-use keyward_audit::report::Finding;
+use keyward_audit::report::{Family, Finding};
 use keyward_core::text::safe;
 
 use crate::phrases;
@@ -108,6 +108,12 @@ fn family_rows(report: &Report, basis: &str) -> Vec<Vec<String>> {
         let mut row = vec![String::new(); FAMILY_TITLES.len() - 3];
         row[0] = "(server)".into();
         rows.push([&row[..], &last_cells(None)].concat());
+    }
+    if !report.instances.is_empty() {
+        let names =
+            |family: &Family| family.instances.iter().map(|share| &*share.instance).collect::<Vec<_>>().join(" ");
+        let cells = ["instances".into()].into_iter().chain(report.families.iter().map(names)).chain([String::new()]);
+        rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(text(&cell)));
     }
     rows
 }

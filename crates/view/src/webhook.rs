@@ -80,6 +80,7 @@ impl Service {
                             "severity": finding.severity,
                             "family": finding.family,
                             "owner": finding.owner,
+                            "instance": finding.instance,
                             "count": finding.count,
                             "message": finding.message,
                         })
@@ -127,6 +128,9 @@ fn summary(report: &Report, has_failed: bool, findings: usize, line_chars: usize
     ];
     lines.extend(phrases::caveats(report).into_iter().take(3).map(|(_, label, text)| format!("{label}: {text}")));
     lines.extend(phrases::since_baseline(report));
+    lines.extend(
+        report.history.iter().map(phrases::since_history).chain(phrases::filling_up(report).into_iter().take(3)),
+    );
     let news: Vec<_> = report.findings.iter().filter(|finding| finding.is_news()).collect();
     let shown = news.iter().take(findings);
     lines.extend(

@@ -95,7 +95,7 @@ fn an_audit_in_every_format() {
 /// The page's script and styles are the same for every report, and have a browser test of their own.
 #[test]
 fn the_data_of_the_html_page() {
-    let page = html::page(&report(20));
+    let page = html::page(&report(20), None);
     let (_, rest) = page.split_once(r#"type="application/json""#).unwrap();
     let data = rest.split_once('>').unwrap().1.split_once("</script>").unwrap().0;
     assert_snapshot!("audit_html_data", data.replace("},", "},\n"));

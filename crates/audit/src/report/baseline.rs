@@ -109,21 +109,24 @@ impl Report {
         let pairs = pair_up(&self.families, &old.families);
         let old_names: HashMap<&str, &str> =
             pairs.iter().filter_map(|&(new, old)| Some((&*new?.name, &*old?.name))).collect();
-        let mut before = extents(&old.findings);
-        let now = extents(&self.findings);
+        // Where no instance has kept its name, as with dumps that are named by date, only the sums can be compared.
+        let by_instance = self.instances.iter().any(|new| old.instances.iter().any(|old| old.name == new.name));
+        let mut before = extents(&old.findings, by_instance);
+        let now = extents(&self.findings, by_instance);
         // A family that the baseline lacks has no old name, and no old findings.
         let old_subject = |finding| {
-            let (rule, family) = subject(finding);
-            (rule, family.map(|name| old_names.get(name).copied().unwrap_or_default()))
+            let (rule, family, instance) = subject(finding, by_instance);
+            (rule, family.map(|name| old_names.get(name).copied().unwrap_or_default()), instance)
         };
-        let trend =
-            |finding| before.get(&old_subject(finding)).map_or(Trend::New, |old| now[&subject(finding)].since(old));
+        let trend = |finding| {
+            before.get(&old_subject(finding)).map_or(Trend::New, |old| now[&subject(finding, by_instance)].since(old))
+        };
         let trends: Vec<Trend> = self.findings.iter().map(trend).collect();
         self.findings.iter().for_each(|finding| _ = before.remove(&old_subject(finding)));
         // What was not looked at is not known to be gone, or to have shrunk.
         let was_checked =
             |rule: &str| self.complete && self.sample.is_none() && self.not_checked.iter().all(|gap| gap.rule != rule);
-        let mended = before.keys().filter(|(rule, _)| was_checked(rule)).count() as u64;
+        let mended = before.keys().filter(|(rule, ..)| was_checked(rule)).count() as u64;
 
         let mut growth: Vec<Growth> =
             pairs.into_iter().filter(|_| self.complete).filter_map(|(new, old)| growth(new, old)).collect();
@@ -136,11 +139,11 @@ impl Report {
     }
 }
 
-/// A rule, and the family that it fired on.
-type Subject<'r> = (&'r str, Option<&'r str>);
+/// A rule, and the family and instance that it fired on.
+type Subject<'r> = (&'r str, Option<&'r str>, Option<&'r str>);
 
-fn subject(finding: &Finding) -> Subject<'_> {
-    (&finding.rule, finding.family.as_deref())
+fn subject(finding: &Finding, by_instance: bool) -> Subject<'_> {
+    (&finding.rule, finding.family.as_deref(), finding.instance.as_deref().filter(|_| by_instance))
 }
 
 /// How large the findings of one rule on one family are together. Bursts come and go, so they are not compared one by one.
@@ -153,12 +156,12 @@ struct Extent {
     memory: Option<u64>,
 }
 
-fn extents(findings: &[Finding]) -> HashMap<Subject<'_>, Extent> {
+fn extents(findings: &[Finding], by_instance: bool) -> HashMap<Subject<'_>, Extent> {
     let mut extents: HashMap<_, Extent> = HashMap::default();
     for finding in findings {
         let empty =
             Extent { severity: finding.severity, count: 0, bounds: Interval { low: 0, high: 0 }, memory: Some(0) };
-        let extent = extents.entry(subject(finding)).or_insert(empty);
+        let extent = extents.entry(subject(finding, by_instance)).or_insert(empty);
         // A sample has grown only if it is beyond chance. Many findings are tested every night, so that takes twice the
         // 95% margin.
         let Interval { low, high } =

@@ -19,6 +19,15 @@ pub enum Order {
 }
 
 impl Report {
+    /// The breakdowns that any report can give without its keys: by `owner` and by `source`.
+    pub fn broken_down_by(&self, by: &str) -> Option<Breakdown> {
+        match by {
+            "owner" => Some(self.by_owner()),
+            "source" => Some(self.by_source()),
+            _ => None,
+        }
+    }
+
     /// Sorts the families, and the rows of the breakdown.
     pub fn sort(&mut self, order: Order) {
         let rank = |keys: u64, memory: Option<u64>, growth: Option<RowGrowth>| {
@@ -46,8 +55,8 @@ impl Breakdown {
     /// Gives each row its growth, and adds a row for each value that has vanished. A row that can't be matched has none.
     pub(super) fn compare_with(&mut self, old: &Report) {
         self.rows.iter_mut().for_each(|row| row.growth = None);
-        let by_owner = (self.by == "owner").then(|| old.by_owner());
-        let Some(old) = by_owner.as_ref().or(old.breakdown.as_ref()).filter(|old| old.by == self.by) else { return };
+        let saved = old.breakdown.clone().filter(|saved| saved.by == self.by);
+        let Some(old) = &saved.or_else(|| old.broken_down_by(&self.by)) else { return };
         let (ids, old_ids) = (self.row_ids(), old.row_ids());
         let mut before: HashMap<_, _> = old_ids.iter().zip(&old.rows).filter(|(id, _)| id.is_some()).collect();
         // A value that one side lacks may be among its others, or masked there. Shards may just have other names.

@@ -3,6 +3,9 @@
 
 mod baseline;
 mod growth;
+mod history;
+mod instance;
+mod join;
 mod server_memory;
 pub(crate) mod summary;
 
@@ -15,13 +18,16 @@ use serde::{Deserialize, Serialize};
 
 pub use baseline::{Baseline, Growth, IncompleteBaseline, OpenError, Trend};
 pub use growth::Order;
+pub use history::{History, InstanceSeries, Series, Sighting};
+pub use instance::{Instance, SameKeys, Share};
+pub use join::{Joiner, SameInstance};
 pub use server_memory::{MemoryParts, ServerMemory};
 
 /// The version of the JSON form.
 pub const FORMAT: u32 = 1;
 
 /// Key names in a report are masked text, and may hold any character. `None` always means unknown.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     /// The version of its JSON form: [`FORMAT`].
     pub format: u32,
@@ -34,6 +40,9 @@ pub struct Report {
     pub now_ms: i64,
     /// The dumps and servers that were read.
     pub sources: Vec<Source>,
+    /// For a report that joins several instances: the totals of each, in order of name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instances: Vec<Instance>,
     /// The path of the schema, if there was one.
     pub schema: Option<String>,
     /// The env that the keys were checked as.
@@ -59,6 +68,9 @@ pub struct Report {
     /// The comparison with an earlier report, if one was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
+    /// The trends, with `--history`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
 }
 
 /// One dump or address that keys were read from.
@@ -66,6 +78,9 @@ pub struct Report {
 pub struct Source {
     /// A path, or an address without its credentials.
     pub name: String,
+    /// The instance that it is part of, in a joined report or if that has another name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<String>,
     /// False for a dump or snapshot, whose memory figures are estimates.
     pub live: bool,
     /// Such as `Redis 7.4.7`.
@@ -98,6 +113,10 @@ pub struct Source {
     /// How its server lays keys out in memory, for estimating savings.
     #[serde(skip)]
     pub model: MemoryModel,
+    /// What tells that two addresses lead to the same keys: each shard's primary, id and replication id, with the
+    /// database if only one was read.
+    #[serde(skip)]
+    pub holdings: Vec<(String, Option<u32>)>,
 }
 
 /// So many `keys` were drawn at random, `of_keys` in all.
@@ -120,8 +139,8 @@ impl Sample {
     /// The two samples taken as one.
     pub fn and(self, other: Self) -> Self {
         Self {
-            keys: self.keys + other.keys,
-            of_keys: self.of_keys + other.of_keys,
+            keys: self.keys.saturating_add(other.keys),
+            of_keys: self.of_keys.saturating_add(other.of_keys),
             with_replacement: self.with_replacement || other.with_replacement,
         }
     }
@@ -205,12 +224,18 @@ pub struct Family {
     /// For a sample.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub intervals: Option<Intervals>,
+    /// In a joined report: its share on each instance that has any of its keys, the largest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instances: Vec<Share>,
     /// Keys of each type.
     pub types: BTreeMap<String, u64>,
     /// Of the keys that have a TTL.
     pub time_left: Option<TimeLeft>,
     /// The bursts in which many of its keys expire at once, the highest first.
     pub storms: Vec<Storm>,
+    /// The lines of the application that write its keys, as `path:line`. Empty unless the code was read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub written_at: Vec<String>,
     /// A few of its names, masked.
     pub examples: Vec<String>,
 }
@@ -239,6 +264,19 @@ pub struct TtlBucket {
     pub keys: u64,
 }
 
+impl TtlBucket {
+    /// The time left that this share of the buckets' keys does not exceed, taking each bucket to be evenly filled.
+    pub(crate) fn quantile_ms(buckets: &[Self], share: f64) -> Option<u64> {
+        let mut rank = buckets.iter().map(|bucket| bucket.keys as f64).sum::<f64>() * share;
+        buckets.iter().find_map(|bucket| {
+            let within = rank / bucket.keys as f64;
+            rank -= bucket.keys as f64;
+            let seconds = bucket.from_s as f64 + within * bucket.to_s.saturating_sub(bucket.from_s) as f64;
+            (within <= 1.0).then_some((seconds * 1000.0) as u64)
+        })
+    }
+}
+
 /// Keys that expire from `start_ms` up to `end_ms`, in Unix time.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Storm {
@@ -263,6 +301,9 @@ pub struct Finding {
     pub family: Option<String>,
     /// The family's owner, if the schema names one.
     pub owner: Option<String>,
+    /// In a joined report: the instance that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<String>,
     /// How many keys it is about or, for a server, how many events.
     pub count: u64,
     /// For a sample.
@@ -297,6 +338,9 @@ pub struct NotChecked {
 pub struct BigKey {
     /// The key's name, masked.
     pub key: String,
+    /// In a joined report: the instance that holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<String>,
     /// The number of the key's database.
     pub db: u32,
     /// The family that it was counted in.

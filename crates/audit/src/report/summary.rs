@@ -32,6 +32,7 @@ pub(crate) fn report(
                 severity,
                 family: draft.group.map(|group| group.name.clone()),
                 owner: draft.group.and_then(Group::owner).map(str::to_owned),
+                instance: None,
                 count: draft.count,
                 count_interval: None,
                 memory: draft.memory,
@@ -50,6 +51,7 @@ pub(crate) fn report(
     let mut group_of = rules::group_finder(*scope, context.inferred, finder);
     let biggest = biggest.keys().map(|key| BigKey {
         key: masker.show(key.name),
+        instance: None,
         db: key.db,
         family: group_of(key.name, key.value_type),
         value_type: key.value_type.to_string(),
@@ -62,6 +64,7 @@ pub(crate) fn report(
         sample: None,
         now_ms: context.now_ms(),
         sources: sources.to_vec(),
+        instances: Vec::new(),
         schema: scope.schema.files.first().map(|file| file.path.clone()),
         env: scope.env.map(|env| env.name.clone()),
         separator: char::from(context.naming().separator),
@@ -79,6 +82,7 @@ pub(crate) fn report(
         biggest: biggest.collect(),
         breakdown: None,
         baseline: None,
+        history: None,
     }
 }
 
@@ -107,6 +111,7 @@ fn family(group: &Group<'_>, masker: &mut Masker<'_>) -> Family {
         memory: tally.all.memory(),
         no_ttl: tally.no_ttl,
         intervals: None,
+        instances: Vec::new(),
         types: tally.types.iter().map(|(value_type, keys)| (value_type.to_string(), *keys)).collect(),
         time_left: tally.time_left.quantile_ms(0.5).map(|median_ms| TimeLeft {
             min_ms: tally.time_left.min_ms,
@@ -114,6 +119,7 @@ fn family(group: &Group<'_>, masker: &mut Masker<'_>) -> Family {
             max_ms: tally.time_left.max_ms,
             buckets: tally.time_left.buckets(),
         }),
+        written_at: Vec::new(),
         storms: group.storms.clone(),
         examples: examples(tally.all.examples.names(), masker),
     }

@@ -62,13 +62,7 @@ impl TimeLeft {
 
     /// The time left that this share of the keys does not exceed, to within a bucket.
     pub fn quantile_ms(&self, share: f64) -> Option<u64> {
-        let mut rank = self.counts.iter().sum::<u64>() as f64 * share;
-        self.all_buckets().filter(|bucket| bucket.keys > 0).find_map(|bucket| {
-            let within = rank / bucket.keys as f64;
-            rank -= bucket.keys as f64;
-            let seconds = bucket.from_s as f64 + within * (bucket.to_s - bucket.from_s) as f64;
-            (within <= 1.0).then(|| ((seconds * 1000.0) as u64).clamp(self.min_ms, self.max_ms))
-        })
+        TtlBucket::quantile_ms(&self.buckets(), share).map(|left_ms| left_ms.clamp(self.min_ms, self.max_ms))
     }
 
     /// Expiries per second in a typical second, from now until nearly all keys are gone.

@@ -3,6 +3,7 @@
 mod change;
 mod codegen;
 mod dump;
+mod fleet;
 mod live;
 mod s3;
 mod watch;
@@ -16,7 +17,8 @@ use crate::inputs::Inputs;
 use crate::measure::{self, Trial};
 use crate::table;
 
-pub const SUITES: &[Suite] = &[dump::SUITE, s3::SUITE, live::SUITE, change::SUITE, codegen::SUITE, watch::SUITE];
+pub const SUITES: &[Suite] =
+    &[dump::SUITE, s3::SUITE, live::SUITE, change::SUITE, codegen::SUITE, watch::SUITE, fleet::SUITE];
 
 pub struct Suite {
     pub name: &'static str,

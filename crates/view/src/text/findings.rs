@@ -21,8 +21,7 @@ pub(super) fn write(page: &mut Page, report: &Report, show_all: bool) {
         // What needs no action on keys gets one line, so that what does stays on the screen.
         let is_minor = first.severity == Level::Note || (first.severity == Level::Warning && first.command.is_none());
         if !show_all && (is_minor || !first.is_news()) {
-            let names: Vec<_> =
-                same_rule.iter().take(SHOWN_PER_RULE).filter_map(|finding| finding.family.as_deref()).collect();
+            let names: Vec<_> = same_rule.iter().take(SHOWN_PER_RULE).filter_map(phrases::subject).collect();
             let summary = match same_rule.len() - names.len() {
                 _ if same_rule.len() == 1 || names.is_empty() => headline(first),
                 0 => safe(&names.join(", ")),
@@ -52,8 +51,9 @@ pub(super) fn write(page: &mut Page, report: &Report, show_all: bool) {
             finding.command.iter().filter(|_| !next_has_the_same).for_each(|command| page.command(2, command));
         }
         if !rest.is_empty() {
+            let noun = if first.instance.is_some() { "more finding" } else { "more family" };
             let keys = units::counted(rest.iter().map(|finding| finding.count).sum(), "key");
-            page.line(2, &styled(DIM, &format!("and {keys} in {}", units::counted(rest.len() as u64, "more family"))));
+            page.line(2, &styled(DIM, &format!("and {keys} in {}", units::counted(rest.len() as u64, noun))));
             is_cut = true;
         }
     }

@@ -4,6 +4,7 @@ mod advice;
 mod change;
 mod explain;
 mod findings;
+mod fleet;
 mod page;
 mod report;
 mod table;

@@ -5,7 +5,7 @@ use keyward_audit::report::{Breakdown, Family, Interval};
 use keyward_core::units;
 use keyward_schema::Standing;
 
-use super::{BOLD, Column, DIM, PLAIN, Page, Table, findings, memory, percent, safe, style_of, styled};
+use super::{BOLD, Column, DIM, PLAIN, Page, Table, findings, fleet, memory, percent, safe, style_of, styled};
 use crate::phrases::{self, share, signed};
 
 const SHOWN_FAMILIES: usize = 12;
@@ -15,6 +15,10 @@ const SHOWN_ROWS: usize = 20;
 pub fn report(report: &Report, width: Option<usize>, show_all: bool) -> String {
     let mut page = Page::new(width);
     heading(&mut page, report);
+    let is_by_source = report.breakdown.as_ref().is_some_and(|breakdown| breakdown.by == "source");
+    if report.history.is_some() || (!report.instances.is_empty() && !is_by_source) {
+        fleet::instances(&mut page, report, show_all);
+    }
     if report.totals.keys > 0 {
         page.blank();
         match &report.breakdown {
@@ -28,6 +32,7 @@ pub fn report(report: &Report, width: Option<usize>, show_all: bool) -> String {
         page.blank();
         biggest(&mut page, report);
     }
+    report.history.iter().for_each(|history| fleet::trends(&mut page, history, show_all));
     findings::write(&mut page, report, show_all);
     page.finish()
 }
@@ -59,6 +64,7 @@ fn families(page: &mut Page, report: &Report, limit: usize) {
         if has_schema { Column::text("FAMILY") } else { Column::text("FAMILY").optional(5) },
         if has_schema { Column::text("PATTERN").optional(5) } else { Column::text("PATTERN") },
         Column::text("OWNER").optional(1),
+        Column::text("ON").optional(3),
         Column::text("TYPE").optional(4),
         Column::number("KEYS"),
         Column::text(""),
@@ -86,6 +92,7 @@ fn families(page: &mut Page, report: &Report, limit: usize) {
             (name, style),
             (family.pattern.clone(), PLAIN),
             (family.owner.clone().unwrap_or_default(), PLAIN),
+            (phrases::instances(family), PLAIN),
             (phrases::types(family), PLAIN),
             (units::count(family.keys), PLAIN),
             (margin(Some(family.keys), family.intervals.map(|intervals| intervals.keys)), DIM),
@@ -134,6 +141,7 @@ fn breakdown_table(page: &mut Page, report: &Report, breakdown: &Breakdown, limi
 fn biggest(page: &mut Page, report: &Report) {
     let mut table = Table::new([
         Column::text("BIGGEST KEYS"),
+        Column::text("ON").optional(3),
         Column::text("FAMILY").optional(1),
         Column::text("TYPE").optional(2),
         Column::number("LENGTH"),
@@ -143,6 +151,7 @@ fn biggest(page: &mut Page, report: &Report) {
         let length = key.len.map_or("?".into(), units::count);
         let cells = [
             key.key.clone(),
+            key.instance.clone().unwrap_or_default(),
             key.family.clone().unwrap_or_default(),
             key.value_type.clone(),
             length,

@@ -1,7 +1,6 @@
-/* exported data, byId, element, count, size, duration, percent, table */
-
-/** @type {Data} */
-const data = JSON.parse(byId("data").textContent ?? "");
+// The small parts that every panel is built from.
+/* global setView, percent */
+/* exported byId, element, shape, remark, figure, keyed, searchLink, copyable, stack, bar */
 
 /** @param {string} id */
 function byId(id) {
@@ -21,81 +20,94 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-/** @param {number} number */
-function count(number) {
-  return number.toLocaleString("en", number < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
+/**
+ * The same for SVG.
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
+function shape(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  Object.entries(attributes).forEach(([name, value]) => node.setAttribute(name, String(value)));
+  node.append(...children);
+  return node;
 }
 
-/** @param {number | null} bytes */
-function size(bytes) {
-  if (bytes === null) return "unknown";
-  const step = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  const amount = bytes / 1024 ** step;
-  return `${amount.toFixed(step > 0 && amount < 99.95 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][step]}`;
+/** @param {string} text */
+function remark(text) {
+  return element("p", { className: "muted" }, text);
 }
 
-/** @param {number} seconds */
-function duration(seconds) {
-  const [unit, length] = Object.entries({ d: 86400, h: 3600, m: 60 }).find(([, length]) => seconds >= length) ?? ["s", 1];
-  return count(seconds / length) + unit;
+/** @param {(Node | string)[]} lines */
+function stack(...lines) {
+  return element("div", { className: "stack" }, ...lines);
 }
 
 /**
- * @param {number} part
- * @param {number} whole
+ * A number, with its exact value for programs, and its margin if it comes from a sample.
+ * @param {number | null | undefined} value
+ * @param {(value: number) => string} show
+ * @param {Interval | null} [interval]
  */
-function percent(part, whole) {
-  const share = Math.round((part * 100) / Math.max(whole, 1));
-  if (share === 0 && part > 0) return "<1%";
-  return share === 100 && part < whole ? ">99%" : `${share}%`;
+function figure(value, show, interval) {
+  if (value === null || value === undefined) return element("span", { className: "muted" }, "unknown");
+  const number = element("data", { value: String(value) }, show(value));
+  if (!interval) return number;
+  const { low, high } = interval;
+  const margin = value > 0 ? `±${percent(Math.max(Math.abs(value - low), Math.abs(high - value)), value)}` : `up to ${show(high)}`;
+  return element("span", {}, number, element("small", { className: "muted", title: `${show(low)} to ${show(high)}` }, ` ${margin}`));
 }
 
 /**
- * A sortable table that shows its first rows, and the rest on request. Returns a function that sets the rows.
- * @template T
- * @param {HTMLElement} container
- * @param {Column<T>[]} columns
- * @returns {(rows: T[]) => void}
+ * Names a control, so that it gets the focus back after the page is redrawn.
+ * @template {HTMLElement} T
+ * @param {string} key
+ * @param {T} control
  */
-function table(container, columns) {
-  /** @type {T[]} */
-  let rows = [];
-  let limit = 25;
-  /** @type {((a: T, b: T) => number) | undefined} */
-  let order;
-  /** @param {Column<T>} column */
-  const isNumber = (column) => rows.length > 0 && typeof column.value?.(rows[0]) === "number";
-  const body = element("tbody", {});
-  const more = element("button", { className: "more", onclick: () => ((limit *= 20), draw()) });
-  const headers = columns.map(({ title }) => element("th", { scope: "col" }, title));
-  columns.forEach((column, index) => {
-    const { value } = column;
-    const header = headers[index];
-    if (!value) return;
-    const sort = () => {
-      const ascending = header.ariaSort ? header.ariaSort === "descending" : !isNumber(column);
-      headers.forEach((other) => (other.ariaSort = null));
-      header.ariaSort = ascending ? "ascending" : "descending";
-      order = (a, b) => (Number(value(a) > value(b)) - Number(value(a) < value(b))) * (ascending ? 1 : -1);
-      draw();
-    };
-    header.replaceChildren(element("button", { onclick: sort }, column.title));
-  });
+function keyed(key, control) {
+  control.dataset.key = key;
+  return control;
+}
 
-  function draw() {
-    const classes = columns.map((column) => (isNumber(column) ? "number" : ""));
-    headers.forEach((header, index) => (header.className = classes[index]));
-    const shown = (order ? rows.toSorted(order) : rows).slice(0, limit);
-    const cells = (/** @type {T} */ row) => columns.map(({ cell }, index) => element("td", { className: classes[index] }, cell(row)));
-    body.replaceChildren(...shown.map((row) => element("tr", {}, ...cells(row))));
-    more.textContent = `Show more of ${count(rows.length)}`;
-    more.hidden = rows.length <= limit;
-  }
+/**
+ * A name that narrows the page to itself. The keyboard has the search box for that, so it is no tab stop.
+ * @param {string} name
+ */
+function searchLink(name) {
+  return name ? element("button", { className: "link", tabIndex: -1, title: "Show only this", onclick: () => setView("q", name) }, name) : "";
+}
 
-  const whole = element("table", {}, element("thead", {}, element("tr", {}, ...headers)), body);
-  container.append(element("div", { className: "scroll" }, whole), more);
-  return (newRows) => {
-    rows = newRows;
-    draw();
+/**
+ * Text with a Copy button. The newer clipboard API is no use here, since it is missing on a page served over plain HTTP.
+ * @param {string} text
+ */
+function copyable(text) {
+  const code = element("code", {}, text);
+  const onclick = () => {
+    getSelection()?.selectAllChildren(code);
+    button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+  };
+  const button = keyed(`copy ${text}`, element("button", { className: "copy", onclick, onblur: () => (button.textContent = "Copy") }, "Copy"));
+  return element("div", { className: "copyable" }, code, button);
+}
+
+/**
+ * Parts of a whole side by side, and the legend that goes with them.
+ * @param {{label: string, amount: number, colour: string}[]} parts
+ */
+function bar(parts) {
+  const total = parts.reduce((sum, part) => sum + part.amount, 0);
+  const shown = parts.filter((part) => part.amount > 0);
+  const texts = shown.map(({ label, amount }) => `${label}: ${percent(amount, total)}`);
+  /** @param {string} css */
+  const swatch = (css) => {
+    const piece = element("i", {});
+    piece.style.cssText = css;
+    return piece;
+  };
+  const pieces = shown.map(({ amount, colour }) => swatch(`flex: ${amount / total} 0 2px; background: ${colour}`));
+  return {
+    strip: element("div", { className: "bands", role: "img", ariaLabel: texts.join(", "), title: texts.join("\n") }, ...pieces),
+    legend: element("ul", { className: "swatches" }, ...shown.map(({ colour }, index) => element("li", {}, swatch(`background: ${colour}`), texts[index]))),
   };
 }

@@ -1,4 +1,5 @@
-/* global data, byId, element, count, duration, percent, table */
+// When keys expire: the bands of time left, the forecast and the storms.
+/* global app, byId, shape, remark, bar, count, rate, duration, moment, table, numberColumn, textColumn */
 /* exported bandBar, drawExpiry */
 
 /** Each band of time left: its end in seconds, its label and its colour. */
@@ -13,7 +14,7 @@ const BANDS = /** @type {const} */ ([
 
 /** @param {Family[]} families */
 function keysByStretch(families) {
-  const keys = data.edges.slice(1).map(() => 0);
+  const keys = app.data.edges.slice(1).map(() => 0);
   for (const { first, expiring } of families) expiring.forEach((number, index) => (keys[first + index] += number));
   return keys;
 }
@@ -27,7 +28,7 @@ function keysByBand(families) {
   /** @param {number} seconds */
   const before = (seconds) =>
     stretches.reduce((sum, keys, index) => {
-      const [from, to] = [data.edges[index], data.edges[index + 1]];
+      const [from, to] = [app.data.edges[index], app.data.edges[index + 1]];
       return sum + keys * Math.max(0, Math.min(1, (seconds - from) / (to - from)));
     }, 0);
   const expiring = BANDS.slice(0, -1).map(([end], index) => before(end) - before(BANDS[index - 1]?.[0] ?? 0));
@@ -37,16 +38,7 @@ function keysByBand(families) {
 /** @param {Family[]} families */
 function bandBar(families) {
   const keys = keysByBand(families);
-  const total = keys.reduce((sum, number) => sum + number);
-  const bands = BANDS.map(([, label, colour], index) => ({ label, colour, keys: keys[index] })).filter((band) => band.keys > 0);
-  const text = bands.map((band) => `${band.label}: ${percent(band.keys, total)}`);
-  const pieces = bands.map(({ colour, keys }) => {
-    const piece = element("span", {});
-    piece.style.cssText = `flex: ${keys / total} 0 2px; background: ${colour}`;
-    return piece;
-  });
-  const bar = element("div", { className: "bands", role: "img", ariaLabel: text.join(", "), title: text.join("\n") }, ...pieces);
-  return { bar, text, colours: bands.map((band) => band.colour) };
+  return bar(BANDS.map(([, label, colour], index) => ({ label, colour, amount: keys[index] })));
 }
 
 /**
@@ -58,7 +50,7 @@ function bandBar(families) {
 function rateSteps(families, storms, jittered) {
   const stretches = keysByStretch(families);
   /** @param {number} seconds */
-  const stretchAt = (seconds) => data.edges.findLastIndex((edge) => edge <= seconds);
+  const stretchAt = (seconds) => app.data.edges.findLastIndex((edge) => edge <= seconds);
   for (const storm of storms) {
     // A storm near an edge has keys on both sides of it.
     let left = storm.keys;
@@ -69,25 +61,13 @@ function rateSteps(families, storms, jittered) {
     }
   }
   const spread = jittered ? storms : [];
-  const cuts = [...new Set([...data.edges, ...spread.flatMap(({ start, spread }) => [start, start + spread])])].sort((a, b) => a - b);
+  const cuts = [...new Set([...app.data.edges, ...spread.flatMap(({ start, spread }) => [start, start + spread])])].sort((a, b) => a - b);
   return cuts.slice(1).map((to, index) => {
     const [from, stretch] = [cuts[index], stretchAt(cuts[index])];
-    const steady = stretches[stretch] / (data.edges[stretch + 1] - data.edges[stretch]) || 0;
+    const steady = stretches[stretch] / (app.data.edges[stretch + 1] - app.data.edges[stretch]) || 0;
     const covering = spread.filter((storm) => storm.start <= from && from < storm.start + storm.spread);
     return [from, to, covering.reduce((rate, storm) => rate + storm.keys / storm.spread, steady)];
   });
-}
-
-/**
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- * @param {(Node | string)[]} children
- */
-function shape(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  Object.entries(attributes).forEach(([name, value]) => node.setAttribute(name, String(value)));
-  node.append(...children);
-  return node;
 }
 
 /**
@@ -98,13 +78,13 @@ function shape(tag, attributes, ...children) {
  * @param {{start: number, end: number, highest: number}} extent
  */
 function drawChart(container, steps, storms, { start, end, highest }) {
-  const [width, height, left, top, bottom] = [container.clientWidth, 210, 46, 16, 188];
+  const [width, height, left, top, bottom] = [container.clientWidth, 210, 60, 16, 188];
   const topPower = Math.ceil(Math.log10(highest));
   const powers = Math.max(3, Math.min(8, topPower + 2));
   const x = (/** @type {number} */ seconds) => left + (Math.log(Math.max(seconds, start) / start) / Math.log(end / start)) * (width - left - 12);
   const y = (/** @type {number} */ rate) => Math.min(bottom, top + ((topPower - Math.log10(rate)) / powers) * (bottom - top));
   const peak = Math.max(...steps.map(([, , rate]) => rate), ...storms.map((storm) => storm.peak));
-  const chart = shape("svg", { width, height, role: "img", "aria-label": `Up to ${count(peak)} expiries a second` });
+  const chart = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `Up to ${rate(peak)} expiries a second` });
   for (let power = topPower; power > topPower - powers; power--) {
     const level = y(10 ** power);
     chart.append(shape("line", { class: "grid", x1: left, x2: width, y1: level, y2: level }));
@@ -115,7 +95,7 @@ function drawChart(container, steps, storms, { start, end, highest }) {
   for (const tick of [1, 10, 60, 600, 3600, 21600, 86400, 172800, 604800, 2592000, 31536000]) {
     if (tick < start || tick > end || x(tick) - lastTick < 34) continue;
     lastTick = x(tick);
-    chart.append(shape("text", { x: lastTick, y: height - 6, "text-anchor": "middle" }, duration(tick)));
+    chart.append(shape("text", { x: lastTick, y: height - 6, "text-anchor": "middle" }, duration(tick * 1000)));
   }
   const outline = steps.filter(([from]) => from < end).map(([, to, rate]) => `V${y(rate)}H${x(Math.min(to, end))}`);
   chart.append(shape("path", { class: "rate", d: `M${left},${bottom}${outline.join("")}V${bottom}Z` }));
@@ -124,27 +104,24 @@ function drawChart(container, steps, storms, { start, end, highest }) {
     chart.append(shape("path", { class: "storm", d: `M${across},${bottom}V${level}m-3,0a3,3 0 1 0 6,0a3,3 0 1 0 -6,0` }));
     const side = across > width / 2 ? -1 : 1;
     const place = { class: "storm", x: across + side * 8, y: level + 4, "text-anchor": side < 0 ? "end" : "start" };
-    if (index === 0) chart.append(shape("text", place, `storm: ${count(storm.peak)} a second`));
+    if (index === 0) chart.append(shape("text", place, `${storms.length > 1 ? "next storm" : "storm"}: ${count(storm.peak)} a second`));
   });
   container.replaceChildren(chart);
 }
 
 /** @param {Family[]} families */
 function drawExpiry(families) {
-  const { bar, text, colours } = bandBar(families);
-  const legend = text.map((label, index) => {
-    const swatch = element("i", {});
-    swatch.style.background = colours[index];
-    return element("li", {}, swatch, label);
-  });
-  byId("ttl-bands").replaceChildren(bar, element("ul", {}, ...legend));
+  const { strip, legend } = bandBar(families);
+  byId("ttl-bands").replaceChildren(strip, legend);
 
-  const storms = families.flatMap(({ name, storms }) => storms.map((storm) => ({ ...storm, name }))).sort((a, b) => b.peak - a.peak);
+  const storms = families.flatMap(({ name, storms }) => storms.map((storm) => ({ ...storm, name }))).sort((a, b) => a.start_ms - b.start_ms);
   const [asWritten, jittered] = [false, true].map((jittered) => rateSteps(families, storms, jittered));
   const busy = jittered.filter(([, , rate]) => rate > 0);
   const [now, then] = [byId("forecast"), byId("forecast-jittered")];
+  byId("expiry").classList.toggle("empty", busy.length === 0);
   if (busy.length === 0) {
-    [now, then].forEach((chart) => chart.replaceChildren(element("p", { className: "muted" }, "None of these keys expires.")));
+    [now, then].forEach((chart) => chart.replaceChildren());
+    byId("ttl-bands").append(remark(families.length > 0 ? "None of these keys expires." : "There are no keys."));
   } else {
     const highest = Math.max(...busy.map(([, , rate]) => rate), ...storms.map((storm) => storm.peak));
     const extent = { start: Math.max(1, busy[0][0] / 4), end: busy[busy.length - 1][1] * 1.5, highest };
@@ -152,15 +129,13 @@ function drawExpiry(families) {
     drawChart(then, jittered, [], extent);
   }
 
-  byId("storms").replaceChildren();
-  if (storms.length === 0) return;
   /** @type {Column<Storm & {name: string}>[]} */
   const columns = [
-    { title: "Storm in", cell: (storm) => storm.name },
-    { title: "When", cell: ({ start }) => `in ${duration(start)}, ${new Date(data.now_ms + start * 1000).toUTCString().slice(5)}` },
-    { title: "Keys", cell: (storm) => count(storm.keys), value: (storm) => storm.keys },
-    { title: "Refills a second", cell: (storm) => count(storm.peak), value: (storm) => storm.peak },
-    { title: "With jitter", cell: ({ keys, spread }) => `${count(keys / spread)}, over ${duration(spread)}`, value: ({ keys, spread }) => keys / spread },
+    textColumn("Storm in", (storm) => storm.name),
+    { title: "When", cell: ({ start_ms }) => `in ${duration(Math.max(0, start_ms - app.data.now_ms))}, ${moment(start_ms)}`, value: (storm) => storm.start_ms },
+    numberColumn("Keys", (storm) => storm.keys, count),
+    numberColumn("Refills a second", (storm) => storm.peak, count),
+    { title: "With jitter", isNumber: true, cell: ({ keys, spread }) => `${rate(keys / spread)}, over ${duration(spread * 1000)}`, value: ({ keys, spread }) => keys / spread },
   ];
-  table(byId("storms"), columns)(storms);
+  byId("storms").replaceChildren(...table("storms", columns, storms, { empty: "", order: "When" }));
 }
