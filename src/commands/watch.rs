@@ -1,19 +1,25 @@
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::time::Duration;
+use std::process::{self, Command, ExitStatus};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use keyward_client::Topology;
-use keyward_core::{Address, Level, units};
+use keyward_core::{Address, INTERRUPT_POLL, Level, units};
 use keyward_source::SchemaChoice;
 use keyward_traffic::{MAX_DURATION, Options};
 
-use super::options::{FailOn, Layout, Masking, TextOrJson};
-use crate::output::OutputArgs;
+use super::options::{FailOn, Layout, Masking, Selection, TextOrJson};
+use crate::output::{Output, OutputArgs};
 use crate::schema::SchemaArgs;
 use crate::source::ConnectArgs;
 use crate::{Status, interrupt, tell};
 
-/// Show the traffic by family, the hot keys, and which clients break the schema
+/// How long a command has to end by itself after Ctrl-C.
+const COMMAND_GRACE: Duration = Duration::from_secs(2);
+
+/// Show the traffic and server time by family and client, the hot keys, and which clients break the schema
 #[derive(clap::Args)]
 #[command(mut_arg("rate", |rate| rate.hide(true)), after_help = "\
 It runs MONITOR on every shard, which slows a busy server down while it lasts. It leaves a shard that it
@@ -21,7 +27,9 @@ slows by much. Ctrl-C ends it early, with a report.
 
 Examples:
   keyward watch redis://localhost
-  keyward watch --env prod --duration 30s --format json")]
+  keyward watch --env prod --duration 30s --format json
+  keyward watch redis://localhost --family cart
+  keyward watch redis://localhost -- pytest")]
 pub struct Args {
     /// A server, a Cluster or a Sentinel: redis://, rediss://, valkey://, valkeys://, redis+sentinel:// or unix://
     address: Option<String>,
@@ -36,16 +44,22 @@ pub struct Args {
     /// How long to watch, up to 10m
     #[arg(short, long, visible_alias = "for", default_value = "10s", value_parser = units::parse_duration)]
     duration: Duration,
-    /// Hang up on a shard whose feed is further behind than this
-    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = units::parse_duration)]
-    max_lag: Duration,
+    /// Run these tests, watch for as long as they last, and check what they write. If they fail, that is the exit code
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["duration", "no_monitor"])]
+    command: Vec<OsString>,
+    /// List only the hot keys, without MONITOR. It takes Redis 8.6, or an LFU eviction policy
+    #[arg(long)]
+    no_monitor: bool,
+    /// Hang up on a shard whose feed is further behind than this [default: 1s, or 1m with a COMMAND]
+    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
+    max_lag: Option<Duration>,
     /// Watch even if a stall could cost the server much of its data
     #[arg(long)]
     ignore_headroom: bool,
     /// Stay even when MONITOR slows the server down by much
     #[arg(long)]
     ignore_cost: bool,
-    /// How many hot keys and clients to list
+    /// How many hot keys, clients and slow commands to list
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
     /// Show every family and finding
@@ -61,10 +75,14 @@ pub struct Args {
     output: OutputArgs,
     #[command(flatten)]
     connect: ConnectArgs,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let Args { duration, max_lag, ignore_headroom, ignore_cost, top, masking: Masking { reveal }, .. } = args;
+    let Args { duration, ignore_headroom, ignore_cost, top, masking: Masking { reveal }, .. } = args;
+    // Tests keep the machine busy, and the limit on the server's buffer holds anyway.
+    let max_lag = args.max_lag.unwrap_or(Duration::from_secs(if args.command.is_empty() { 1 } else { 60 }));
     let limit = units::exact_duration(MAX_DURATION);
     ensure!(!duration.is_zero() && duration <= MAX_DURATION, "--duration must be more than 0, and at most {limit}");
     ensure!(!max_lag.is_zero(), "--max-lag must be more than 0");
@@ -77,7 +95,7 @@ pub fn run(args: Args) -> Result<Status> {
 
     // A suspended process reads nothing, so Ctrl-Z ends the watch instead.
     interrupt::stop_on_suspend()?;
-    if io::stderr().is_terminal() {
+    if io::stderr().is_terminal() && args.command.is_empty() && !args.no_monitor {
         tell(Level::Note, &format!("watching {address} for {}; Ctrl-C ends it early", units::exact_duration(duration)));
     }
     let options = Options {
@@ -86,12 +104,35 @@ pub fn run(args: Args) -> Result<Status> {
         ignore_headroom,
         ignore_cost,
         db: address.db,
+        criteria: args.selection.clone().criteria()?,
         top,
         reveal,
         stop: interrupt::flag().clone(),
     };
-    let traffic =
-        keyward_traffic::watch(schema.scope(), &dialer, &topology, &options).with_context(|| address.to_string())?;
+    let is_json = matches!(args.layout.format, TextOrJson::Json);
+    if args.no_monitor {
+        let list = keyward_traffic::hot_keys(schema.scope(), &dialer, &topology, &options)
+            .with_context(|| address.to_string())?;
+        let text = keyward_view::text::hot_keys(&list, output.width());
+        if is_json { output.finish_with_json(&list) } else { output.finish_with_text(&text) }?;
+        return Ok(if list.complete { Status::Clean } else { Status::Incomplete });
+    }
+    let mut ended = None;
+    let traffic = match &args.command[..] {
+        [] => keyward_traffic::watch(schema.scope(), &dialer, &topology, &options),
+        [program, arguments @ ..] => keyward_traffic::watch_tests(schema.scope(), &dialer, &topology, &options, || {
+            let mut command = Command::new(program);
+            // A JSON report must be all that standard output holds.
+            if is_json && matches!(output, Output::Standard) {
+                command.stdout(io::stderr());
+            }
+            ended =
+                Some(run_to_end(command.args(arguments)).with_context(|| format!("can't run {}", program.display())));
+        }),
+    };
+    let (mut traffic, ended) = (traffic.with_context(|| address.to_string())?, ended.transpose()?);
+    // Tests that were cut short have not shown that all is well.
+    traffic.complete &= ended.is_none() || interrupt::flag().check().is_ok();
     match args.layout.format {
         TextOrJson::Text => {
             let text = keyward_view::text::traffic(&traffic, output.width(), args.all);
@@ -99,8 +140,38 @@ pub fn run(args: Args) -> Result<Status> {
         }
         TextOrJson::Json => output.finish_with_json(&traffic)?,
     }
+    if let Some(failed) = ended.filter(|status| !status.success()) {
+        tell(Level::Error, &format!("the command failed ({failed})"));
+        // No `Status` can stand for another program's code.
+        process::exit(exit_code(failed));
+    }
     let findings = args.fail_on.status(traffic.findings.iter().map(|finding| finding.severity));
     Ok(if traffic.complete { findings } else { Status::Incomplete })
+}
+
+/// Ctrl-C reaches the command from the terminal. If it lives on, as after a signal to this process alone, it is killed.
+fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
+    let (mut child, mut interrupted_at) = (command.spawn()?, None);
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        if interrupt::flag().check().is_err()
+            && interrupted_at.get_or_insert_with(Instant::now).elapsed() > COMMAND_GRACE
+        {
+            child.kill()?;
+        }
+        thread::sleep(INTERRUPT_POLL);
+    }
+}
+
+/// The code that a shell gives for a command that ended so.
+fn exit_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap_or(Status::Incomplete as i32)
 }
 
 fn place(args: &Args) -> Result<(SchemaChoice, Address)> {

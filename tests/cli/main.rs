@@ -14,3 +14,4 @@ mod s3;
 mod schemas;
 mod serve;
 mod watch;
+mod watch_tests;

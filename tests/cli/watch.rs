@@ -216,3 +216,102 @@ fn no_key_family_or_client_shows_a_secret() {
         assert!(text.contains("worker:***") && !text.contains("hunter2") && !text.contains("ann@"), "{text}");
     }
 }
+
+/// A connection of this ACL user, with the same name.
+fn log_in(server: &Server, user: &str) -> redis::Connection {
+    server.run(&["ACL", "SETUSER", user, "on", "nopass", "~*", "+@all"]);
+    let mut connection = redis::Client::open(server.url()).unwrap().get_connection().unwrap();
+    redis::cmd("HELLO").arg(&["2", "AUTH", user, "any", "SETNAME", user]).exec(&mut connection).unwrap();
+    connection
+}
+
+#[test]
+fn one_slow_client_among_fast_ones_is_first() {
+    // The slow client sends the same command as the fast ones. Its calls are all in the slow log, or none is.
+    for (server, threshold) in ["1000", "-1"].into_iter().flat_map(|at| Server::every().map(move |server| (server, at)))
+    {
+        server.run(&["CONFIG", "SET", "slowlog-log-slower-than", threshold]);
+        server.load(|loader| {
+            loader.send("SADD", "report:1", &Vec::from_iter((0..20_000).map(|member| format!("m{member}"))));
+            loader.send("SADD", "page:1", &["m"]);
+        });
+        let (mut fast, mut slow) = (["web", "api"].map(|user| log_in(&server, user)), log_in(&server, "batch"));
+        let watch = Watch::start(&server.url(), [&server], &format!("{JSON} --ignore-cost"));
+        for _ in 0..10 {
+            let mut pipeline = redis::pipe();
+            (0..100).for_each(|_| _ = pipeline.cmd("SDIFF").arg(&["page:1", "page:1"]));
+            fast.iter_mut().for_each(|connection| pipeline.exec(connection).unwrap());
+            redis::cmd("SUNION").arg(&["page:2", "page:2"]).exec(&mut fast[0]).unwrap();
+            redis::cmd("SDIFF").arg(&["report:1", "page:1"]).exec(&mut slow).unwrap();
+        }
+        let report = watch.report();
+        let (first, total) = (&report["clients"][0], number(&report["totals"]["server_time_us"]));
+        assert!(first["client_name"] == "batch" && first["user"] == "batch" && first["commands"] == 10, "{report}");
+        assert!(number(&first["server_time_us"]) > total / 2, "{report}");
+        assert_eq!(first["request_bytes"], 10 * "SDIFFreport:1page:1".len());
+        assert_eq!(report["families"][0]["name"], "report", "{report}");
+        let logged = &report["slow_commands"][0];
+        assert!(threshold == "-1" || (logged["command"] == "SDIFF" && logged["family"] == "report"), "{report}");
+    }
+}
+
+#[test]
+fn a_script_and_a_command_that_the_feed_hides_have_their_time_once() {
+    for server in Server::every() {
+        let (mut sleeper, mut scripter) = (log_in(&server, "sleeper"), log_in(&server, "scripter"));
+        let watch = Watch::start(&server.url(), [&server], &format!("{JSON} --ignore-cost"));
+        redis::cmd("DEBUG").arg(&["SLEEP", "0.1"]).exec(&mut sleeper).unwrap();
+        let script = "redis.call('SETRANGE', 'page:1', 30000000, 'x')";
+        redis::cmd("EVAL").arg(&[script, "0"]).exec(&mut scripter).unwrap();
+        let report = watch.report();
+        let time =
+            |name: &str| number(&list(&report["clients"]).find(|it| it["user"] == name).unwrap()["server_time_us"]);
+        let measured: u64 = server.info("cmdstat_eval").unwrap().split(['=', ',']).nth(3).unwrap().parse().unwrap();
+        assert!(time("sleeper") >= 100_000 && time("scripter").abs_diff(measured) <= 1, "{measured} {report}");
+        assert_eq!(report["families"][0]["server_time_us"], time("scripter"));
+    }
+}
+
+#[test]
+fn selectors_narrow_everything() {
+    let server = Server::start();
+    for selector in ["--match page:1", "--family page --where id=1", "--pattern page:{id} --name page:1"] {
+        let watch = Watch::start(&server.url(), [&server], &format!("{JSON} {selector}"));
+        send(&server, "app", "SET page:1 v;SET page:2 v;MGET page:2 page:1;SET junk v;KEYS *");
+        let report = watch.report();
+        assert_eq!(rows(&report, "families", &["name", "reads", "writes", "commands"]), json!([["page", 1, 1, 2]]));
+        assert_eq!(rows(&report, "findings", &["rule", "count"]), json!([["missing-ttl", 1]]));
+        assert_eq!(report["totals"]["commands"], 2);
+    }
+    keyward(["watch", &server.url(), "--rule", "big-key"]).assert_failed_with("by their names alone");
+}
+
+#[test]
+fn hot_keys_are_named_without_monitor() {
+    for server in Server::every() {
+        let arguments = ["watch", &server.url(), "--no-monitor", "-d", "5m", "--timeout", "2m", "-f", "json"];
+        let load = || {
+            send(
+                &server,
+                "app",
+                &("SET cold v;".to_owned() + &["SETRANGE mail:ann@example.com 99999 v"; 500].join(";")),
+            )
+        };
+        let report = if server.binary().has_redis(8, 6) && !server.binary().has_valkey(0, 0) {
+            let watch = process(arguments).spawn().unwrap();
+            wait_until("tracking has started", || server.info("cmdstat_hotkeys|start").is_some());
+            keyward(arguments).assert_failed_with("another HOTKEYS session");
+            load();
+            signal(&watch, Signal::SIGTSTP);
+            let report = finish(watch).expect(0).json();
+            assert_eq!(server.query::<redis::Value>(&["HOTKEYS", "GET"]), redis::Value::Nil);
+            report
+        } else {
+            keyward(arguments).assert_failed_with("ends in lfu");
+            server.run(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lfu"]);
+            load();
+            keyward(arguments).expect(0).json()
+        };
+        assert_eq!((&report["hot_keys"][0]["key"], server.info("cmdstat_monitor")), (&json!("mail:***"), None));
+    }
+}

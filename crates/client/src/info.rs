@@ -147,6 +147,16 @@ impl Info {
         has_statistics.then(|| calls.unwrap_or(0))
     }
 
+    /// The microseconds that those calls took.
+    pub fn micros(&self, command: &str) -> Option<u64> {
+        part(self.get(&format!("cmdstat_{command}"))?, "usec")
+    }
+
+    /// The commands that have statistics.
+    pub fn commands(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().filter_map(|name| name.strip_prefix("cmdstat_"))
+    }
+
     /// Whether no key can have lain idle for long. Idle times start afresh with the process, unless they come from
     /// RESTORE or from a dump that was saved under an LRU policy.
     pub(crate) fn is_young(&self) -> bool {

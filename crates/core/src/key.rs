@@ -28,7 +28,23 @@ pub struct Key<'a> {
     pub fields_with_ttl: bool,
 }
 
-impl Key<'_> {
+impl<'a> Key<'a> {
+    /// A key in database 0 with no TTL, of which only the name and the type are known.
+    pub fn named(name: &'a [u8], value_type: ValueType) -> Self {
+        Self {
+            db: 0,
+            name,
+            value_type,
+            encoding: Encoding::Unknown,
+            expire_at_ms: None,
+            len: None,
+            memory: None,
+            idle_seconds: None,
+            frequency: None,
+            fields_with_ttl: false,
+        }
+    }
+
     /// Whether its TTL had run out at this time, in Unix milliseconds.
     #[inline]
     pub fn has_expired(&self, now_ms: i64) -> bool {

@@ -1,6 +1,7 @@
 //! Who sent a command. Ports come and go, so a client is a host, and the name that its connections gave themselves.
 
 use foldhash::HashMap;
+use keyward_client::client_field;
 use keyward_core::name_text;
 
 const MAX_CLIENTS: usize = 2000;
@@ -15,7 +16,7 @@ pub struct Client {
     pub name: Option<Box<[u8]>>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Caller {
     pub client: u32,
     /// `None` once there are too many to remember.
@@ -37,7 +38,7 @@ impl Clients {
         let mut clients = Self { all, addresses: Vec::new(), ids: HashMap::default(), by_origin: HashMap::default() };
         for line in list.lines() {
             if let (Some(address), Some(name)) =
-                (field(line, "addr"), field(line, "name").filter(|name| !name.is_empty()))
+                (client_field(line, "addr"), client_field(line, "name").filter(|name| !name.is_empty()))
             {
                 clients.name(address.as_bytes(), name.as_bytes());
             }
@@ -48,6 +49,12 @@ impl Clients {
     #[inline]
     pub fn caller(&mut self, origin: &[u8]) -> Caller {
         self.by_origin.get(origin).copied().unwrap_or_else(|| self.name(origin, b""))
+    }
+
+    /// Whether the feed has shown the connection take another name since.
+    pub fn is_renamed(&self, caller: Caller) -> bool {
+        let latest = caller.connection.and_then(|id| self.by_origin.get(self.addresses[id as usize].as_bytes()));
+        latest.is_some_and(|latest| latest.client != caller.client)
     }
 
     #[cold]
@@ -73,11 +80,6 @@ impl Clients {
         }
         caller
     }
-}
-
-/// Of one line of CLIENT LIST.
-pub fn field<'l>(line: &'l str, name: &str) -> Option<&'l str> {
-    line.split_ascii_whitespace().find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use keyward_client::{Error, Info, Result, Wire};
 use keyward_core::units;
 
-use crate::feed::OWN_INFO;
+use crate::wire::OWN_INFO;
 
 /// The most bytes of large values in one second of the feed. Quoting them takes 15% to 50% of that second.
 const MAX_VALUE_BYTES: u64 = 16 << 20;

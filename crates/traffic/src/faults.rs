@@ -1,6 +1,7 @@
 //! Which client broke which rule.
 
 use foldhash::HashMap;
+use keyward_core::ValueType;
 
 use crate::clients::Caller;
 
@@ -15,6 +16,13 @@ pub enum Fault {
     Strays(u32),
     OmitsTtl(u32),
     Runs(&'static str),
+    /// A test's write to this group breaks the rule of this name. `written` is known only for `wrong-type`.
+    Breaks {
+        rule: &'static str,
+        group: u32,
+        written: ValueType,
+        is_mild: bool,
+    },
 }
 
 #[derive(Default)]
@@ -22,6 +30,8 @@ pub struct Evidence {
     pub count: u64,
     pub names: Vec<Box<[u8]>>,
     pub connections: Vec<u32>,
+    /// The longest TTL that the writes gave.
+    pub ttl_ms: u64,
 }
 
 /// By fault and client.
@@ -30,7 +40,7 @@ pub struct Faults(pub HashMap<(Fault, u32), Evidence>);
 
 impl Faults {
     #[inline]
-    pub fn add(&mut self, fault: Fault, caller: Caller, count: u64, name: Option<&[u8]>) {
+    pub fn add(&mut self, fault: Fault, caller: Caller, count: u64, name: Option<&[u8]>) -> &mut Evidence {
         let has_room = self.0.len() < MAX_FAULTS || self.0.contains_key(&(fault, caller.client));
         let evidence = self.0.entry((fault, if has_room { caller.client } else { 0 })).or_default();
         evidence.count += count;
@@ -44,5 +54,6 @@ impl Faults {
             let new = caller.connection.filter(|connection| !evidence.connections.contains(connection));
             evidence.connections.extend(new);
         }
+        evidence
     }
 }

@@ -9,13 +9,12 @@ use keyward_core::units;
 use crate::commands::CommandTable;
 use crate::line::Line;
 use crate::tally::ShardCounter;
+use crate::wire::OWN_INFO;
 
 const BUFFER: usize = 256 << 10;
 const MAX_LINE: usize = 64 << 20;
 /// A line's time, origin, command and key fit in this many bytes. What is beyond counts as a large value.
 const USUAL_LINE: usize = 256;
-/// INFO as the watch itself sends it. It takes no argument that could mark it, so its spelling keeps it out of the tally.
-pub const OWN_INFO: &str = "iNfO";
 
 /// The watch sends commands of its own through the feed: they show how far behind it is, and where it ends.
 pub struct LagMarkers {
@@ -24,12 +23,15 @@ pub struct LagMarkers {
     pub beats_seen: AtomicU64,
     /// The bytes of large values that the reader has met.
     pub value_bytes: AtomicU64,
+    /// How many connections the reader has met.
+    pub connections: AtomicU64,
 }
 
 impl LagMarkers {
     pub fn new(id: u64) -> Self {
         let beat = format!("keyward:watch:{id:016x}");
-        Self { end: format!("{beat}:end"), beat, beats_seen: AtomicU64::new(0), value_bytes: AtomicU64::new(0) }
+        let [beats_seen, value_bytes, connections] = [0; 3].map(AtomicU64::new);
+        Self { end: format!("{beat}:end"), beat, beats_seen, value_bytes, connections }
     }
 }
 
@@ -44,11 +46,11 @@ impl Span {
 }
 
 /// Up to the end mark. It drops `feed` at once, since the server buffers for as long as that is open.
-pub fn follow(
+pub fn follow<'w>(
     mut feed: impl Read,
     marks: &LagMarkers,
-    table: &CommandTable,
-    tally: &mut ShardCounter<'_>,
+    table: &'w CommandTable,
+    tally: &mut ShardCounter<'w>,
     span: &mut Span,
 ) -> Result<()> {
     let (mut buffer, mut words) = (vec![0; BUFFER], Vec::new());
@@ -70,6 +72,7 @@ pub fn follow(
             }
             start = end + 1;
             span.0.get_or_insert((line.micros, 0)).1 = line.micros;
+            tally.advance(&line);
             if line.word(1) == marks.end.as_bytes() {
                 return Ok(());
             } else if line.word(0) == OWN_INFO.as_bytes() {
@@ -80,6 +83,7 @@ pub fn follow(
                 marks.beats_seen.fetch_add(1, Ordering::Relaxed);
             }
         }
+        marks.connections.store(tally.connections(), Ordering::Relaxed);
         if start > 0 {
             buffer.copy_within(start..filled, 0);
         }

@@ -1,9 +1,11 @@
 //! What traffic is counted under: the schema's groups, and then one for everything that the schema lacks.
 
-use keyward_schema::{Schema, Scope, Standing, Verdict};
+use keyward_schema::{Family, Schema, Scope, Standing, Verdict};
 
 /// What the counting of commands needs to know of a group, worked out once.
-pub struct Group {
+pub struct Group<'s> {
+    /// The family that it is, or is an old name of.
+    pub family: Option<&'s Family>,
     pub name: String,
     pub pattern: String,
     pub owner: Option<String>,
@@ -12,13 +14,14 @@ pub struct Group {
 }
 
 pub struct Groups<'s> {
-    pub all: Vec<Group>,
+    pub all: Vec<Group<'s>>,
     schema: &'s Schema,
 }
 
 impl<'s> Groups<'s> {
     pub fn new(scope: Scope<'s>) -> Self {
         let declared = scope.schema.groups().map(|group| Group {
+            family: group.family(),
             name: group.name(),
             pattern: group.pattern().to_string(),
             owner: group.family().and_then(|family| family.owner.clone()),
@@ -27,6 +30,7 @@ impl<'s> Groups<'s> {
                 && group.family().is_some_and(|family| family.ttl.wants_ttl()),
         });
         let undeclared = Group {
+            family: None,
             name: String::new(),
             pattern: String::new(),
             owner: None,

@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use crate::key_class::KeyClass;
 use crate::report::Counts;
 
 const MAX_KEYS: usize = 14_000;
@@ -18,8 +19,7 @@ const LASTING_NAME_BYTES: usize = 400;
 pub struct Slot {
     pub db: u32,
     pub name: Box<[u8]>,
-    /// The index of its family's group.
-    pub group: u32,
+    pub class: KeyClass,
     pub counts: Counts,
     /// At most this many accesses came before it took the slot.
     pub missed: u64,
@@ -42,12 +42,12 @@ pub struct HotKeys {
 
 impl HotKeys {
     #[inline]
-    pub fn slot(&mut self, db: u32, name: &[u8], classify: impl FnOnce() -> u32) -> &mut Slot {
+    pub fn slot(&mut self, db: u32, name: &[u8], classify: impl FnOnce() -> KeyClass) -> &mut Slot {
         let hash = self.hasher.hash_one((db, name));
         let place = self.slots.entry(hash, |slot| slot.db == db && *slot.name == *name, |slot| slot.hash);
         let new = || {
             self.name_bytes += name.len();
-            Slot { db, name: name.into(), group: classify(), counts: Counts::default(), missed: self.floor, hash }
+            Slot { db, name: name.into(), class: classify(), counts: Counts::default(), missed: self.floor, hash }
         };
         place.or_insert_with(new).into_mut()
     }
@@ -90,7 +90,7 @@ mod tests {
         let (mut keys, mut left, mut random) = (HotKeys::default(), 0, fastrand::Rng::with_seed(1));
         for turn in 0..200_000 {
             let name = if turn >= 100_000 && turn % 100 == 0 { 0 } else { random.u32(1..100_000) };
-            keys.slot(0, &name.to_le_bytes(), || 0).counts.reads += 1;
+            keys.slot(0, &name.to_le_bytes(), KeyClass::default).counts.reads += 1;
             if keys.is_full() {
                 keys.make_room(|slot| left += slot.counts.reads);
             }

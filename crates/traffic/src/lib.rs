@@ -10,33 +10,47 @@ mod faults;
 mod feed;
 mod groups;
 mod hot;
+mod key_class;
 mod key_spec;
 mod limits;
 mod line;
+mod measures;
 mod monitor;
 pub mod report;
+mod scanning;
+mod spending;
+mod suite;
 mod summary;
 mod tally;
-
 mod ttl;
 mod undeclared;
+mod unmonitored;
+mod usage;
+mod wire;
 
 use std::io::Read;
+use std::ops::ControlFlow;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use keyward_client::{Dialer, Error, Result, Shard, Topology, Value};
-use keyward_core::{Interrupt, at_once};
+use keyward_audit::{Criteria, Selector};
+use keyward_client::{Dialer, Error, Node, Probes, Result, Shard, Topology, Value};
+use keyward_core::{Interrupt, at_once, units};
 use keyward_schema::Scope;
 
 use groups::Groups;
+use key_class::KeyClassifier;
 use monitor::{Monitor, Watched};
 pub use report::Traffic;
+use suite::{Keyspace, Suite};
+pub use unmonitored::hot_keys;
 
 /// MONITOR slows a server down, and is no way to watch one all day.
 pub const MAX_DURATION: Duration = Duration::from_secs(600);
 const BATCHES_IN_FLIGHT: usize = 64;
+/// A server with more keys than this is no server for tests.
+const MAX_KEYS_BEFORE_TESTS: u64 = 200_000;
 
 /// How long a watch lasts, what it counts, and when it spares the server.
 #[derive(Clone, Default)]
@@ -51,6 +65,8 @@ pub struct Options {
     pub ignore_cost: bool,
     /// Count only this database.
     pub db: Option<u32>,
+    /// Count only the commands on these keys. Their names must be enough to select them.
+    pub criteria: Criteria,
     /// How many hot keys and clients to list.
     pub top: usize,
     /// Show names unmasked.
@@ -59,15 +75,64 @@ pub struct Options {
     pub stop: Interrupt,
 }
 
+impl Options {
+    fn selector<'s>(&self, scope: Scope<'s>) -> Result<Option<Selector<'s>>> {
+        key_class::selector(scope, &self.criteria).map_err(|error| Error::Refused(error.to_string()))
+    }
+}
+
 /// Watches the primary of every shard. It starts on none unless it may start on all.
 pub fn watch(scope: Scope<'_>, dialer: &Dialer, topology: &Topology, options: &Options) -> Result<Traffic> {
+    watch_shards(scope, dialer, topology, options, None::<fn()>)
+}
+
+/// Watches for as long as `tests` runs, and holds what they write against the rules about keys. Their flushes are no
+/// fault. `tests` is called once every shard is watched, and not at all otherwise. `duration` and `stop` are ignored.
+pub fn watch_tests(
+    scope: Scope<'_>,
+    dialer: &Dialer,
+    topology: &Topology,
+    options: &Options,
+    tests: impl FnOnce() + Send,
+) -> Result<Traffic> {
+    let options = Options { duration: Duration::MAX, stop: Interrupt::default(), ..options.clone() };
+    watch_shards(scope, dialer, topology, &options, Some(tests))
+}
+
+/// The keys that a shard holds before the tests start.
+fn existing_keys(dialer: &Dialer, shard: &Shard, db: Option<u32>) -> Result<Keyspace> {
+    let probes = Probes { value_type: true, deadline: true, ..Probes::NAMES };
+    let (mut node, mut keyspace) = (Node::open_to_scan(dialer, shard, false, probes)?, Keyspace::default());
+    if node.databases(db)?.iter().map(|database| database.keys).sum::<u64>() > MAX_KEYS_BEFORE_TESTS {
+        let limit = units::count(MAX_KEYS_BEFORE_TESTS);
+        return Err(Error::Refused(format!(
+            "it holds over {limit} keys; give tests a server or database of their own"
+        )));
+    }
+    scanning::each_key(&mut node, db, probes, |key| {
+        keyspace.add_existing(key);
+        ControlFlow::Continue(())
+    })?;
+    Ok(keyspace)
+}
+
+fn watch_shards(
+    scope: Scope<'_>,
+    dialer: &Dialer,
+    topology: &Topology,
+    options: &Options,
+    tests: Option<impl FnOnce() + Send>,
+) -> Result<Traffic> {
+    let (groups, is_suite) = (&Groups::new(scope), tests.is_some());
     let open = |shard: &Shard| {
+        let classifier = KeyClassifier::new(scope, groups, options.selector(scope)?);
         shard.check_primary(dialer)?;
+        let keyspace = is_suite.then(|| existing_keys(dialer, shard, options.db)).transpose()?;
         let monitor = dialer.when_ready(|| Monitor::open(dialer, &shard.primary))?;
         if !options.ignore_headroom {
             monitor.limits.check_headroom()?;
         }
-        Ok(monitor)
+        Ok((monitor, classifier, keyspace.map(|keyspace| Suite::new(scope, groups, keyspace))))
     };
     let opened = at_once(&topology.shards, |shard| {
         open(shard).map_err(|error: Error| match shard.slots {
@@ -75,18 +140,28 @@ pub fn watch(scope: Scope<'_>, dialer: &Dialer, topology: &Topology, options: &O
             None => error,
         })
     });
-    let monitors: Vec<Monitor> = opened.into_iter().collect::<Result<_>>()?;
-    let groups = &Groups::new(scope);
-    let traffic = thread::scope(|threads| {
-        let (inference, batches) = mpsc::sync_channel(BATCHES_IN_FLIGHT);
-        let shards = monitors.into_iter().zip(std::iter::repeat(inference));
-        let shards =
-            shards.map(|(monitor, inference)| threads.spawn(move || monitor.watch(scope, groups, options, inference)));
-        let shards = Vec::from_iter(shards);
+    let monitors: Vec<_> = opened.into_iter().collect::<Result<_>>()?;
+    let mut traffic = thread::scope(|threads| {
+        let ((inference, batches), (started, starts)) = (mpsc::sync_channel(BATCHES_IN_FLIGHT), mpsc::channel());
+        let shards = monitors.into_iter().zip(std::iter::repeat((inference, started)));
+        let shards = Vec::from_iter(shards.map(|((monitor, classifier, suite), (inference, started))| {
+            threads.spawn(move || monitor.watch(groups, classifier, suite, options, inference, started))
+        }));
+        if let Some(tests) = tests {
+            threads.spawn(move || {
+                if starts.iter().count() == topology.shards.len() {
+                    tests();
+                }
+                options.stop.raise();
+            });
+        }
         let inferred = undeclared::infer(scope, batches);
         let shards = shards.into_iter().map(|thread| thread.join().expect("watching a shard does not panic"));
         summary::traffic(scope, groups, options, shards.collect(), &inferred)
     });
+    if is_suite {
+        traffic.untouched = Some(summary::untouched(groups, &options.criteria, &traffic));
+    }
     // A watch that never began has no figures, and zeros would be false.
     match &traffic.nodes[0].failure {
         Some(cause) if traffic.seconds == 0.0 => Err(Error::Refused(cause.clone())),
@@ -94,15 +169,23 @@ pub fn watch(scope: Scope<'_>, dialer: &Dialer, topology: &Topology, options: &O
     }
 }
 
-/// Tallies a recorded feed, with no server to ask about TTLs. `command_table` is the reply to COMMAND.
-pub fn replay(scope: Scope<'_>, command_table: &Value, feed: impl Read + Send, options: &Options) -> Traffic {
+/// Tallies a recorded feed, with no server to ask about TTLs or time, and no selector. `command_table` is the reply
+/// to COMMAND. With `is_suite`, its writes are judged as by [`watch_tests`].
+pub fn replay(
+    scope: Scope<'_>,
+    command_table: &Value,
+    feed: impl Read + Send,
+    is_suite: bool,
+    options: &Options,
+) -> Traffic {
     let groups = &Groups::new(scope);
     thread::scope(|threads| {
         let (inference, batches) = mpsc::sync_channel(BATCHES_IN_FLIGHT);
         let shard = threads.spawn(move || {
-            let mut tally =
-                tally::ShardCounter::new(groups, scope.classifier(), options.db, clients::Clients::new(""), inference);
             let (table, mut span) = (commands::CommandTable::new(command_table), feed::Span::default());
+            let (classifier, clients) = (KeyClassifier::new(scope, groups, None), clients::Clients::new(""));
+            let suite = is_suite.then(|| Suite::new(scope, groups, Keyspace::default()));
+            let mut tally = tally::ShardCounter::new(groups, classifier, suite, options.db, clients, inference);
             let end = feed::follow(feed, &feed::LagMarkers::new(0), &table, &mut tally, &mut span).err();
             let failure = end.filter(|error| !matches!(error, Error::Lost(_))).map(|error| error.to_string());
             let node = report::Node {
@@ -112,8 +195,8 @@ pub fn replay(scope: Scope<'_>, command_table: &Value, feed: impl Read + Send, o
                 failure,
                 notes: Vec::new(),
             };
-            let (counted, ttls) = tally.finish(options.top);
-            Watched { node, counted, ttls }
+            let (counted, ttls) = tally.finish(options.top, &measures::Measures::new(&table));
+            Watched { node, counted, ttls, connections: Default::default(), is_timed: false, logs_large_replies: false }
         });
         let inferred = undeclared::infer(scope, batches);
         summary::traffic(scope, groups, options, vec![shard.join().expect("a tally does not panic")], &inferred)

@@ -48,6 +48,23 @@ impl<'l> Line<'l> {
         self.words.get(index).map_or(&[], |range| &self.text[range.clone()])
     }
 
+    /// How many bytes the client sent for this word.
+    pub fn word_len(&self, index: usize) -> u64 {
+        unescaped_len(self.word(index))
+    }
+
+    /// How many bytes the client sent for all words.
+    #[inline]
+    pub fn request_bytes(&self) -> u64 {
+        // Each word has two quotes, and a space parts it from the next.
+        (unescaped_len(self.text) + 1).saturating_sub(3 * self.words.len() as u64)
+    }
+
+    /// The word as a whole number.
+    pub fn number(&self, index: usize) -> Option<i64> {
+        str::from_utf8(self.word(index)).ok()?.parse().ok()
+    }
+
     #[inline]
     pub fn has(&self, index: usize, keyword: &str) -> bool {
         self.word(index).eq_ignore_ascii_case(keyword.as_bytes())
@@ -79,6 +96,16 @@ impl<'l> Line<'l> {
         }
         scratch
     }
+}
+
+#[inline]
+fn unescaped_len(mut text: &[u8]) -> u64 {
+    let mut len = 0;
+    while let Some(at) = memchr::memchr(b'\\', text) {
+        len += at + 1;
+        text = text.get(at + if text.get(at + 1) == Some(&b'x') { 4 } else { 2 }..).unwrap_or_default();
+    }
+    (len + text.len()) as u64
 }
 
 #[inline]
@@ -116,6 +143,7 @@ mod tests {
             let line = Line::parse(text.as_bytes(), &mut ranges).unwrap();
             assert_eq!((line.micros, line.db, line.origin, line.word_count()), (12_000_034, 5, origin.as_bytes(), 4));
             (0..4).for_each(|index| assert_eq!(line.bytes(index, &mut scratch), words[index]));
+            assert_eq!(line.request_bytes(), words.concat().len() as u64);
         }
     }
 

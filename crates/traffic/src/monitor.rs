@@ -2,26 +2,30 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use keyward_client::{Dialer, Error, Info, Result, Value, Wire};
+use foldhash::HashMap;
+use keyward_client::{Dialer, Error, Info, Result, Value, Wire, client_field};
 use keyward_core::{Endpoint, Interrupt, units};
-use keyward_schema::Scope;
 
 use crate::Options;
-use crate::clients::{self, Clients};
+use crate::clients::Clients;
 use crate::commands::CommandTable;
 use crate::cost::CostMeter;
 use crate::faults::Faults;
 use crate::feed::{self, LagMarkers, Span};
 use crate::groups::Groups;
+use crate::key_class::KeyClassifier;
 use crate::limits::{Limits, UNCAPPED};
+use crate::measures::{Listed, Measures};
 use crate::report::Node;
+use crate::suite::{self, Suite};
 use crate::tally::{Counted, ShardCounter};
 use crate::ttl::TtlWatch;
 use crate::undeclared::UndeclaredKeys;
+use crate::wire::{ask, require};
 
 const BEAT: Duration = Duration::from_millis(25);
 /// For the EXPIRE that follows one of the last writes.
@@ -45,15 +49,11 @@ pub struct Watched {
     pub node: Node,
     pub counted: Counted,
     pub ttls: TtlWatch,
-}
-
-fn ask(wire: &mut Wire, command: &[&str]) -> Result<Value> {
-    wire.push(command, &[]);
-    wire.value()
-}
-
-fn require(command: &str, reply: Value) -> Result<Value> {
-    if let Value::Error(reply) = &reply { Err(Error::refusal(command, reply)) } else { Ok(reply) }
+    /// What CLIENT LIST said, by address.
+    pub connections: HashMap<String, Listed>,
+    /// Whether the calls have their server time.
+    pub is_timed: bool,
+    pub logs_large_replies: bool,
 }
 
 impl Monitor {
@@ -86,20 +86,27 @@ impl Monitor {
         })
     }
 
-    pub fn watch(
+    /// Follows the feed until the watch is over. It sends on `started` once the feed runs, and drops it either way.
+    pub fn watch<'w>(
         self,
-        scope: Scope<'_>,
-        groups: &Groups<'_>,
+        groups: &'w Groups<'w>,
+        classifier: KeyClassifier<'w>,
+        suite: Option<Suite<'w>>,
         options: &Options,
         inference: SyncSender<UndeclaredKeys>,
+        started: Sender<()>,
     ) -> Watched {
         let Self { mut node, limits, mut feed, feed_id, hang_up, mut control, table, clients, marks } = self;
-        let mut tally = ShardCounter::new(groups, scope.classifier(), options.db, clients, inference);
-        let mut span = Span::default();
+        let mut tally = ShardCounter::new(groups, classifier, suite, options.db, clients, inference);
+        let (mut span, mut measures) = (Span::default(), Measures::new(&table));
         let cost = (!options.ignore_cost).then(|| CostMeter::start(&mut control)).transpose();
         let outcome = cost.and_then(|cost| {
+            measures.start(&mut control)?;
             start(&mut feed, &marks, limits.cap.is_some())?;
-            let guard = Guard { control: &mut control, marks: &marks, feed_id, budget: limits.budget(), cost, options };
+            _ = started.send(());
+            drop(started);
+            let (control, measures, budget) = (&mut control, &mut measures, limits.budget());
+            let guard = Guard { control, measures, marks: &marks, feed_id, budget, cost, options };
             let (reading, has_ended) = mpsc::channel::<()>();
             thread::scope(|threads| {
                 let guard = threads.spawn(move || guard.run(&has_ended).inspect_err(|_| hang_up.raise()));
@@ -109,7 +116,10 @@ impl Monitor {
                 read.or_else(|error| guarded.and(Err(error)))
             })
         });
-        let (mut counted, ttls) = tally.finish(options.top);
+        // After any other failure, `control` may be out of step.
+        let ended = matches!(outcome, Ok(()) | Err(Error::Changed(_))).then(|| measures.end(&mut control));
+        let (mut counted, ttls) = tally.finish(options.top, &measures);
+        node.notes.extend(measures.notes());
         node.seconds = span.seconds();
         node.failure = outcome.as_ref().err().map(|error| match (error, limits.cap) {
             (Error::Lost(_), Some(cap)) => {
@@ -117,13 +127,17 @@ impl Monitor {
             }
             _ => error.to_string(),
         });
-        // After any other failure, `control` may be out of step.
-        if let Ok(()) | Err(Error::Changed(_)) = outcome
-            && let Err(error) = ask_about_ttls(&mut control, &ttls, &mut counted.faults)
+        if counted.has_overflowed {
+            let limit = units::count(suite::MAX_KEYS as u64);
+            node.failure.get_or_insert(format!("the tests had over {limit} keys at once, too many to follow"));
+        }
+        if let Some(Err(error)) =
+            ended.map(|ended| ended.and_then(|()| ask_about_ttls(&mut control, &ttls, &mut counted.faults)))
         {
             node.notes.push(format!("missing-ttl is checked only in part: {error}"));
         }
-        Watched { node, counted, ttls }
+        let (is_timed, logs_large_replies) = (measures.command_times().is_some(), measures.large_replies.is_open());
+        Watched { node, counted, ttls, connections: measures.connections, is_timed, logs_large_replies }
     }
 }
 
@@ -137,8 +151,9 @@ fn start(feed: &mut Wire, marks: &LagMarkers, subscribes: bool) -> Result<()> {
     Ok(())
 }
 
-struct Guard<'g> {
+struct Guard<'g, 't> {
     control: &'g mut Wire,
+    measures: &'g mut Measures<'t>,
     marks: &'g LagMarkers,
     feed_id: Option<u64>,
     budget: u64,
@@ -147,7 +162,7 @@ struct Guard<'g> {
     options: &'g Options,
 }
 
-impl Guard<'_> {
+impl Guard<'_, '_> {
     /// Until the reader has ended. An error is a reason to hang up.
     fn run(mut self, reader: &Receiver<()>) -> Result<()> {
         let start = Instant::now();
@@ -173,6 +188,7 @@ impl Guard<'_> {
             if let Some(cost) = &mut self.cost {
                 cost.check(self.control, self.marks.value_bytes.load(Ordering::Relaxed))?;
             }
+            self.measures.poll(self.control, self.marks.connections.load(Ordering::Relaxed))?;
             // Taken before the wait, so that a pause of this whole process gives the reader time to catch up.
             let now = Instant::now();
             if reader.recv_timeout(BEAT) != Err(RecvTimeoutError::Timeout) {
@@ -197,7 +213,7 @@ impl Guard<'_> {
                 self.feed_id = None;
                 Ok(None)
             }
-            reply => Ok(reply?.text().and_then(|line| clients::field(line, "omem")?.parse().ok())),
+            reply => Ok(reply?.text().and_then(|line| client_field(line, "omem")?.parse().ok())),
         }
     }
 }
@@ -245,14 +261,15 @@ mod tests {
             timeout: long,
             interrupt: Default::default(),
         };
-        let Monitor { mut feed, mut control, marks, feed_id, .. } =
+        let Monitor { mut feed, mut control, marks, feed_id, table, .. } =
             Monitor::open(&dialer, &Endpoint::Unix(server.socket_path())).unwrap();
         start(&mut feed, &marks, true).unwrap();
         server.run(&[&b"SET"[..], b"a", &vec![b'v'; 5 << 20]]);
         let (_reading, reader) = mpsc::channel();
         for (budget, max_lag, cause) in [(1 << 20, long, "MiB behind"), (u64::MAX, BEAT, "over 25ms behind")] {
             let options = &Options { duration: long, max_lag, ..Options::default() };
-            let error = Guard { control: &mut control, marks: &marks, feed_id, budget, cost: None, options }
+            let measures = &mut Measures::new(&table);
+            let error = Guard { control: &mut control, measures, marks: &marks, feed_id, budget, cost: None, options }
                 .run(&reader)
                 .unwrap_err();
             assert!(error.to_string().contains(cause), "{error}");

@@ -3,17 +3,22 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use keyward_audit::rules::{dangerous_command, foreign_key, legacy_name, missing_ttl, retired_key, unknown_key};
-use keyward_core::{Level, units};
+use keyward_audit::Criteria;
+use keyward_audit::rules::{
+    self, Rule, dangerous_command, foreign_key, legacy_name, missing_ttl, retired_key, unknown_key,
+};
+use keyward_core::{Level, ValueType, units};
 use keyward_infer::{FamilyFinder, Inferred};
 use keyward_names::Masker;
 use keyward_schema::{Schema, Scope, Standing, Verdict};
 
-use crate::clients::Client;
+use crate::clients::{Caller, Client};
 use crate::faults::{EXAMPLES, Fault};
-use crate::groups::Groups;
+use crate::groups::{Group, Groups};
+use crate::key_class::Subject;
 use crate::monitor::Watched;
 use crate::report::{self, Counts, FORMAT, Family, Finding, HotKey, Load, Totals, Traffic};
+use crate::spending::Spending;
 use crate::{Options, undeclared};
 
 pub fn traffic(
@@ -32,7 +37,16 @@ pub fn traffic(
         inferred: &inferred.schema,
         family_finder: inferred.finder.clone(),
     };
-    let families = summary.families(inferred);
+    let mut masker = Masker::new(scope.schema, options.reveal);
+    let family_of = |shard: &Watched, subject| match subject {
+        Subject::None => None,
+        Subject::Group(group) => Some(groups.all[group as usize].name.clone()),
+        Subject::Shape(shape) => summary.inferred_family(&shard.counted.shape_examples[shape as usize]),
+    };
+    let mut spending = Spending::new(&shards, family_of, &mut masker);
+    let families = summary.families(inferred, &spending);
+    spending.clients.truncate(options.top);
+    spending.slow_commands.truncate(options.top);
     let mut counts = Counts::default();
     shards.iter().flat_map(|shard| &shard.counted.by_group).for_each(|&group| counts += group);
     Traffic {
@@ -40,15 +54,48 @@ pub fn traffic(
         complete: shards.iter().all(|shard| shard.node.failure.is_none()),
         seconds: summary.seconds,
         totals: Totals {
-            commands: shards.iter().flat_map(|shard| &shard.counted.commands).sum(),
+            cost: spending.total,
             script_commands: shards.iter().map(|shard| shard.counted.script_commands).sum(),
             load: summary.load(counts),
         },
         families,
         hot_keys: summary.hot_keys(options.top),
-        clients: summary.clients(options.top),
+        clients: spending.clients,
+        slow_commands: spending.slow_commands,
+        untouched: None,
         findings: summary.findings(),
         nodes: shards.into_iter().map(node).collect(),
+    }
+}
+
+/// The families that had no traffic. Those of libraries are left out, since few services use all of a library.
+pub fn untouched(groups: &Groups<'_>, criteria: &Criteria, traffic: &Traffic) -> Vec<String> {
+    let is_own =
+        |group: &&Group<'_>| group.standing == Standing::Declared && group.family.is_some_and(|it| it.preset.is_none());
+    let names = groups.all.iter().filter(is_own).map(|group| &group.name);
+    let asked = names.filter(|name| criteria.families.is_empty() || criteria.families.contains(name));
+    asked.filter(|&name| traffic.families.iter().all(|family| family.name != *name)).cloned().collect()
+}
+
+/// What a client's `writes` did to break a rule about keys.
+fn breach(rule: &Rule, group: &Group<'_>, written: ValueType, writes: &str, ttl_ms: u64) -> String {
+    let to = if group.name.is_empty() { "keys that the schema lacks" } else { &group.name };
+    match group.family {
+        Some(family) if written != ValueType::Unknown => {
+            format!("made {writes} of a {written} to {to}, which should be {}", family.types.join(" or "))
+        }
+        Some(family)
+            if [&rules::ttl_too_long::RULE, &rules::ttl_too_short::RULE, &rules::unexpected_ttl::RULE]
+                .iter()
+                .any(|it| it.name == rule.name) =>
+        {
+            format!(
+                "set a TTL of {} in {writes} to {to}, though the policy is {}",
+                units::rough_duration(ttl_ms),
+                family.ttl
+            )
+        }
+        _ => format!("made {writes} to {to}. {}", rule.summary),
     }
 }
 
@@ -77,6 +124,8 @@ struct Case<'s> {
     is_undercounted: bool,
     names: Vec<&'s [u8]>,
     connections: Vec<String>,
+    user: Option<&'s [u8]>,
+    ttl_ms: u64,
 }
 
 impl Summary<'_> {
@@ -85,7 +134,7 @@ impl Summary<'_> {
         Load { counts, reads_per_second: rate(counts.reads), writes_per_second: rate(counts.writes) }
     }
 
-    fn families(&self, inferred: &Inferred<undeclared::FamilyTraffic>) -> Vec<Family> {
+    fn families(&self, inferred: &Inferred<undeclared::FamilyTraffic>, spending: &Spending) -> Vec<Family> {
         let known = self.groups.all[..self.groups.undeclared() as usize].iter().enumerate().map(|(index, group)| {
             let mut counts = Counts::default();
             self.shards.iter().for_each(|shard| counts += shard.counted.by_group[index]);
@@ -97,7 +146,8 @@ impl Summary<'_> {
         let inferred = inferred
             .into_iter()
             .map(|(family, tally)| (&family.name, family.pattern.to_string(), standing, &family.owner, tally.counts));
-        let busy = known.chain(inferred).filter(|(.., counts)| counts.total() > 0);
+        let busy =
+            known.chain(inferred).filter(|(name, .., counts)| counts.total() + spending.of_family(name).0.commands > 0);
         let families = busy.map(|(name, pattern, standing, owner, counts)| Family {
             name: name.clone(),
             pattern,
@@ -105,10 +155,18 @@ impl Summary<'_> {
             standing,
             owner: owner.clone(),
             load: self.load(counts),
+            cost: spending.of_family(name).0,
+            large_reply_bytes: spending.of_family(name).1,
         });
         let mut families: Vec<_> = families.collect();
-        families.sort_by_key(|family| Reverse(family.load.counts.total()));
+        families.sort_by_key(|family| Reverse((family.cost.server_time_us, family.load.counts.total())));
         families
+    }
+
+    /// The family that inference gave an undeclared key.
+    fn inferred_family(&mut self, name: &[u8]) -> Option<String> {
+        let Verdict::Claimed { route, .. } = self.family_finder.classify(name, undeclared::TYPE) else { return None };
+        Some(self.inferred.families[self.inferred.routes[route as usize].family].name.clone())
     }
 
     fn hot_keys(&mut self, top: usize) -> Vec<HotKey> {
@@ -120,12 +178,9 @@ impl Summary<'_> {
         let hot_keys = keys.into_iter().take(top).map(|key| HotKey {
             key: self.masker.show(&key.name),
             db: key.db,
-            family: match self.family_finder.classify(&key.name, undeclared::TYPE) {
-                _ if key.group != self.groups.undeclared() => Some(self.groups.all[key.group as usize].name.clone()),
-                Verdict::Claimed { route, .. } => {
-                    Some(self.inferred.families[self.inferred.routes[route as usize].family].name.clone())
-                }
-                _ => None,
+            family: match key.class.group == self.groups.undeclared() {
+                true => self.inferred_family(&key.name),
+                false => Some(self.groups.all[key.class.group as usize].name.clone()),
             },
             load: self.load(key.counts),
             uncounted_at_most: key.missed,
@@ -133,28 +188,15 @@ impl Summary<'_> {
         hot_keys.collect()
     }
 
-    fn clients(&mut self, top: usize) -> Vec<report::Client> {
-        let mut commands: BTreeMap<&Client, u64> = BTreeMap::new();
-        for counted in self.shards.iter().map(|shard| &shard.counted) {
-            let senders = counted.clients.all.iter().zip(&counted.commands).filter(|(_, sent)| **sent > 0);
-            senders.for_each(|(client, sent)| *commands.entry(client).or_default() += sent);
-        }
-        let mut commands = Vec::from_iter(commands);
-        commands.sort_by_key(|&(_, commands)| Reverse(commands));
-        let row = |(client, commands): (&Client, _)| report::Client {
-            client: client.host.clone(),
-            client_name: client.name.as_deref().map(|name| self.masker.show(name)),
-            commands,
-        };
-        commands.into_iter().take(top).map(row).collect()
-    }
-
     fn findings(&mut self) -> Vec<Finding> {
         let mut cases: BTreeMap<(Fault, &Client), Case<'_>> = BTreeMap::new();
-        for Watched { counted, ttls, .. } in self.shards {
+        for shard @ Watched { counted, ttls, .. } in self.shards {
             for (&(fault, client), evidence) in &counted.faults.0 {
                 let case = cases.entry((fault, &counted.clients.all[client as usize])).or_default();
                 case.count += evidence.count;
+                case.ttl_ms = case.ttl_ms.max(evidence.ttl_ms);
+                let user_of = |&connection| shard.identity(Caller { client, connection: Some(connection) }).user;
+                case.user = case.user.or(evidence.connections.iter().find_map(user_of));
                 case.is_undercounted |=
                     matches!(fault, Fault::OmitsTtl(group) if ttls.undercounted.contains(&(group, client)));
                 case.names.extend(evidence.names.iter().map(|name| &**name));
@@ -170,7 +212,7 @@ impl Summary<'_> {
 
     fn finding(&mut self, fault: Fault, client: &Client, mut case: Case<'_>) -> Finding {
         let index = match fault {
-            Fault::Strays(index) | Fault::OmitsTtl(index) => index,
+            Fault::Strays(index) | Fault::OmitsTtl(index) | Fault::Breaks { group: index, .. } => index,
             Fault::Runs(_) => self.groups.undeclared(),
         };
         let group = &self.groups.all[index as usize];
@@ -180,6 +222,10 @@ impl Summary<'_> {
         let (rule, message) = match (fault, group.standing) {
             (Fault::Runs(command), _) => {
                 (&dangerous_command::RULE, format!("ran {command} {}", units::counted(case.count, "time")))
+            }
+            (Fault::Breaks { rule, written, .. }, _) => {
+                let rule = &rules::ALL[rules::find(rule).expect("the name is that of a rule")];
+                (rule, breach(rule, group, written, &writes, case.ttl_ms))
             }
             (Fault::OmitsTtl(_), Standing::Inferred) => (&missing_ttl::RULE, format!("set no TTL in {writes}")),
             (Fault::OmitsTtl(_), _) => (&missing_ttl::RULE, format!("set no TTL in {writes} to {}", group.name)),
@@ -192,14 +238,16 @@ impl Summary<'_> {
         };
         // With no schema, nothing says that these keys should expire.
         let default = if matches!(fault, Fault::OmitsTtl(_)) && family.is_none() { Level::Note } else { rule.level };
+        let at_most = if matches!(fault, Fault::Breaks { is_mild: true, .. }) { Level::Warning } else { Level::Error };
         let mut examples: Vec<_> = case.names.iter().take(EXAMPLES).map(|name| self.masker.show(name)).collect();
         examples.dedup();
         case.connections.truncate(EXAMPLES);
         Finding {
             rule: rule.name,
-            severity: self.scope.schema.rule_levels.get(rule.name).copied().unwrap_or(default),
+            severity: self.scope.schema.rule_levels.get(rule.name).copied().unwrap_or(default).min(at_most),
             client: client.host.clone(),
             client_name: client.name.as_deref().map(|name| self.masker.show(name)),
+            user: case.user.map(|user| self.masker.show(user)),
             connections: case.connections,
             family,
             owner: group.owner.clone(),

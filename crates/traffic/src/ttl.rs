@@ -62,7 +62,7 @@ pub struct TtlWatch {
 impl TtlWatch {
     #[inline]
     pub fn write(&mut self, key: &Slot, caller: Caller, clears: bool) {
-        let like = Writes { db: key.db, name: 0..0, group: key.group, caller, clearing: 0, keeping: 0 };
+        let like = Writes { db: key.db, name: 0..0, group: key.class.group, caller, clearing: 0, keeping: 0 };
         let writes = self.young.of((key.hash, caller.client), &key.name, &like);
         writes.clearing += u64::from(clears);
         writes.keeping += u64::from(!clears);

@@ -3,7 +3,7 @@
 //! Inference must see a key once, and not once for each access. So a key is handed over with its counts when it leaves
 //! the table of hot keys.
 
-use keyward_core::{Encoding, Key, KeyBuffer, ValueType};
+use keyward_core::{Key, KeyBuffer, ValueType};
 use keyward_infer::{Inference, Inferred, Observed, Tallied};
 use keyward_schema::Scope;
 
@@ -21,18 +21,7 @@ pub struct UndeclaredKeys {
 
 impl UndeclaredKeys {
     pub fn push(&mut self, name: &[u8], counts: Counts) {
-        self.keys.push(&Key {
-            db: 0,
-            name,
-            value_type: TYPE,
-            encoding: Encoding::Unknown,
-            expire_at_ms: None,
-            len: None,
-            memory: None,
-            idle_seconds: None,
-            frequency: None,
-            fields_with_ttl: false,
-        });
+        self.keys.push(&Key::named(name, TYPE));
         self.counts.push(counts);
     }
 

@@ -50,6 +50,7 @@ registry![
     expiry_storm,
     big_key,
     ttl_too_long,
+    ttl_too_short,
     legacy_name,
     retired_key,
     eviction_risk,

@@ -95,7 +95,7 @@ impl Rule {
     }
 
     /// Whether its keys are known only once all keys have been audited.
-    pub(crate) fn needs_audit(&self, scope: Scope<'_>) -> bool {
+    pub fn needs_audit(&self, scope: Scope<'_>) -> bool {
         !matches!(self.test, Test::Key { .. }) || (self.spares_families)(scope)
     }
 

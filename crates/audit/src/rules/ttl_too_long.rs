@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule::new(
     Level::Warning,
     "A key has more time left than its family's TTL and jitter allow",
     "The writer uses another duration than the schema, often milliseconds where seconds were meant. A few seconds \
-     of slack are allowed. A TTL that is too short can't be seen, since a key's age is unknown.",
+     of slack are allowed. An audit can't see a TTL that is too short, since a key's age is unknown.",
     Test::Key { breaks, describe },
 )
 .needing(Facts::DEADLINE);

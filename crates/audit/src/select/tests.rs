@@ -121,7 +121,7 @@ fn every_finding_and_family_selects_as_many_keys_as_it_counts() {
             assert_eq!(selected.len() as u64, count, "seed {seed}: {criteria:?}");
         }
     }
-    let keyless = ["dangerous-command", "expiry-backlog", "shard-imbalance", "unused-family"];
+    let keyless = ["dangerous-command", "expiry-backlog", "shard-imbalance", "ttl-too-short", "unused-family"];
     let untried: Vec<_> =
         rules::names().into_iter().filter(|rule| !fired.contains(*rule) && !keyless.contains(rule)).collect();
     assert!(untried.is_empty(), "no keys here break {untried:?}");

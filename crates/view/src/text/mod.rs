@@ -22,7 +22,7 @@ pub use explain::{explanation, rule};
 use page::Page;
 pub use report::report;
 use table::{Column, Table};
-pub use traffic::traffic;
+pub use traffic::{hot_keys, traffic};
 pub use tree::tree;
 
 const PLAIN: Style = Style::new();

@@ -3,7 +3,7 @@
 use keyward_core::text::safe;
 use keyward_core::{Level, units};
 use keyward_schema::Standing;
-use keyward_traffic::report::{Load, Traffic};
+use keyward_traffic::report::{Cost, HotKeyList, Load, Method, Node, Traffic};
 
 use super::{BOLD, Column, DIM, PLAIN, Page, Table, percent, style_of, styled};
 
@@ -24,12 +24,47 @@ pub fn traffic(traffic: &Traffic, width: Option<usize>, shows_all: bool) -> Stri
             .concat()
     };
 
-    let mut families =
-        Table::new(columns("FAMILY", &[Column::text("OWNER").optional(2), Column::text("PATTERN").optional(1)]));
+    let total = traffic.totals.cost;
+    let costs = |cost: Cost| {
+        let share = cost.server_time_us.zip(total.server_time_us).unwrap_or((cost.commands, total.commands));
+        let time = cost.server_time_us.map(micros).unwrap_or_default();
+        [
+            (time, PLAIN),
+            (percent(share.0, share.1), DIM),
+            (units::count(cost.commands), PLAIN),
+            (units::size(cost.request_bytes), PLAIN),
+        ]
+    };
+    let cost_columns = |first, rest: &[Column]| {
+        let costs = [
+            Column::number("TIME"),
+            Column::number("SHARE"),
+            Column::number("COMMANDS"),
+            Column::number("BYTES IN").optional(2),
+        ];
+        [&[Column::text(first)], &costs[..], rest].concat()
+    };
+
+    let rest = [
+        Column::number("READS/S"),
+        Column::number("WRITES/S"),
+        Column::number("LARGE REPLIES").optional(1),
+        Column::text("OWNER").optional(3),
+        Column::text("PATTERN").optional(4),
+    ];
+    let mut families = Table::new(cost_columns("FAMILY", &rest));
     for family in traffic.families.iter().take(limit(FAMILIES)) {
         let name = family.name.clone() + if family.standing == Standing::Unknown { " (unknown)" } else { "" };
-        let rest = [(family.owner.clone().unwrap_or_default(), PLAIN), (family.pattern.clone(), DIM)];
-        families.row([(name, PLAIN)].into_iter().chain(loads(&family.load)).chain(rest));
+        let [reads, writes, _] = loads(&family.load);
+        let large = family.large_reply_bytes.filter(|&bytes| bytes > 0).map(units::size).unwrap_or_default();
+        let rest = [
+            reads,
+            writes,
+            (large, PLAIN),
+            (family.owner.clone().unwrap_or_default(), PLAIN),
+            (family.pattern.clone(), DIM),
+        ];
+        families.row([(name, PLAIN)].into_iter().chain(costs(family.cost)).chain(rest));
     }
     section(&mut page, &families, traffic.families.len());
     more(&mut page, traffic.families.len(), limit(FAMILIES));
@@ -42,13 +77,20 @@ pub fn traffic(traffic: &Traffic, width: Option<usize>, shows_all: bool) -> Stri
     }
     section(&mut page, &keys, traffic.hot_keys.len());
 
-    let mut clients = Table::new([Column::text("CLIENT"), Column::number("COMMANDS"), Column::number("SHARE")]);
+    let mut clients =
+        Table::new(cost_columns("CLIENT", &[Column::number("BYTES OUT").optional(1), Column::text("USER")]));
     for client in &traffic.clients {
-        let (name, share) =
-            (who(&client.client, &client.client_name), percent(client.commands, traffic.totals.commands));
-        clients.row([(name, PLAIN), (units::count(client.commands), PLAIN), (share, DIM)]);
+        let rest =
+            [client.reply_bytes.map(units::size), client.user.clone()].map(|cell| (cell.unwrap_or_default(), PLAIN));
+        let name = who(&client.client, &client.client_name);
+        clients.row([(name, PLAIN)].into_iter().chain(costs(client.cost)).chain(rest));
     }
     section(&mut page, &clients, traffic.clients.len());
+    slow_commands(&mut page, traffic);
+    if let Some(names) = traffic.untouched.as_ref().filter(|names| !names.is_empty()) {
+        page.blank();
+        page.line(0, &format!("{} {}", styled(BOLD, "The tests never touched:"), safe(&names.join(", "))));
+    }
 
     if !traffic.findings.is_empty() {
         page.blank();
@@ -67,18 +109,76 @@ pub fn traffic(traffic: &Traffic, width: Option<usize>, shows_all: bool) -> Stri
     page.finish()
 }
 
-fn heading(page: &mut Page, traffic: &Traffic) {
-    let Traffic { totals, seconds, nodes, .. } = traffic;
-    let place = match &nodes[..] {
+fn slow_commands(page: &mut Page, traffic: &Traffic) {
+    let numbers = ["CALLS", "TIME", "LONGEST"].map(Column::number);
+    let mut table =
+        Table::new([&["SLOW COMMAND", "FAMILY"].map(Column::text)[..], &numbers, &[Column::text("CLIENT")]].concat());
+    for slow in &traffic.slow_commands {
+        let (family, client) = (slow.family.clone().unwrap_or_default(), who(&slow.client, &slow.client_name));
+        let cells = [
+            slow.command.clone(),
+            family,
+            units::count(slow.count),
+            micros(slow.total_us),
+            micros(slow.longest_us),
+            client,
+        ];
+        table.row(cells.map(|cell| (cell, PLAIN)));
+    }
+    section(page, &table, traffic.slow_commands.len());
+}
+
+/// The hot keys that servers named without MONITOR.
+pub fn hot_keys(list: &HotKeyList, width: Option<usize>) -> String {
+    let mut page = Page::new(width);
+    let keys = styled(BOLD, &units::counted(list.hot_keys.len() as u64, "hot key"));
+    let method = if list.method == Method::Hotkeys { "HOTKEYS" } else { "the LFU counters" };
+    page.line(0, &format!("{keys} on {}, from {method}", safe(&place(&list.nodes))));
+    caveats(&mut page, &list.nodes);
+    let numbers = ["TIME", "BYTES", "FREQUENCY", "DB"].map(Column::number);
+    let mut table =
+        Table::new([&[Column::text("HOT KEY")], &numbers[..], &[Column::text("FAMILY").optional(1)]].concat());
+    for key in &list.hot_keys {
+        let cells = [
+            Some(key.key.clone()),
+            key.heat.server_time_us.map(micros),
+            key.heat.network_bytes.map(units::size),
+            key.heat.frequency.map(|counter| counter.to_string()),
+            key.db.filter(|&db| db > 0).map(|db| db.to_string()),
+            key.family.clone(),
+        ];
+        table.row(cells.map(|cell| (cell.unwrap_or_default(), PLAIN)));
+    }
+    section(&mut page, &table, list.hot_keys.len());
+    page.finish()
+}
+
+fn place(nodes: &[Node]) -> String {
+    match nodes {
         [node] => node.node.clone(),
         _ => units::counted(nodes.len() as u64, "shard"),
-    };
-    let commands = styled(BOLD, &units::counted(totals.commands, "command"));
+    }
+}
+
+fn micros(micros: u64) -> String {
+    match micros {
+        ..1000 => format!("{micros}us"),
+        1000..1_000_000 => format!("{:.1}ms", micros as f64 / 1e3),
+        _ => format!("{:.1}s", micros as f64 / 1e6),
+    }
+}
+
+fn heading(page: &mut Page, traffic: &Traffic) {
+    let Traffic { totals, seconds, nodes, .. } = traffic;
+    let commands = styled(BOLD, &units::counted(totals.cost.commands, "command"));
     let (reads, writes) = (rate(totals.load.reads_per_second), rate(totals.load.writes_per_second));
-    page.line(
-        0,
-        &format!("{commands} in {seconds:.1}s on {}: {reads} reads and {writes} writes a second", safe(&place)),
-    );
+    let time = totals.cost.server_time_us.map(|time| format!(", {} of server time", micros(time))).unwrap_or_default();
+    let place = safe(&place(nodes));
+    page.line(0, &format!("{commands} in {seconds:.1}s on {place}: {reads} reads and {writes} writes a second{time}"));
+    caveats(page, nodes);
+}
+
+fn caveats(page: &mut Page, nodes: &[Node]) {
     for node in nodes {
         let failure = node.failure.iter().map(|cause| (Level::Error, "incomplete", cause));
         for (level, label, text) in failure.chain(node.notes.iter().map(|note| (Level::Note, "note", note))) {

@@ -1,0 +1,225 @@
+//! Commands, bytes and server time, by connection and family.
+//!
+//! A server measures time for each command name, and for each call in its slow log. The slow calls go to their own
+//! client and family. The rest of a command's time is spread evenly over its other calls, within a bound that the feed
+//! gives: a call can't have taken longer than the gap between its line and the one before.
+
+use foldhash::HashMap;
+
+use crate::clients::Caller;
+use crate::commands::Command;
+use crate::key_class::Subject;
+
+/// Past this many kinds, new ones don't tell connections apart; past twice as many, neither clients nor families.
+const FINE_KINDS: usize = 20_000;
+
+/// Calls of one command, from one connection, on one family.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Kind {
+    /// The [`Command::id`].
+    pub command: u32,
+    pub caller: Caller,
+    /// That of its first key.
+    pub subject: Subject,
+    /// False for calls that only take their share of the time: those that are not selected, and those inside a
+    /// script, whose time includes theirs.
+    pub is_reported: bool,
+}
+
+/// The calls of one kind that the slow log has.
+#[derive(Clone, Copy, Default)]
+pub struct SlowCalls {
+    pub count: u64,
+    pub micros: u64,
+    pub longest_micros: u64,
+}
+
+impl SlowCalls {
+    pub fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.micros = self.micros.saturating_add(other.micros);
+        self.longest_micros = self.longest_micros.max(other.longest_micros);
+    }
+}
+
+/// What is known of the calls of one kind.
+#[derive(Default)]
+pub struct Calls {
+    /// The command's name, as in `commandstats`.
+    pub command: Box<str>,
+    pub count: u64,
+    pub request_bytes: u64,
+    pub slow: SlowCalls,
+    /// Of the replies that Valkey's log of large replies has.
+    pub large_reply_bytes: u64,
+    /// `None` until the time has been shared out, or if the server does not tell it.
+    pub micros: Option<u64>,
+    least_gap: Option<u64>,
+    gaps: u64,
+}
+
+/// How often a command ran during the watch, and for how long, by the server's `commandstats`.
+#[derive(Clone, Copy, Default)]
+pub struct CommandTime {
+    pub calls: u64,
+    pub micros: u64,
+}
+
+/// A script that has started. Its line comes before its work, so its gap ends with the next client's command.
+struct Script<'t> {
+    kind: Kind,
+    name: &'t str,
+    bytes: u64,
+    start_micros: u64,
+}
+
+/// The calls of one server, kind by kind.
+#[derive(Default)]
+pub struct UsageCounter<'t> {
+    kinds: HashMap<Kind, Calls>,
+    last_micros: Option<u64>,
+    script: Option<Script<'t>>,
+}
+
+impl<'t> UsageCounter<'t> {
+    /// Notes the time of a line, and gives the gap before it. Call it first, for every line of the feed.
+    #[inline]
+    pub fn advance(&mut self, micros: u64, is_in_script: bool) -> u64 {
+        if !is_in_script && let Some(script) = self.script.take() {
+            self.count(script.kind, script.name, script.bytes, micros.saturating_sub(script.start_micros));
+        }
+        self.last_micros.replace(micros).map_or(0, |last| micros.saturating_sub(last))
+    }
+
+    #[inline]
+    pub fn count(&mut self, mut kind: Kind, name: &str, bytes: u64, gap: u64) {
+        if self.kinds.len() >= FINE_KINDS && !self.kinds.contains_key(&kind) {
+            kind.caller.connection = None;
+            if self.kinds.len() >= 2 * FINE_KINDS && !self.kinds.contains_key(&kind) {
+                (kind.caller, kind.subject) = (Caller::default(), Subject::None);
+            }
+        }
+        let calls = self.kinds.entry(kind).or_insert_with(|| Calls { command: name.into(), ..Calls::default() });
+        calls.count += 1;
+        calls.request_bytes += bytes;
+        calls.least_gap = Some(calls.least_gap.unwrap_or(gap).min(gap));
+        calls.gaps = calls.gaps.saturating_add(gap);
+    }
+
+    /// Counts a script once it has ended.
+    pub fn start_script(&mut self, kind: Kind, command: &'t Command, bytes: u64) {
+        self.script = Some(Script { kind, name: &command.name, bytes, start_micros: self.last_micros.unwrap_or(0) });
+    }
+
+    /// A script that was given no selected key is counted under the first that it uses.
+    pub fn script_uses(&mut self, subject: Subject) {
+        if let Some(script) = self.script.as_mut().filter(|it| it.kind.subject == Subject::None || !it.kind.is_reported)
+        {
+            (script.kind.subject, script.kind.is_reported) = (subject, true);
+        }
+    }
+
+    pub fn finish(mut self) -> Usage {
+        self.advance(self.last_micros.unwrap_or(0), false);
+        let mut slowest: HashMap<_, (u64, Kind)> = HashMap::default();
+        for (&kind, calls) in &self.kinds {
+            let known = slowest.entry((kind.command, kind.caller.connection)).or_insert((calls.gaps, kind));
+            *known = (*known).max((calls.gaps, kind));
+        }
+        Usage { kinds: self.kinds, slowest }
+    }
+}
+
+/// The calls that a watch saw, ready to be given their time.
+#[derive(Default)]
+pub struct Usage {
+    pub kinds: HashMap<Kind, Calls>,
+    /// For each command and connection, the kind with the longest gaps.
+    slowest: HashMap<(u32, Option<u32>), (u64, Kind)>,
+}
+
+impl Usage {
+    /// The calls that an entry of a log is one of. A log cuts long names short and has no database, so the match may be
+    /// loose. `None` if the feed had no such call.
+    pub fn find(&mut self, kind: Kind) -> Option<&mut Calls> {
+        let exact = [kind, Kind { is_reported: false, ..kind }].into_iter().find(|kind| self.kinds.contains_key(kind));
+        let kind = exact.or_else(|| Some(self.slowest.get(&(kind.command, kind.caller.connection))?.1))?;
+        self.kinds.get_mut(&kind).filter(|calls| calls.least_gap.is_some())
+    }
+
+    /// Adds a call that a log has and the feed does not show, such as DEBUG SLEEP or SAVE.
+    pub fn add_hidden(&mut self, kind: Kind, name: &str) -> &mut Calls {
+        let calls = self.kinds.entry(kind).or_insert_with(|| Calls { command: name.into(), ..Calls::default() });
+        calls.count = calls.count.max(calls.slow.count + 1);
+        calls
+    }
+
+    /// Gives every kind its time.
+    pub fn share_out(&mut self, time_of: impl Fn(&str) -> CommandTime) {
+        let mut by_command: HashMap<u32, Vec<&mut Calls>> = HashMap::default();
+        self.kinds.iter_mut().for_each(|(kind, calls)| by_command.entry(kind.command).or_default().push(calls));
+        for kinds in by_command.values_mut() {
+            // The time of EXEC is that of the commands in it, which are counted themselves.
+            let name = &*kinds[0].command;
+            let time = if name == "exec" { CommandTime::default() } else { time_of(name) };
+            share_out(time, kinds);
+        }
+    }
+}
+
+/// Shares the time of one command among its kinds.
+fn share_out(time: CommandTime, kinds: &mut [&mut Calls]) {
+    let quick = |calls: &Calls| calls.count.saturating_sub(calls.slow.count) as f64;
+    let mut slow = SlowCalls::default();
+    kinds.iter().for_each(|calls| slow.add(calls.slow));
+    let mut calls_left: f64 = kinds.iter().map(|calls| quick(calls)).sum();
+    // Calls that the feed did not show, such as the watch's own, keep their share.
+    let seen_share = (calls_left / time.calls.saturating_sub(slow.count).max(1) as f64).min(1.0);
+    let mut left = time.micros.saturating_sub(slow.micros) as f64 * seen_share;
+    kinds.sort_by_key(|calls| calls.least_gap);
+    let mut shares = Vec::new();
+    for calls in kinds.iter() {
+        let each = (left / calls_left.max(1.0)).min(calls.least_gap.unwrap_or(0) as f64);
+        shares.push(each * quick(calls));
+        left -= each * quick(calls);
+        calls_left -= quick(calls);
+    }
+    // What the least gaps have no room for was spent by calls slower than the quickest of their kind.
+    let room = |calls: &Calls| {
+        if quick(calls) > 0.0 { calls.gaps.saturating_sub(calls.slow.micros) as f64 + 1.0 } else { 0.0 }
+    };
+    let all_room = kinds.iter().map(|calls| room(calls)).sum::<f64>().max(1.0);
+    for (calls, share) in kinds.iter_mut().zip(shares) {
+        let share = share + left * room(calls) / all_room;
+        calls.micros = Some(calls.slow.micros.saturating_add(share.round() as u64));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The time of each kind, given its calls and the gap before each.
+    fn shares(micros: u64, kinds: &[(u64, u64)]) -> Vec<u64> {
+        let calls = |&(count, gap)| Calls { count, least_gap: Some(gap), gaps: count * gap, ..Calls::default() };
+        let mut all: Vec<_> = kinds.iter().map(calls).collect();
+        share_out(CommandTime { calls: kinds.iter().map(|kind| kind.0).sum(), micros }, &mut Vec::from_iter(&mut all));
+        all.iter().map(|calls| calls.micros.unwrap()).collect()
+    }
+
+    #[test]
+    fn time_is_spread_evenly_unless_the_gaps_rule_that_out() {
+        assert_eq!(shares(2020, &[(1000, 5), (10, 9000)]), [2000, 20]);
+        assert_eq!(shares(55_000, &[(1000, 5), (10, 9000)]), [5000, 50_000]);
+    }
+
+    #[test]
+    fn no_time_is_lost_or_made_up() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let kinds: Vec<_> = (0..random.usize(1..9)).map(|_| (random.u64(1..999), random.u64(..999))).collect();
+            let micros = random.u64(..3_000_000);
+            assert!(shares(micros, &kinds).iter().sum::<u64>().abs_diff(micros) <= kinds.len() as u64);
+        }
+    }
+}
