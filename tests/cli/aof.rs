@@ -2,10 +2,12 @@
 
 use std::fs::{self, File};
 use std::ops::Range;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use keyward_testkit::{Binary, Server, Target, wait_until};
+use nix::sys::signal::Signal;
 use walkdir::WalkDir;
 
 use crate::common::*;
@@ -82,4 +84,22 @@ fn an_aof_that_is_not_replayed_whole_is_never_complete() {
     audit_of(&[SET, "nonsense\r\n", SET].concat()).assert_failed_with("damaged");
     audit_of("*3\r\n$6\r\nCONFIG\r\n$3\r\nGET\r\n$3\r\ndir\r\n").assert_failed_with("no server logs");
     audit_of("file gone.aof seq 1 type i\n").assert_failed_with("gone.aof");
+}
+
+#[test]
+fn the_replaying_server_ends_with_keyward() {
+    let folder = folder_with(&[("endless.aof", "*3\r\n$4\r\nEVAL\r\n$17\r\nwhile true do end\r\n$1\r\n0\r\n")]);
+    for ending in [Signal::SIGTERM, Signal::SIGKILL] {
+        let scratch = folder_with(&[]);
+        let mut audit = process(["audit", "endless.aof"]);
+        audit.current_dir(&folder).env("PATH", Binary::newest().path.parent().unwrap()).env("TMPDIR", scratch.path());
+        let mut child = audit.spawn().unwrap();
+        let folders = || scratch.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let is_listening = || folders().any(|private| UnixStream::connect(private.join("socket")).is_ok());
+        wait_until("the server listens", is_listening);
+        signal(&child, ending);
+        assert!(!child.wait().unwrap().success());
+        wait_until("the server is gone", || !is_listening());
+        assert!(ending == Signal::SIGKILL || folders().count() == 0);
+    }
 }

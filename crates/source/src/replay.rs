@@ -68,6 +68,7 @@ impl Replayed {
         let mut command = Command::new(program);
         command.arg("./server.conf").current_dir(&folder).stdin(Stdio::null()).stderr(log.try_clone()?).stdout(log);
         let mut server = Running(command.spawn()?);
+        let watchdog = watch_over(&server)?;
         let read_log = || fs::read(at(LOG)).map(|log| String::from_utf8_lossy(&log).into_owned());
         while !save(&at(SOCKET), interrupt)? {
             if let Some(status) = server.0.try_wait()? {
@@ -76,7 +77,7 @@ impl Replayed {
             }
             interrupt.sleep(POLL)?;
         }
-        drop(server);
+        drop((watchdog, server));
         // The server goes on after a command that fails, and cuts a last command that is not whole off its copy.
         let failure = if read_log()?.contains("== CRITICAL ==") {
             Some("some of the AOF's commands failed in the replay; the installed server may be older than its writer")
@@ -89,7 +90,7 @@ impl Replayed {
     }
 }
 
-/// A server that is ended when this is dropped.
+/// A process that is ended when this is dropped.
 struct Running(Child);
 
 impl Drop for Running {
@@ -98,6 +99,14 @@ impl Drop for Running {
         _ = self.0.kill();
         _ = self.0.wait();
     }
+}
+
+/// A shell that ends the server if this process is killed, which closes the shell's input. The server would else keep
+/// a whole keyspace in memory for ever.
+fn watch_over(Running(server): &Running) -> io::Result<Running> {
+    let script = format!("read -r _; kill -9 {}", server.id());
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &script]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Running)
 }
 
 fn is_installed(program: &str) -> bool {
@@ -118,7 +127,7 @@ fn save(socket: &Path, interrupt: &Interrupt) -> Result<bool> {
     }
     match reply.trim_end() {
         "+OK" => Ok(true),
-        reply if reply.is_empty() || reply.starts_with("-LOADING") => Ok(false),
+        reply if reply.is_empty() || reply.starts_with("-LOADING") || reply.starts_with("-BUSY") => Ok(false),
         _ => bail!("it could not save a dump in the temporary folder; set TMPDIR to one with more room"),
     }
 }
