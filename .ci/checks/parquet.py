@@ -60,17 +60,17 @@ def check_sums(folder: Path) -> None:
     report = json.loads(keyward("audit", other, *MALL, "-f", "json", "--fail-on", "never"))
     sums = f"count(*), sum(memory), count(*) - count(expire_at_ms) FROM '{table}'"
     figures = ("keys", "memory", "no_ttl")
-    assert duckdb.sql(f"SELECT {sums}").fetchall() == [tuple(report["totals"][name] for name in figures)]
-    by_family = duckdb.sql(f"SELECT family, {sums} WHERE family NOT NULL GROUP BY family").fetchall()
+    assert duckdb.execute(f"SELECT {sums}").fetchall() == [tuple(report["totals"][name] for name in figures)]
+    by_family = duckdb.execute(f"SELECT family, {sums} WHERE family NOT NULL GROUP BY family").fetchall()
     assert len(by_family) > 10
     assert set(by_family) <= {tuple(family[name] for name in ("name", *figures)) for family in report["families"]}
-    by_source = duckdb.sql(f"SELECT count(*) FROM '{table}' WHERE source = '{other}'").fetchall()
+    by_source = duckdb.execute(f"SELECT count(*) FROM '{table}' WHERE source = '{other}'").fetchall()
     assert by_source == [(5000,)]
 
     queries = re.findall(r"^SELECT[^;]*;", Path("docs/parquet.md").read_text(), re.MULTILINE)
     assert queries
     for query in queries:
-        assert duckdb.sql(query.replace("keys.parquet", str(table))).fetchall(), query
+        assert duckdb.execute(query.replace("keys.parquet", str(table))).fetchall(), query
 
 
 if __name__ == "__main__":
