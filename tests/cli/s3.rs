@@ -28,6 +28,7 @@ fn objects_are_read_and_written_whole_or_not_at_all() {
     a_prefix_is_a_folder(&store);
     a_dropped_download_resumes_or_fails(&store);
     results_are_uploaded(&store);
+    the_cronjobs_command_outlasts_a_missing_backup(&store);
     settings_come_from_a_profile_and_errors_hide_them(&store);
 }
 
@@ -95,4 +96,16 @@ fn settings_come_from_a_profile_and_errors_hide_them(store: &ObjectStore) {
     refused.assert_failed_with("SignatureDoesNotMatch");
     assert!(!refused.stderr.contains(&id) && !refused.stderr.contains("X-Amz"), "{}", refused.stderr);
     with_secret("").assert_failed_with("no keys for S3");
+}
+
+fn the_cronjobs_command_outlasts_a_missing_backup(store: &ObjectStore) {
+    let manifest = include_str!("../../examples/fleet/cronjob.yaml").replace("/etc/keyward/keyward.toml", MALL_SCHEMA);
+    let arguments = manifest.split_once("args:").unwrap().1.split_once("envFrom:").unwrap().0;
+    let words: Vec<_> = arguments.lines().filter_map(|line| line.trim().strip_prefix("- ")).collect();
+    store.put("cache-1/dump.rdb", &fs::read(MALL_DUMP).unwrap());
+    let partial = run(&mut at_port(store.port(), &words)).expect(2);
+    assert!(partial.stderr.contains("cache-2"), "{}", partial.stderr);
+    assert!(String::from_utf8(store.get("reports/fleet.html")).unwrap().contains("no object has that name"));
+    store.put("cache-2/dump.rdb", &fs::read(MALL_DUMP).unwrap());
+    run(&mut at_port(store.port(), &words)).ok();
 }
