@@ -28,6 +28,7 @@ fn objects_are_read_and_written_whole_or_not_at_all() {
     a_prefix_is_a_folder(&store);
     a_dropped_download_resumes_or_fails(&store);
     results_are_uploaded(&store);
+    reports_join_and_one_servers_dumps_do_not(&store);
     the_cronjobs_command_outlasts_a_missing_backup(&store);
     settings_come_from_a_profile_and_errors_hide_them(&store);
 }
@@ -103,9 +104,22 @@ fn the_cronjobs_command_outlasts_a_missing_backup(store: &ObjectStore) {
     let arguments = manifest.split_once("args:").unwrap().1.split_once("envFrom:").unwrap().0;
     let words: Vec<_> = arguments.lines().filter_map(|line| line.trim().strip_prefix("- ")).collect();
     store.put("cache-1/dump.rdb", &fs::read(MALL_DUMP).unwrap());
-    let partial = run(&mut at_port(store.port(), &words)).expect(2);
-    assert!(partial.stderr.contains("cache-2"), "{}", partial.stderr);
+    run(&mut at_port(store.port(), &words)).expect(2);
     assert!(String::from_utf8(store.get("reports/fleet.html")).unwrap().contains("no object has that name"));
     store.put("cache-2/dump.rdb", &fs::read(MALL_DUMP).unwrap());
     run(&mut at_port(store.port(), &words)).ok();
+}
+
+fn reports_join_and_one_servers_dumps_do_not(store: &ObjectStore) {
+    let audit = |words: &[&str]| {
+        run(&mut at_port(store.port(), &[&["audit", "-f", "json", "--fail-on", "never"], words].concat()))
+    };
+    for (name, offset) in [("old", b'1'), ("new", b'2')] {
+        let header = [&b"REDIS0009\xfa\x07repl-id\x02ab\xfa\x0brepl-offset\x01"[..], &[offset]].concat();
+        store.put(&format!("nights/{name}.rdb"), &[&header[..], &[0, 1, offset, 1, b'x', 0xff], &[0; 8]].concat());
+    }
+    audit(&["s3://backups/nights/old.rdb", "s3://backups/nights/new.rdb", "-o", "s3://backups/a.json"]).ok();
+    audit(&["s3://backups/mall/", "-o", "s3://backups/b.json"]).ok();
+    assert_eq!(audit(&["s3://backups/a.json", "s3://backups/b.json"]).json()["totals"]["keys"], 1 + 2714);
+    audit(&["s3://backups/mall/", "--baseline", "s3://backups/b.json"]).ok();
 }

@@ -5,11 +5,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use keyward_core::{Address, without_passwords};
+use keyward_core::{Address, Interrupt, without_passwords};
 use keyward_s3::Location;
 use keyward_schema::Scope;
 
 use crate::dump::server_id;
+use crate::sources::dumps_at;
 use crate::{copies, folder, saved};
 
 /// One instance of a fleet, before it is opened.
@@ -49,11 +50,12 @@ impl Tie {
     /// Those of a dump, or of the dumps in a folder.
     fn of(path: &Path) -> Vec<Self> {
         let mut ties = Vec::new();
-        for dump in (path.is_file() || path.is_dir()).then(|| folder::dumps_at(path).ok()).flatten().unwrap_or_default()
-        {
-            ties.extend(dump.path.iter().flat_map(|file| file.canonicalize()).map(Self::File));
+        let in_bucket = path.to_str().is_some_and(Location::is_meant);
+        let found = (path.is_file() || path.is_dir() || in_bucket).then(|| dumps_at(path, &Interrupt::default()).ok());
+        for dump in found.flatten().unwrap_or_default() {
+            ties.extend(dump.path.iter().map(|file| Self::File(file.canonicalize().unwrap_or(file.clone()))));
             ties.extend(dump.header().as_ref().and_then(server_id).map(|id| Self::Server(id.into())));
-            if path.is_file() && dump.is_of_cluster() {
+            if dump.folder.is_none() && dump.is_of_cluster() {
                 let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
                 ties.push(Self::Cluster(folder.unwrap_or(Path::new(".")).into()));
             }

@@ -6,12 +6,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::Report;
+use keyward_core::Interrupt;
+use keyward_s3::{Download, Location, Store};
 
 /// What a report calls a dump that was piped in.
 pub const STANDARD_INPUT: &str = "standard input";
 
-/// A dump never starts with a brace, or with a byte-order mark.
+/// A dump never starts with a brace, or with a byte-order mark. An object in a bucket is told by its name.
 pub fn is_report(path: &Path) -> bool {
+    if let Some(location) = in_bucket(path) {
+        return location.ends_with(".json");
+    }
     let mut first = [0];
     path.is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok()
@@ -20,7 +25,7 @@ pub fn is_report(path: &Path) -> bool {
 
 /// Opens a report that any release saved.
 pub fn open_report(path: &Path) -> Result<Report> {
-    let open = || anyhow::Ok(Report::open(&fs::read(path)?)?);
+    let open = || anyhow::Ok(Report::open(&in_bucket(path).map_or_else(|| Ok(fs::read(path)?), download)?)?);
     open().with_context(|| format!("can't read {}", path.display()))
 }
 
@@ -38,4 +43,17 @@ pub fn open_instance(path: &Path, name: Option<&str>) -> Result<Report> {
         None => {}
     }
     Ok(report)
+}
+
+fn in_bucket(path: &Path) -> Option<&str> {
+    path.to_str().filter(|text| Location::is_meant(text))
+}
+
+fn download(location: &str) -> Result<Vec<u8>> {
+    let location = location.parse()?;
+    let store = Store::open(&location, &Interrupt::default())?;
+    let object = store.find(&location.key)?.context("there is no such object")?;
+    let mut bytes = Vec::new();
+    Download::new(&store, &object).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

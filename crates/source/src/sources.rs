@@ -248,7 +248,7 @@ impl Sources {
 }
 
 /// The dumps at a path or an `s3://` location.
-fn dumps_at(path: &Path, interrupt: &Interrupt) -> Result<Vec<Dump>> {
+pub(crate) fn dumps_at(path: &Path, interrupt: &Interrupt) -> Result<Vec<Dump>> {
     match path.to_str().filter(|text| Location::is_meant(text)) {
         Some(location) => bucket::dumps_at(location, interrupt),
         None => folder::dumps_at(path),
