@@ -47,6 +47,12 @@ def page(product: int) -> str:
     return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
 
 
+def article(number: int) -> str:
+    steps = [f"Step {step}: choose your {PRODUCTS[(number + step) % len(PRODUCTS)]}" for step in range(1, 16)]
+    items = "".join(f'<li class="help-step"><a href="/help/{number}">{step}</a></li>' for step in steps)
+    return f"<h1>Help {number}</h1><ol>{items}</ol>"
+
+
 def healthy() -> Iterator[Key]:
     now = datetime.now(SHANGHAI)
     midnight = now.replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
@@ -56,7 +62,7 @@ def healthy() -> Iterator[Key]:
         yield string(f"mall:cache:product:{n}:null", "", remaining(60))
     for country, count in {"cn": 60, "de": 25, "us": 35}.items():
         for n in range(1, count + 1):
-            yield string(f"mall:{country}:cache:article:v2:{n}", f"<h1>Help {n}</h1>", remaining(HOUR + 600))
+            yield string(f"mall:{country}:cache:article:v2:{n}", article(n), remaining(HOUR + 600))
     for uid in range(1001, 1201):
         lines = [x for sku in rng.sample(range(101, 601), rng.randint(1, 6)) for x in (sku, rng.randint(1, 3))]
         yield Key("HSET", f"mall:cart:user:{uid}", [*lines], remaining(30 * DAY))
@@ -73,6 +79,8 @@ def healthy() -> Iterator[Key]:
         yield string(f"mall:session:token:{token}", f'{{"uid":{uid}}}', remaining(2 * HOUR))
     for age in range(14):
         sales = [x for product in range(101, 201) for x in (rng.randrange(1, 500), product)]
+        # The long tail takes each board just past the 128 members that a server packs.
+        sales += [x for product in range(201, 231) for x in (1, product)]
         yield Key("ZADD", f"mall:rank:sales:{now - timedelta(days=age):%Y%m%d}", [*sales], (30 - age) * DAY)
     for feature in ["flash-sale", "new-checkout", "live-chat", "gift-cards"]:
         yield string(f"mall:switch:{feature}", rng.choice(["on", "off"]))

@@ -117,12 +117,15 @@ fn links_lead_somewhere() {
 }
 
 #[test]
-fn the_readme_shows_real_output() {
-    let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
-    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
-    let mut audit = command(["audit", "examples/mall/dump.rdb", "-s", "examples/mall/keyward.toml"]);
-    let real = run(audit.current_dir(ROOT).env("COLUMNS", "110")).stdout;
-    for line in shown.lines().filter(|line| *line != "…") {
-        assert!(real.lines().any(|real| real == line), "{line}\nis not in\n{real}");
+fn the_readme_and_the_page_on_advice_show_real_output() {
+    for (page, block, verb) in [("README.md", 1, "audit"), ("README.md", 2, "advise"), ("docs/advise.md", 1, "advise")]
+    {
+        let text = fs::read_to_string(Path::new(ROOT).join(page)).unwrap();
+        let shown = text.split("```text\n").nth(block).unwrap().split("```").next().unwrap();
+        let mut on_mall = command([verb, "examples/mall/dump.rdb", "-s", "examples/mall/keyward.toml"]);
+        let real = run(on_mall.current_dir(ROOT).env("COLUMNS", "110")).stdout;
+        for line in shown.lines().filter(|line| *line != "…") {
+            assert!(real.lines().any(|real| real == line), "{line}\nis not in\n{real}");
+        }
     }
 }

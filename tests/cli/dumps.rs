@@ -215,3 +215,13 @@ fn text_fits_its_width_and_keeps_hostile_names_as_text() {
         assert!(text.contains("[2J") && !text.contains(['\x1b', '\u{202e}']), "{text}");
     }
 }
+
+#[test]
+fn advice_from_a_pipe_is_that_from_the_file() {
+    let advice = |source| {
+        let mut advise = command(["advise", source, "-s", MALL_SCHEMA, "-f", "json"]);
+        run(advise.pipe_stdin(MALL_DUMP).unwrap()).expect(0).json()["advice"].clone()
+    };
+    assert!(list(&advice("-")).count() > 2);
+    assert_eq!(advice("-"), advice(MALL_DUMP));
+}

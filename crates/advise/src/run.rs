@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use keyward_audit::Report;
 use keyward_client::Error;
-use keyward_core::{IDLE_SECONDS, units};
+use keyward_core::{Encoding, IDLE_SECONDS, units};
 use keyward_source::Sources;
 
 use crate::keyspace::{self, Family};
 use crate::kinds::{self, Context};
 use crate::live::{self, Fetched, Target};
-use crate::price::Forecast;
+use crate::price::{Forecast, likely_encoding};
 use crate::report::{AdviceReport, FORMAT};
 use crate::sample::{self, Drawn};
 use crate::server::Server;
@@ -49,6 +49,10 @@ pub fn advise(mut sources: Sources, options: &Options) -> Result<AdviceReport> {
     check_memory_is_known(report)?;
 
     let fetched = fetch(&sources, report, &mut drawn);
+    let model = report.sources.first().map(|source| source.model).unwrap_or_default();
+    for sample in drawn.samples.iter_mut().filter(|sample| sample.key.encoding == Encoding::Unknown) {
+        sample.key.encoding = likely_encoding(sample, model);
+    }
     let server = Server::of(&report.sources, &drawn.samples, fetched.settings);
     let families = keyspace::families(&audit, sources.scope(), drawn);
     let context = Context {

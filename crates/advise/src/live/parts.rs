@@ -9,18 +9,25 @@ use crate::sample::{MAX_ELEMENTS, MAX_STRING_BYTES, Meter, Sample};
 
 /// The most replies for one list.
 const MAX_PAGES: u64 = 16;
+/// The largest collection that may come in one reply, if that turns out to be packed.
+const MAX_PACKED_BYTES: u64 = 32 << 10;
 
 /// Shows the meter the first of the value's `len` bytes or elements, which take `memory` in all.
 pub fn read(reading: &mut ValueReading, meter: &mut Meter, sample: &Sample, len: u64, memory: u64) -> Result<()> {
     let budget = reading.reply_budget() as u64;
     let count = (budget / memory.div_ceil(len).max(1)).min(MAX_ELEMENTS);
+    let may_be_packed = match sample.key.encoding {
+        Encoding::Hashtable | Encoding::Skiplist => false,
+        Encoding::Unknown => len <= MAX_ELEMENTS,
+        _ => true,
+    };
     let (command, roles): (_, &[Role]) = match sample.key.value_type {
         ValueType::String => return read_string(reading, meter, sample, len),
         // One element is too much for a reply.
         _ if count == 0 => return Ok(()),
         ValueType::List => return read_list(reading, meter, sample, len, count),
         // A scan gives all of a packed collection at once.
-        _ if !matches!(sample.key.encoding, Encoding::Hashtable | Encoding::Skiplist) => return Ok(()),
+        _ if may_be_packed && memory > MAX_PACKED_BYTES => return Ok(()),
         ValueType::Hash => (Command::HashPart, &[Role::Field, Role::Value]),
         ValueType::Set => (Command::SetPart, &[Role::Member]),
         _ => (Command::ZSetPart, &[Role::Member]),

@@ -63,7 +63,6 @@ impl Pricing {
         let packed = match sample.key.encoding {
             Encoding::Intset => size.intset(len),
             Encoding::Listpack | Encoding::Ziplist => Some(size.packed(model, len)),
-            Encoding::Unknown => packed_size(self.after, sample, size),
             // A table stays one until new settings have it loaded again.
             _ if self.after.model == self.before.model && self.after.limits == self.before.limits => None,
             _ => packed_size(self.after, sample, size),
@@ -122,5 +121,27 @@ pub fn as_field_value(sample: &Sample, model: MemoryModel) -> u64 {
     match sample.shape() {
         Some(&Shape::Text { packed, .. }) => packed,
         _ => listpack_entry(string_len(sample, model), (sample.key.encoding == Encoding::Int).then_some(1 << 20)),
+    }
+}
+
+/// The encoding that best explains a key's memory, for a server that was not asked. It may forbid OBJECT, or be too full.
+pub fn likely_encoding(sample: &Sample, model: MemoryModel) -> Encoding {
+    let key = &sample.key;
+    let empty = model.string_key(sample.name.len() as u64, 0, key.expire_at_ms.is_some());
+    match (sample.shape(), key.value_type) {
+        (_, ValueType::String) if sample.memory() < empty => Encoding::Int,
+        (Some(Shape::Collection(size)), value_type) => {
+            let len = key.len.unwrap_or(size.seen());
+            let (packed, encoding) = match size.intset(len).filter(|_| value_type == ValueType::Set) {
+                Some(intset) => (intset, Encoding::Intset),
+                None => (size.packed(model, len), Encoding::Listpack),
+            };
+            match sample.memory().saturating_sub(empty) < packed.midpoint(size.table(model, value_type, len)) {
+                true => encoding,
+                false if value_type == ValueType::ZSet => Encoding::Skiplist,
+                false => Encoding::Hashtable,
+            }
+        }
+        _ => Encoding::Unknown,
     }
 }

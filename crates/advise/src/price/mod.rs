@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use keyward_rdb::allocation;
 
 pub use change::{Change, Edit, Hashes, Removal, idle_seconds, is_dead, time_left_ms};
-pub use key::{as_field_value, packed_size, string_len};
+pub use key::{as_field_value, likely_encoding, packed_size, string_len};
 
 use crate::keyspace::Family;
 use crate::server::{Server, Settings};

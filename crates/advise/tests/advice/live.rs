@@ -78,14 +78,24 @@ fn a_user_who_may_read_no_value_gets_the_rest() {
         pages(loader);
         (0..5000).for_each(|id| loader.send("SET", format!("owner:{id}"), &[(id * 1000).to_string()]));
     });
-    let rights =
-        "ACL SETUSER audit on >secret ~* +info +time +scan +select +type +pttl +memory +client +dbsize +object";
+    let rights = "ACL SETUSER audit on >secret ~* +info +time +scan +select +type +pttl +memory +client +dbsize";
     server.run(&Vec::from_iter(rights.split(' ')));
     let (full, blind) = (advise(server.url(), ""), advise(server.url().replace("//", "//audit:secret@"), ""));
     assert!(blind.values.is_empty() && find(&blind, Kind::Compress).is_none(), "{blind:#?}");
     assert!(blind.left_out[0].starts_with("Values, and with them compress"), "{:?}", blind.left_out);
     let [full, blind] = [&full, &blind].map(|report| find(report, Kind::Bucket).unwrap().saves);
     assert!(full.abs_diff(blind) < full / 10, "{full} and {blind}");
+}
+
+#[test]
+fn encodings_are_told_from_memory_where_object_is_forbidden() {
+    let server = Server::start();
+    let members = |count: u32| Vec::from_iter((0..count).flat_map(|n| [n.to_string(), format!("player{n}")]));
+    server.load(|loader| (0..100).for_each(|id| loader.send("ZADD", format!("board:{id}"), &members(80 + id))));
+    server.run(&Vec::from_iter("ACL SETUSER blind on >secret ~* +@all -object".split(' ')));
+    let urls = [server.url(), server.url().replace("//", "//blind:secret@")];
+    let [told, guessed] = urls.map(|url| find(&advise(url, ""), Kind::Listpack).unwrap().saves);
+    assert!(told.abs_diff(guessed) < told / 20, "{told} and {guessed}");
 }
 
 #[test]

@@ -152,6 +152,7 @@ fn trial(bench: &Bench, dumps: &[PathBuf], schema: &Path, mut entrants: Vec<Entr
     entrants.extend([
         audit(bench, "audit", dumps, Some(schema)),
         audit(bench, "audit --no-schema", dumps, None),
+        keyward(bench, "advise", &["advise"], dumps, Some(schema)),
         keyward(bench, "keys --format jsonl", &["keys", "--format", "jsonl"], dumps, Some(schema)),
     ]);
     Ok(Trial { input: size(dumps)?, entrants })
