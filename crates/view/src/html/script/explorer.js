@@ -60,7 +60,7 @@ function select(path, isSmallStep = false) {
  */
 function isOpen(path, current) {
   const folder = path[path.length - 1];
-  return folder.children.length > 0 && (current.slice(0, -1).includes(folder) || (toggled.get(pathKey(path)) ?? folder === app.data.root.children[0]));
+  return folder.children.length > 0 && (app.isPrinting || current.slice(0, -1).includes(folder) || (toggled.get(pathKey(path)) ?? folder === app.data.root.children[0]));
 }
 
 /**
