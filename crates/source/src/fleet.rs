@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
-use keyward_audit::report::{Joiner, Source};
-use keyward_audit::{Options, Report};
+use keyward_audit::report::Source;
+use keyward_audit::{Joiner, Options, Report};
 use keyward_core::{Interrupt, in_lanes, without_passwords};
 
 use crate::members::{Member, Origin};

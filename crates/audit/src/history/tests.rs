@@ -3,9 +3,9 @@
 use keyward_core::Health;
 
 use super::{DAY_MS, HOUR_MS, Past, thinning};
-use crate::Report;
-use crate::report::{History, Joiner};
+use crate::report::History;
 use crate::testing::*;
+use crate::{Joiner, Report};
 
 const SCHEMA: &str = "keys.a = {pattern = 'a:{id:int}', owner = 'x'}\nkeys.b = {pattern = 'b:{id:int}', owner = 'y'}";
 

@@ -5,7 +5,6 @@ mod baseline;
 mod growth;
 mod history;
 mod instance;
-mod join;
 mod server_memory;
 pub(crate) mod summary;
 
@@ -20,7 +19,6 @@ pub use baseline::{Baseline, Growth, IncompleteBaseline, OpenError, Trend};
 pub use growth::Order;
 pub use history::{History, InstanceSeries, Series, Sighting};
 pub use instance::{Instance, SameKeys, Share};
-pub use join::{Joiner, SameInstance};
 pub use server_memory::{MemoryParts, ServerMemory};
 
 /// The version of the JSON form.
