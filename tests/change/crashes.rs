@@ -13,7 +13,7 @@ fn moments() -> usize {
 }
 
 /// Kills the run soon after its journal has grown to `size`, unless it ends first.
-fn kill_at(desk: &Desk, mut child: Child, journal: &str, size: u64, random: &mut fastrand::Rng) {
+pub fn kill_at(desk: &Desk, mut child: Child, journal: &str, size: u64, random: &mut fastrand::Rng) {
     while desk.size(journal) < size && child.try_wait().unwrap().is_none() {
         std::thread::sleep(Duration::from_micros(100));
     }
@@ -49,7 +49,7 @@ fn kill_mid_move(desk: &Desk, target: &impl Target, command: &[&str], journal: &
 }
 
 #[track_caller]
-fn finish(desk: &Desk, command: &[&str], journal: &str) {
+pub fn finish(desk: &Desk, command: &[&str], journal: &str) {
     let run = desk.apply(command, journal);
     assert!(run.code == 0 || run.stderr.contains("its run has finished"), "{}\n{}", run.stdout, run.stderr);
 }

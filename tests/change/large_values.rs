@@ -36,9 +36,8 @@ fn a_large_key_gets_its_ttl_without_being_read() {
     let desk = Desk::new(server.url(), SCHEMA);
     let members = Vec::from_iter((0..101_000).map(|id| format!("m{id}")));
     server.load(|loader| members.chunks(1000).for_each(|some| loader.send("SADD", "item:set", some)));
-    assert_eq!(desk.apply(&["fix-ttl"], "held").expect(1).left("too-many-elements"), 1);
-    assert!(desk.run(&["fix-ttl"]).expect(1).stdout.contains("--no-values"));
-    assert_eq!(desk.apply(&["fix-ttl", "--no-values"], "j").expect(0).changed(), 1);
+    assert!(desk.run(&["fix-ttl"]).expect(0).stdout.contains("Too large to save: 1 key"));
+    assert_eq!(desk.apply(&["fix-ttl"], "j").expect(0).changed(), 1);
     assert!(server.query::<i64>(&["TTL", "item:set"]) > 0);
     desk.undo("j").expect(0);
     assert_eq!(server.query::<i64>(&["TTL", "item:set"]), -1);
@@ -52,11 +51,37 @@ fn large_hashes_are_purged_from_a_nearly_full_server_and_leave_no_garbage() {
     let mut noise = || Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(4000));
     server.load(|loader| (0..1500).for_each(|id| loader.send("HSET", "item:0", &[id.to_string().into(), noise()])));
     (1..5).for_each(|id| server.run(&["COPY", "item:0", &format!("item:{id}")]));
+    if server.binary().has_redis(7, 4) || server.binary().has_valkey(9, 0) {
+        server.run(&["HSET", "item:1", "a", "expires"]);
+        server.run(&["HPEXPIREAT", "item:1", &FAR_MS.to_string(), "FIELDS", "1", "a"]);
+    }
+    let before = keys(&server);
     // As much as twenty such hashes leave at 92%.
     leave_room(&server, "allkeys-lru", 10 << 20);
     assert_eq!(desk.apply(COMMANDS[0], "j").expect(0).changed(), 5);
     assert_eq!(figure(&server, "evicted_keys"), 0);
     assert!(figure(&server, "used_memory_lua") < 1 << 20);
+    assert_eq!(desk.undo("j").expect(0).changed(), 5);
+    assert_same(&keys(&server), &before);
+    assert_eq!(desk.apply(&["undo", "--again"], "j").expect(0).left("as-before"), 5);
+    assert!(server.info("cmdstat_dump").unwrap().starts_with("calls=1,"), "only the rehearsal dumps");
+}
+
+#[test]
+fn a_value_that_is_written_while_it_is_read_in_pieces_is_saved_again() {
+    let server = Server::start();
+    server.load(|loader| (0..50).for_each(|_| loader.send("RPUSH", "item:1", &[vec![b'x'; 100_000]])));
+    let writer = std::sync::Mutex::new(Some(server.connection()));
+    let url = relay::relay(&server, move |words| {
+        let mut connection = writer.lock().unwrap().take_if(|_| words[0] == b"LRANGE" && words[2] != b"0")?;
+        redis::cmd("LSET").arg("item:1").arg(0).arg("after its page").exec(&mut connection).unwrap();
+        None
+    });
+    let desk = Desk::new(url, SCHEMA);
+    assert_eq!(desk.run(&["rename", "--to-db", "1", "-f", "json"]).expect(1).left("too-large"), 1);
+    assert_eq!(desk.apply(COMMANDS[0], "j").expect(0).changed(), 1);
+    desk.undo("j").expect(0);
+    assert_eq!(server.query::<String>(&["LINDEX", "item:1", "0"]), "after its page");
 }
 
 #[test]

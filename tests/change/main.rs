@@ -1,7 +1,8 @@
-//! `purge`, `rename`, `fix-ttl` and `undo` against running servers.
+//! `purge`, `rename`, `fix-ttl`, `restore` and `undo` against running servers.
 
 #[path = "../common/mod.rs"]
 mod common;
+mod conflicts;
 mod connections;
 mod crashes;
 mod faults;
@@ -9,6 +10,7 @@ mod guards;
 mod hosts;
 mod large_values;
 mod relay;
+mod restores;
 mod round_trips;
 mod rules;
 mod selection;
@@ -50,7 +52,8 @@ impl Desk {
 
     /// The timeout is long, so that a loaded machine can't reach it.
     fn words<'w>(&'w self, words: &[&'w str]) -> Vec<&'w str> {
-        [words, &[&self.url, "--timeout", "2m"]].concat()
+        let into: &[&str] = if words[0] == "restore" { &["--into"] } else { &[] };
+        [words, into, &[&self.url, "--timeout", "2m"]].concat()
     }
 
     fn run(&self, words: &[&str]) -> Run {

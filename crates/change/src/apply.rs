@@ -1,20 +1,23 @@
 //! Carries out a plan, a chunk at a time: look, decide again, save, journal, change.
 
+use std::fs::File;
 use std::sync::mpsc::{self, SyncSender};
 
 use keyward_audit::Batch;
 use keyward_core::units::counted;
 use keyward_core::{Encoding, Facts, Key};
 
+use crate::conflict::Conflicts;
 use crate::error::refuse;
 use crate::report::{Reason, Verb};
-use crate::server::{Guarded, Headroom, Moves, StagingNames};
+use crate::restore::sort_out;
+use crate::server::{Guarded, Headroom, Moves, Side, StagingNames};
 use crate::settle::{check_settled, move_databases};
 use crate::task::{Task, TaskState, Tasks, pick};
-use crate::{Action, ChangeCounts, Error, Instance, Job, Journal, Plan, Planner, Record, Result};
+use crate::{Action, ChangeCounts, Error, Instance, Job, Journal, NewKey, Plan, Planner, Record, Result};
 
 /// A key that is written between each of so many looks and changes is skipped.
-const ATTEMPTS: usize = 8;
+pub(crate) const ATTEMPTS: usize = 8;
 
 /// The tally holds what was done, even if an error then stopped the run. `progress` is told of keys dealt with.
 /// `missing` is what [`resume`](crate::resume) gave: the run is not finished while there are any.
@@ -25,12 +28,12 @@ pub fn apply<'s>(
     missing: &[Record],
     progress: impl Fn(u64),
 ) -> (ChangeCounts<'s>, Result<()>) {
-    let Plan { mut planner, mut tally, mut queue, samples, adds_ttls, has_moves, .. } = plan;
+    let Plan { mut planner, mut tally, mut queue, samples, adds_ttls, has_moves, values, .. } = plan;
     queue.seal();
     missing.iter().for_each(|record| tally.leave(record, Reason::MayBeDeleted));
     let looks_at_keys = planner.policy.job == Job::Purge { no_undo: false } || planner.needs_facts || has_moves;
     let mut run = |finished: SyncSender<Vec<Task>>| {
-        let mut worker = Worker { instance, journal, is_undo: false };
+        let mut worker = Worker { instance, journal, is_undo: false, values: values.as_ref() };
         for sample in samples.iter().flatten().flatten() {
             worker.instance.ready_connections(sample.places())?;
             worker.instance.rehearse(&planner.policy.job, sample)?;
@@ -44,7 +47,7 @@ pub fn apply<'s>(
             while let mut tasks = queue.next(shard, worker.instance.chunk_size(looks_at_keys))?
                 && !tasks.is_empty()
             {
-                let outcome = worker.run(&mut tasks.iter_mut().collect::<Vec<_>>(), Some(&mut planner));
+                let outcome = worker.run_planned(&mut tasks, &mut planner);
                 worker.instance.spend(tasks.len());
                 progress(tasks.len() as u64);
                 finished.send(tasks).expect("counting does not panic");
@@ -76,9 +79,22 @@ pub(crate) struct Worker<'w> {
     pub instance: &'w mut Instance,
     pub journal: &'w mut Journal,
     pub is_undo: bool,
+    /// For a restore, the elements of its large values.
+    pub values: Option<&'w File>,
 }
 
 impl Worker<'_> {
+    /// Where a rename's conflicts have a winner, the deletions of the losers are added to the tasks.
+    fn run_planned(&mut self, tasks: &mut Vec<Task>, planner: &mut Planner<'_>) -> Result<()> {
+        self.run(&mut Vec::from_iter(tasks.iter_mut()), Some(planner))?;
+        let Some(mut conflicts) = Conflicts::among(tasks, planner, self.instance)? else { return Ok(()) };
+        let outcome = self.run(&mut Vec::from_iter(&mut conflicts.deletions), None);
+        conflicts.merge_into(tasks);
+        outcome?;
+        let mut all = Vec::from_iter(tasks.iter_mut());
+        self.run(&mut pick(&mut all, Task::is_pending), Some(planner))
+    }
+
     /// With no planner, the tasks are done whatever their keys now hold.
     pub fn run(&mut self, tasks: &mut Tasks<'_>, mut planner: Option<&mut Planner<'_>>) -> Result<()> {
         for attempt in 0..ATTEMPTS {
@@ -87,8 +103,9 @@ impl Worker<'_> {
             if due.is_empty() {
                 break;
             }
-            due.iter_mut()
-                .for_each(|task| (task.state, task.record.seen, task.unsaved) = (TaskState::Pending, None, None));
+            for task in &mut due {
+                (task.state, task.record.seen, task.unsaved, task.is_large) = (TaskState::Pending, None, None, false);
+            }
             self.attempt(&mut due, planner.as_deref_mut())?;
         }
         Ok(())
@@ -100,6 +117,10 @@ impl Worker<'_> {
         let can_be_undone = self.journal.index.header.request.job.can_be_undone();
         self.instance.check_targets(&mut pick(tasks, |task| self.instance.is_move(&task.record)))?;
         match planner.filter(|planner| planner.needs_facts) {
+            // A backup does not change, so its keys stay selected.
+            _ if self.values.is_some() => {
+                sort_out(self.instance, tasks, self.journal.index.header.request.job.overwrites())?
+            }
             Some(planner) => self.decide_again(&mut pick(tasks, Task::is_pending), planner)?,
             None => {
                 let is_saved = |task: &Task| task.is_pending() && self.instance.must_save(&task.record, can_be_undone);
@@ -112,8 +133,11 @@ impl Worker<'_> {
         let mut rest = &mut pending[..];
         while !rest.is_empty() {
             let (group, room) = self.save_next(&mut rest, can_be_undone)?;
+            if let Some(values) = self.values {
+                self.instance.digest_by_trial(group, values, self.journal.index.header.id)?;
+            }
             self.commit(&mut pick(group, Task::is_pending), &room)?;
-            group.iter_mut().flat_map(|task| &mut task.record.seen).for_each(|seen| seen.value = None);
+            group.iter_mut().for_each(|task| task.forget_value());
         }
         Ok(())
     }
@@ -128,24 +152,27 @@ impl Worker<'_> {
         let is_read = |instance: &Instance, task: &Task| {
             task.unsaved.is_none() && instance.wants_value(&task.record, can_be_undone)
         };
-        let weight = |instance: &Instance, task: &Task| if is_read(instance, task) { task.record.memory() } else { 0 };
+        let weight = |instance: &Instance, task: &Task| {
+            let written = task.record.new_key().map_or(0, NewKey::weight);
+            written + if is_read(instance, task) { task.read_weight() } else { 0 }
+        };
         let fits = |instance: &Instance, room: &Headroom, task: &Task| {
-            !is_read(instance, task) || room.can_save(&task.record, instance.is_move(&task.record))
+            (!is_read(instance, task) || room.can_save(&task.record, instance.is_move(&task.record)))
+                && task.record.new_key().is_none_or(|new| room.can_create(new))
         };
         let (group, room) = instance.next_group(rest, weight, fits)?;
         for task in group.iter_mut().filter(|task| !fits(instance, &room, task)) {
             task.unsaved = Some(Reason::NoRoom);
+            if task.record.new_key().is_some() {
+                task.state = TaskState::Left(Reason::NoRoom);
+            }
         }
         instance.save(&mut pick(group, |task| is_read(instance, task)))?;
         let is_relied_on =
             |task: &Task| task.record.value().is_some() && instance.must_save(&task.record, can_be_undone);
         let mut relied_on = pick(group, is_relied_on);
         instance.rehearse_values(&mut relied_on, &room)?;
-        for task in group.iter_mut() {
-            if let Some(reason) = task.unsaved.filter(|_| instance.must_save(&task.record, can_be_undone)) {
-                task.state = TaskState::Left(reason);
-            }
-        }
+        group.iter_mut().for_each(|task| instance.leave_if_unsaved(task, can_be_undone));
         Ok((group, room))
     }
 
@@ -218,6 +245,16 @@ impl Worker<'_> {
 
     fn change(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
         let (moves, instance) = (self.moves(), &mut *self.instance);
+        if let Some(values) = self.values {
+            let (run, overwrites) = (moves.names.run, self.journal.index.header.request.job.overwrites());
+            instance.overwrite(&mut pick(tasks, |task| task.record.seen.is_some()), values, run)?;
+            let outcome = instance.create(&mut pick(tasks, |task| task.record.seen.is_none()), Side::New(values), run);
+            // A client has written these since they were found missing.
+            for task in tasks.iter_mut().filter(|task| task.state == TaskState::Left(Reason::WrittenSince)) {
+                task.state = if overwrites { TaskState::Changed } else { TaskState::Left(Reason::TargetExists) };
+            }
+            return outcome;
+        }
         instance.move_keys(&mut pick(tasks, |task| instance.is_move(&task.record)), moves)?;
         let mut rest = pick(tasks, |task| task.is_pending() && !instance.is_move(&task.record));
         // The tasks of one run all have the same kind of action, and these have all been looked at or none has.
@@ -229,6 +266,7 @@ impl Worker<'_> {
             (Action::Rename(_), false) => instance.rename(&mut rest),
             (Action::Rename(_), true) => instance.guarded(&mut rest, Guarded::Rename(&new_name)),
             (Action::Expire(_), _) => instance.guarded(&mut rest, Guarded::Expire),
+            (Action::Create(_), _) => unreachable!("a restore has its values"),
         }
     }
 }

@@ -18,6 +18,9 @@ pub enum Error {
     /// The selection does not fit the schema.
     #[error(transparent)]
     Selection(#[from] keyward_audit::SelectError),
+    /// A value in a backup, or a server's DUMP, is unsound.
+    #[error("a value can't be decoded: {0}")]
+    Value(#[from] keyward_rdb::Error),
     /// The journal could not be read or written.
     #[error("can't use the journal: {0}")]
     Journal(io::Error),
@@ -26,7 +29,7 @@ pub enum Error {
     Spool(io::Error),
     /// Staging keys are on the server. `runs` are the ids in the journals that they belong to.
     #[error(
-        "a rename or undo is running, or was stopped and left {}, so some keys may be under neither name. Finish \
+        "a rename, restore or undo is running, or was stopped and left {}, so some keys may be under neither name. Finish \
          it with its --journal, or undo it. If that journal is lost, run a change with --apply --settle",
         counted(*.keys, "staging key")
     )]

@@ -12,26 +12,30 @@
 //! - A record with no outcome is *in doubt*, and stays so. Whatever is done about it later is conditional on what the
 //!   server then holds.
 //! - Every change is one atomic step on the server, except a move between slots or databases, whose state can always
-//!   be read from its staging keys.
+//!   be read from its staging keys. A value that takes many commands is built under a staging name first.
 
 mod apply;
+mod conflict;
 mod error;
 pub mod journal;
 mod plan;
+mod preview;
 mod record;
 pub mod report;
+mod restore;
 mod run;
 mod server;
 mod settle;
 mod tally;
 mod task;
 mod undo;
+mod value;
 
 pub use error::{Error, Result};
 pub use journal::Journal;
-pub use plan::Job;
+pub use plan::{Job, Winner};
 use plan::{Plan, Planner};
-pub use record::{Action, DbKey, Record, Seen};
+pub use record::{Action, DbKey, NewKey, Record, Seen};
 pub use report::Report;
 pub use run::{Change, Finished, Operator, Run, Target, Undo};
 use server::{Instance, StagingKeys, with_staging_keys};

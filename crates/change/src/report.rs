@@ -47,6 +47,9 @@ pub struct Totals {
     /// In a plan, the keys whose values would be written to the journal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub values_to_save: Option<u64>,
+    /// The keys that get a shorter life with no value saved, since they are too large. Undo can't revive them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub too_large_to_save: Option<u64>,
 }
 
 /// The keys of one family that had one outcome.
@@ -120,8 +123,10 @@ pub enum Verb {
     RemoveTtl,
     /// A TTL is moved later at random, out of an expiry storm.
     SpreadTtl,
-    /// An undo brings the key back from the journal.
+    /// The key is brought back, from a backup or by an undo from the journal.
     Restore,
+    /// A restore puts the backup's value in the place of another.
+    Overwrite,
     /// An undo puts the earlier TTL back.
     ResetTtl,
 }
@@ -160,6 +165,12 @@ pub enum Reason {
     TooLargeToRestore,
     /// The server's RESTORE does not accept its value.
     ValueRefused,
+    /// The server lacks the key's type, or a feature that its value uses.
+    CannotHold,
+    /// The server lacks the key's database.
+    NoDatabase,
+    /// The user may not run the commands that handle a value in pieces.
+    PiecesRefused,
     /// It was written again each time before the change could be made.
     KeptChanging,
     /// It is not of its family's type.
@@ -172,8 +183,12 @@ pub enum Reason {
     WrittenSince,
     /// It is another env's.
     OtherEnv,
+    /// In the backup, it is not in the database that the address names.
+    OtherDatabase,
     /// Its name is in the new form already.
     AlreadyRenamed,
+    /// It is as in the backup, or an earlier run with this journal has restored it.
+    AlreadyRestored,
     /// It no longer met the criteria when its turn came.
     NoLongerSelected,
     /// Another client deleted it, or it expired.
@@ -190,7 +205,9 @@ impl Reason {
         !matches!(
             self,
             Self::OtherEnv
+                | Self::OtherDatabase
                 | Self::AlreadyRenamed
+                | Self::AlreadyRestored
                 | Self::NoLongerSelected
                 | Self::Gone
                 | Self::Expired

@@ -10,13 +10,13 @@ use keyward_core::units::counted;
 use crate::error::refuse;
 use crate::journal::Outcome;
 use crate::report::Reason;
-use crate::server::{Moves, NO_KEY, StagedMove, StagingNames};
+use crate::server::{Moves, NO_KEY, StagedMove, StagingNames, is_draft, run_of};
 use crate::task::{Task, TaskState, pick};
 use crate::{DbKey, Error, Instance, Journal, Record, Result};
 
 /// Fails if there are any staging keys, since their values are under neither name, where no selection finds them.
 pub fn require_settled(staging_keys: &[DbKey]) -> Result<()> {
-    let runs = staging_keys.iter().filter_map(|key| StagedMove::of(&key.name)).map(|it| it.names.run).collect();
+    let runs = staging_keys.iter().filter_map(|key| run_of(&key.name)).collect();
     if staging_keys.is_empty() { Ok(()) } else { Err(Error::Unsettled { keys: staging_keys.len() as u64, runs }) }
 }
 
@@ -30,7 +30,9 @@ fn moves_of(staging_keys: &[DbKey]) -> BTreeMap<(StagingNames, (u64, usize)), Op
 /// stands for all databases. It deletes no value that is nowhere else, and fails if it has to leave any.
 pub fn settle_without_journal(instance: &mut Instance, databases: &[Option<u32>], revive: bool) -> Result<()> {
     let (mut may_be_deleted, mut runs) = (0, BTreeMap::<_, Vec<_>>::new());
-    for ((names, position), record) in moves_of(&instance.staging_keys(databases)?) {
+    let staging_keys = instance.staging_keys(databases)?;
+    discard_drafts(instance, &staging_keys)?;
+    for ((names, position), record) in moves_of(&staging_keys) {
         runs.entry(names).or_default().extend(record.map(|record| Task::at(record, position)));
     }
     for (names, mut tasks) in runs {
@@ -52,7 +54,12 @@ pub fn settle_without_journal(instance: &mut Instance, databases: &[Option<u32>]
 
 /// Whether a staging key is of a run with this journal.
 pub(crate) fn belongs_to(journal: &Journal, key: &DbKey) -> bool {
-    StagedMove::of(&key.name).is_some_and(|found| found.names.run == journal.index.header.id)
+    run_of(&key.name) == Some(journal.index.header.id)
+}
+
+/// Deletes the drafts among these staging keys.
+pub(crate) fn discard_drafts(instance: &mut Instance, staging_keys: &[DbKey]) -> Result<()> {
+    instance.discard_drafts(&Vec::from_iter(staging_keys.iter().filter(|key| is_draft(&key.name)).cloned()))
 }
 
 /// Half-done moves that can be settled together.
@@ -124,7 +131,7 @@ pub(crate) fn check_settled(instance: &mut Instance, journal: &Journal, database
     match instance.staging_keys(databases)?.iter().filter(|key| belongs_to(journal, key)).count() {
         0 => Ok(()),
         count => refuse(format!(
-            "this journal's moves still have {}; run this again, and if they stay, run a change with --settle",
+            "this journal's run still has {}; run this again, and if they stay, run a change with --settle",
             counted(count as u64, "staging key")
         )),
     }
@@ -136,7 +143,10 @@ pub fn resume(instance: &mut Instance, journal: &mut Journal, revive: bool) -> R
     if journal.index.move_databases.is_empty() {
         return Ok(Vec::new());
     }
-    let moves = half_moves(journal, &instance.staging_keys(&move_databases(journal))?)?;
+    let mut ours = instance.staging_keys(&move_databases(journal))?;
+    ours.retain(|key| belongs_to(journal, key));
+    discard_drafts(instance, &ours)?;
+    let moves = half_moves(journal, &ours)?;
     settle(instance, journal, moves, revive)?;
     let (mut missing, mut met) = (Vec::new(), HashSet::default());
     // A key that was moved twice has its last value in the later record.
@@ -160,7 +170,7 @@ pub fn resume(instance: &mut Instance, journal: &mut Journal, revive: bool) -> R
             deadlines.next() == Some(NO_KEY) && task.is_pending() && is_alive && met.insert(task.record.key.clone())
         });
         if revive {
-            instance.bring_back(&mut nameless)?;
+            instance.bring_back(&mut nameless, journal.index.header.id)?;
         }
         missing.extend(
             nameless.iter().filter(|task| task.state != TaskState::Done).map(|task| task.record.without_facts()),

@@ -31,11 +31,12 @@ struct Count {
 impl Count {
     fn add(&mut self, record: &Record, examples: usize) {
         self.keys += 1;
-        self.memory += record.memory();
-        self.is_memory_unknown |= record.memory() == 0;
-        if self.examples.get(examples - 1).is_none_or(|(last, _)| record.key.name < last.name) {
-            let at = self.examples.partition_point(|(key, _)| key.name < record.key.name);
-            self.examples.insert(at, (record.key.clone(), record.target().cloned()));
+        let (memory, (name, new_name)) = (record.new_key().map_or(record.memory(), |new| new.memory), record.names());
+        self.memory += memory;
+        self.is_memory_unknown |= memory == 0;
+        if self.examples.get(examples - 1).is_none_or(|(last, _)| name.name < last.name) {
+            let at = self.examples.partition_point(|(key, _)| key.name < name.name);
+            self.examples.insert(at, (name.clone(), new_name.cloned()));
             self.examples.truncate(examples);
         }
     }
@@ -68,6 +69,7 @@ pub struct ChangeCounts<'s> {
     clock_offset_ms: i64,
     /// Counted for a plan only.
     pub(crate) values_to_save: u64,
+    too_large_to_save: u64,
     pub(crate) notes: Vec<String>,
 }
 
@@ -82,6 +84,7 @@ impl<'s> ChangeCounts<'s> {
             databases: BTreeMap::new(),
             clock_offset_ms: 0,
             values_to_save: 0,
+            too_large_to_save: 0,
             notes: Vec::new(),
         }
     }
@@ -93,8 +96,8 @@ impl<'s> ChangeCounts<'s> {
 
     /// The family that an audit counts the key in.
     fn entry(&mut self, record: &Record) -> RouteId {
-        let (name, value_type) =
-            (&record.key.name, record.seen.as_ref().map_or(ValueType::Unknown, |seen| seen.value_type));
+        let seen_type = record.seen.as_ref().map_or(ValueType::Unknown, |seen| seen.value_type);
+        let (name, value_type) = (&record.names().0.name, record.new_key().map_or(seen_type, |new| new.value_type));
         let declared = match value_type {
             ValueType::Unknown => self.declared.classify(name),
             _ => self.declared.classify_typed(name, value_type.as_str()),
@@ -126,11 +129,19 @@ impl<'s> ChangeCounts<'s> {
         self.left.entry((reason, entry)).or_default().add(record, examples);
     }
 
+    /// Whether any key has been left for another reason than its database.
+    pub(crate) fn has_more_than_other_databases(&self) -> bool {
+        self.left.keys().any(|&(reason, _)| reason != Reason::OtherDatabase)
+    }
+
     /// A task that was never reached is not counted.
     pub(crate) fn count(&mut self, task: &Task, verb: Verb) {
         match task.state {
             TaskState::Pending => {}
-            TaskState::Done => self.change(&task.record, verb),
+            TaskState::Done => {
+                self.too_large_to_save += u64::from(task.unsaved.is_some() && task.record.hastens_expiry());
+                self.change(&task.record, verb);
+            }
             TaskState::Sent => self.leave(&task.record, Reason::Unconfirmed),
             TaskState::Changed => self.leave(&task.record, Reason::KeptChanging),
             TaskState::Left(reason) => self.leave(&task.record, reason),
@@ -148,6 +159,7 @@ impl<'s> ChangeCounts<'s> {
             memory: changes.iter().map(|group| group.memory).sum(),
             skipped: left.iter().filter(|group| group.what.is_skip()).map(|group| group.keys).sum(),
             values_to_save: Some(self.values_to_save).filter(|&keys| keys > 0),
+            too_large_to_save: Some(self.too_large_to_save).filter(|&keys| keys > 0),
         };
         Report { format: 1, totals, databases: self.databases, changes, left, notes: self.notes, ..Report::default() }
     }
@@ -191,6 +203,8 @@ impl Verb {
         match record.action {
             Action::Delete => Self::Delete,
             Action::Rename(_) => Self::Rename,
+            Action::Create(_) if record.seen.is_some() => Self::Overwrite,
+            Action::Create(_) => Self::Restore,
             Action::Expire(None) => Self::RemoveTtl,
             Action::Expire(_) if record.deadline().is_none() => Self::AddTtl,
             Action::Expire(_) if record.hastens_expiry() => Self::ShortenTtl,

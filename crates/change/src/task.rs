@@ -2,7 +2,7 @@
 
 use crate::journal::Outcome;
 use crate::report::Reason;
-use crate::{DbKey, Record};
+use crate::{DbKey, NewKey, Record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TaskState {
@@ -22,6 +22,10 @@ pub struct Task {
     pub position: (u64, usize),
     /// Why its value is not to be read, or not to be relied on.
     pub unsaved: Option<Reason>,
+    /// Whether its key is read in pieces, and guarded by WATCH.
+    pub is_large: bool,
+    /// The staging key that holds the value which its key is to get.
+    pub draft: Option<DbKey>,
 }
 
 impl Task {
@@ -30,12 +34,32 @@ impl Task {
     }
 
     pub fn at(record: Record, position: (u64, usize)) -> Self {
-        Self { record, state: TaskState::Pending, position, unsaved: None }
+        Self { record, state: TaskState::Pending, position, unsaved: None, is_large: false, draft: None }
     }
 
     /// For a rename.
     pub fn target(&self) -> &DbKey {
         self.record.target().expect("a rename has a target")
+    }
+
+    /// For a restore.
+    pub fn new_key(&self) -> &NewKey {
+        self.record.new_key().expect("a restore has a new key")
+    }
+
+    /// For a task that has been given one.
+    pub fn draft(&self) -> &DbKey {
+        self.draft.as_ref().expect("its value has been drafted")
+    }
+
+    /// What its key counts for in a group of values to read. A large one fills any group, since WATCH guards one key.
+    pub fn read_weight(&self) -> u64 {
+        if self.is_large { 1 << 40 } else { self.record.memory() }
+    }
+
+    /// Frees the saved value.
+    pub fn forget_value(&mut self) {
+        self.record.seen.iter_mut().for_each(|seen| seen.value = None);
     }
 
     pub fn is_pending(&self) -> bool {

@@ -11,12 +11,15 @@ use crate::error::{Error, ErrorKind, Result};
 /// Small enough that reading, parsing and checksumming all work in the processor's cache.
 pub(crate) const CAPACITY: usize = 128 << 10;
 
+/// The memory that an input reads into.
+pub(crate) type Buffer = Box<[u8; CAPACITY]>;
+
 /// Asks its source for more only when a byte that is needed is missing, so it never waits on a socket
 /// for what comes after the dump.
 pub(crate) struct Input<R> {
     source: R,
     /// Unread bytes always reach the end of the buffer, so one comparison with a constant guards a read.
-    buffer: Box<[u8; CAPACITY]>,
+    buffer: Buffer,
     position: usize,
     received: u64,
     checksum: Digest,
@@ -42,9 +45,14 @@ struct Recording {
 
 impl<R: Read> Input<R> {
     pub fn new(source: R) -> Self {
+        Self::with_buffer(source, None)
+    }
+
+    /// Uses the buffer of an earlier input, if there is one. Making a buffer takes far longer than reading a small value.
+    pub fn with_buffer(source: R, spare: Option<Buffer>) -> Self {
         Self {
             source,
-            buffer: vec![0; CAPACITY].try_into().expect("the lengths are equal"),
+            buffer: spare.unwrap_or_else(|| vec![0; CAPACITY].try_into().expect("the lengths are equal")),
             position: CAPACITY,
             received: 0,
             checksum: Digest::new(CrcAlgorithm::Crc64Redis),
@@ -55,6 +63,10 @@ impl<R: Read> Input<R> {
             recorded: Vec::new(),
             replay: VecDeque::new(),
         }
+    }
+
+    pub fn into_buffer(self) -> Buffer {
+        self.buffer
     }
 
     pub fn offset(&self) -> u64 {

@@ -1,5 +1,6 @@
 //! One value in the form that `DUMP` gives and `RESTORE` takes.
 
+use std::cell::Cell;
 use std::fmt;
 use std::ops::ControlFlow;
 
@@ -8,7 +9,7 @@ use keyward_core::ValueType;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::Format;
-use crate::input::Input;
+use crate::input::{Buffer, Input};
 use crate::piece::Piece;
 use crate::sink::Visitor;
 use crate::template::Templates;
@@ -17,6 +18,11 @@ use crate::{MemoryModel, opcode, string};
 
 const VERSION_LEN: usize = 2;
 const CHECKSUM_LEN: usize = 8;
+
+thread_local! {
+    /// The buffer of the last payload that this thread decoded.
+    static SPARE_BUFFER: Cell<Option<Buffer>> = const { Cell::new(None) };
+}
 
 /// A serialised value, as `DUMP` gives it and `RESTORE` takes it: a type byte, the value as a dump stores it, the
 /// format's version and a checksum. It has neither the key's name nor its TTL.
@@ -74,11 +80,41 @@ impl<'a> Payload<'a> {
         u16::from_le_bytes([self.0[at], self.0[at + 1]])
     }
 
+    /// A copy that bears the oldest version in which its type exists, so that as many servers as possible accept it. A
+    /// type's layout never changes: a new layout gets a new type.
+    pub fn to_portable(&self) -> Vec<u8> {
+        let oldest = match self.0[0] {
+            0..=15 => 9,
+            16..=19 => 10,
+            20 | 21 => 11,
+            22..=25 if self.version() < 80 => 12,
+            _ => self.version(),
+        };
+        let mut bytes = Vec::with_capacity(self.0.len());
+        if oldest < self.version() {
+            bytes.extend_from_slice(self.body());
+            Payload::seal(&mut bytes, oldest);
+        } else {
+            bytes.extend_from_slice(self.0);
+        }
+        bytes
+    }
+
     /// Calls `visit` for each piece of the value, until it breaks off, and returns the value's type.
     ///
     /// The pieces are those that [`Record::decode`](crate::Record::decode) gives for the same value in a dump.
     pub fn decode(&self, mut visit: impl FnMut(Piece<'_>) -> ControlFlow<()>) -> Result<ValueType> {
-        let input = &mut Input::new(self.body());
+        let mut input = Input::with_buffer(self.body(), SPARE_BUFFER.take());
+        let outcome = self.decode_from(&mut input, &mut visit);
+        SPARE_BUFFER.set(Some(input.into_buffer()));
+        outcome
+    }
+
+    fn decode_from(
+        &self,
+        input: &mut Input<&[u8]>,
+        visit: &mut dyn FnMut(Piece<'_>) -> ControlFlow<()>,
+    ) -> Result<ValueType> {
         let mut type_byte = input.byte()?;
         if type_byte == opcode::METADATA_OR_IMPORT {
             value::skip_key_metadata(input)?;
@@ -90,7 +126,7 @@ impl<'a> Payload<'a> {
             scratch: &mut Vec::new(),
             templates: &mut Templates::new(false),
             model,
-            sink: &mut Visitor::new(&mut visit),
+            sink: &mut Visitor::new(visit),
         };
         let value = values.read(type_byte, Format::of_payload(self.version(), type_byte), model.key(0, false, 0))?;
         loop {

@@ -10,7 +10,7 @@ use std::thread;
 use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
 use keyward_core::{Interrupt, units};
-use keyward_rdb::{DumpInfo, ErrorKind, Reader};
+use keyward_rdb::{DumpInfo, ErrorKind, Reader, ValueReader};
 use keyward_s3::{Download, Object, Store};
 
 use crate::aof::Aof;
@@ -47,6 +47,9 @@ pub enum Origin {
     /// This object. The dump's path is then its `s3://` location.
     S3(Box<(Store, Object)>),
 }
+
+/// A dump that is open for reading its values.
+pub type DumpValues<'d> = ValueReader<Box<dyn Read + 'd>>;
 
 /// What reading a dump showed.
 pub struct ReadDump {
@@ -129,6 +132,20 @@ impl Dump {
     pub fn read(&self, has_peers: bool, sink: &mut Sink<ReadDump>, progress: &Progress) -> Result<ReadDump> {
         let read =
             thread::scope(|scope| self.read_from(unpacked(progress.counting(self.open()?), scope)?, has_peers, sink));
+        read.with_context(|| self.name())
+    }
+
+    /// Opens it for reading values, and hands it to `visit`. An AOF that could not be replayed whole is refused.
+    pub fn read_values(
+        &self,
+        progress: &Progress,
+        visit: impl FnOnce(&mut DumpValues<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(failure) = self.replayed().and_then(|replayed| replayed.failure) {
+            bail!("{}: {failure}", self.name());
+        }
+        let read =
+            thread::scope(|scope| visit(&mut ValueReader::new(unpacked(progress.counting(self.open()?), scope)?)?));
         read.with_context(|| self.name())
     }
 

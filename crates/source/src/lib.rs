@@ -39,6 +39,7 @@ use keyward_audit::{Options, Report};
 use keyward_schema::Schema;
 
 pub use connect::ConnectOptions;
+pub use dump::DumpValues;
 pub use fleet::{Fleet, Roster, failures, join};
 pub use gaps::{gap_warnings, require_whole};
 pub use history::HistoryFolder;

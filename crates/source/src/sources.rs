@@ -10,7 +10,7 @@ use keyward_core::{Address, Interrupt};
 use keyward_s3::Location;
 use keyward_schema::Scope;
 
-use crate::dump::Dump;
+use crate::dump::{Dump, DumpValues};
 use crate::pipeline::{self, Prepare, Samplers, Sink};
 use crate::server::Servers;
 use crate::{Progress, Request, SchemaChoice, ServerOptions, bucket, copies, folder, slots};
@@ -176,6 +176,25 @@ impl Sources {
     ) -> Result<Vec<report::Source>> {
         let mut classifier = self.scope().classifier();
         self.read_with(request, move |batch: &mut Batch| batch.match_names(&mut classifier), consume)
+    }
+
+    /// Whether two dumps may hold the same key.
+    pub fn has_several_dumps(&self) -> bool {
+        self.dumps.len() > 1
+    }
+
+    /// Hands each dump to `visit` in turn, with whether there are others. Gives the notes on how they were chosen.
+    pub fn read_values(&self, mut visit: impl FnMut(&mut DumpValues<'_>, bool) -> Result<()>) -> Result<Vec<String>> {
+        self.dumps.iter().try_for_each(|dump| dump.prepare(&self.options.interrupt))?;
+        let progress = Progress::of_bytes(self.options.shows_progress, self.dumps.iter().map(Dump::size).sum());
+        for dump in &self.dumps {
+            dump.read_values(&progress, |values| visit(values, self.has_several_dumps()))?;
+        }
+        Ok(self
+            .dumps
+            .iter()
+            .flat_map(|dump| dump.notes.iter().map(|note| format!("{}: {note}.", dump.name())))
+            .collect())
     }
 
     fn read_with(

@@ -1,5 +1,6 @@
 //! Runs a change or an undo from its flags: the prompt, the journal's name, the output and the exit code.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -13,25 +14,41 @@ use keyward_core::text::safe;
 
 use super::{ChangeArgs, CommonArgs, UndoArgs};
 use crate::commands::options::TextOrJson;
-use crate::{Status, interrupt, tell};
+use crate::{Status, interrupt, output, tell};
 
-pub fn change(job: Job, args: ChangeArgs, no_values: bool) -> Result<Status> {
+/// Only a restore has `backups`.
+pub fn change(job: Job, args: ChangeArgs, backups: &[OsString], no_values: bool) -> Result<Status> {
     let criteria = Criteria { allowed: args.allow, ..args.selection.criteria()? };
     let keeps_empty_journal = args.journal.is_some();
     let path = args.journal.unwrap_or_else(|| unused_path(job.name()));
-    let change = Change { job, criteria, journal: path.clone(), keeps_empty_journal, settle: args.settle };
-    args.common.run(&path, no_values, |run| run.change(change))
+    let target = args.common.target()?;
+    let open = || target.open_backups(backups, args.common.source.schema()?);
+    let backups = matches!(job, Job::Restore { .. }).then(open).transpose()?;
+    backups.iter().flat_map(|backups| backups.files()).for_each(output::protect);
+    let change = Change { job, criteria, backups, journal: path.clone(), keeps_empty_journal, settle: args.settle };
+    args.common.run(&target, &path, no_values, |run| run.change(change))
 }
 
 pub fn undo(args: UndoArgs) -> Result<Status> {
     let path = &args.journal;
     let journal = Journal::open(path).with_context(|| path.display().to_string())?;
-    args.common.run(path, false, |run| run.undo(Undo { journal, path, elsewhere: args.elsewhere, again: args.again }))
+    args.common.run(&args.common.target()?, path, false, |run| {
+        run.undo(Undo { journal, path, elsewhere: args.elsewhere, again: args.again })
+    })
 }
 
 impl CommonArgs {
-    fn run(&self, journal: &Path, no_values: bool, work: impl FnOnce(Run<'_>) -> Result<Finished>) -> Result<Status> {
-        let target = Target::open(&self.source.sources, self.source.schema()?, self.source.options())?;
+    fn target(&self) -> Result<Target> {
+        Target::open(&self.source.sources, self.source.schema()?, self.source.options())
+    }
+
+    fn run(
+        &self,
+        target: &Target,
+        journal: &Path,
+        no_values: bool,
+        work: impl FnOnce(Run<'_>) -> Result<Finished>,
+    ) -> Result<Status> {
         let whole = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let is_journal = self.output.output.as_deref().is_some_and(|output| whole(output) == whole(journal));
         ensure!(!is_journal, "--output would overwrite the journal");
@@ -39,8 +56,7 @@ impl CommonArgs {
 
         let Self { apply, same_server, revive, max_size, allow_eviction, .. } = *self;
         let limits = Limits { max_size, allow_eviction, no_values };
-        let run =
-            Run { target: &target, operator: self, apply, same_server, revive, reveal: self.masking.reveal, limits };
+        let run = Run { target, operator: self, apply, same_server, revive, reveal: self.masking.reveal, limits };
         let Finished { report, undo_command, result } =
             work(run).inspect_err(|error| error.downcast_ref().into_iter().for_each(name_journals))?;
         let result = result.inspect_err(name_journals);

@@ -30,6 +30,7 @@ type Measure = fn(&Bench) -> Result<Vec<[String; 5]>>;
 const CASES: &[Case<Measure>] = &[
     ("purge", "With and without undo, beside redis-cli --scan | xargs redis-cli unlink", purge),
     ("rename", "Beside a loop of SCAN and one RENAMENX for each key", rename),
+    ("restore", "Every key, and one tenant of five times as many, beside rdb -f protocol | redis-cli --pipe", restore),
     ("far", "Each change and its undo over links with 1 ms and 20 ms of delay", far),
     ("databases", "The same for a tenth of the keys in 1,000 databases", databases),
     ("memory", "Peak memory when five times as many keys are all selected", memory),
@@ -150,6 +151,48 @@ fn rename_loop(stage: &Stage<'_>) -> Result<f64> {
     }
 }
 
+fn restore(bench: &Bench) -> Result<Vec<[String; 5]>> {
+    let [rdb, cli] = ["rdb", "redis-cli"].map(|program| bench.find(program).map_err(|reason| anyhow!(reason)));
+    let (rdb, cli, larger) = (rdb?, cli?, larger_inputs(bench)?);
+    let mut rows = Vec::new();
+    for (what, inputs, selector, filter, target) in [
+        ("every key", &bench.inputs, &[][..], "", "1×"),
+        ("one tenant", &larger, &["--where", "tenant=de"], "--keys ^mall:de:", "3×"),
+    ] {
+        let (dump, mut ours, mut theirs) = (inputs.shop_dump()?, Vec::new(), Vec::new());
+        for _ in 0..bench.runs {
+            let stage = Stage::on(bench, inputs.settings().start())?;
+            let url = stage.server.url();
+            ours.push(stage.keyward_at(
+                &dump.to_string_lossy(),
+                "restore",
+                "j",
+                &[&["--into", &url], selector].concat(),
+            )?);
+            let empty = inputs.settings().start();
+            let script = format!(r#""$0" -f protocol {filter} "$1" | "$2" -p {} --pipe"#, empty.port());
+            theirs.push(measure::run(&[
+                "sh".into(),
+                "-c".into(),
+                script.into(),
+                rdb.clone(),
+                (&dump).into(),
+                cli.clone(),
+            ])?);
+        }
+        let (ours, theirs) = (measure::best(&ours), measure::best(&theirs));
+        let measure = format!("`restore` of {what} of {} ({}), beside the pipe", inputs.keys, bytes(ours.peak_bytes));
+        rows.push(speedup(&measure, ours.wall_seconds, theirs.wall_seconds, target));
+    }
+    Ok(rows)
+}
+
+/// The shop with five times as many keys.
+fn larger_inputs(bench: &Bench) -> Result<Inputs> {
+    let dump = bench.inputs.shop_dump()?;
+    Inputs::new(dump.ancestors().nth(2).ok_or_else(|| anyhow!("the inputs have no folder"))?, bench.inputs.keys * 5)
+}
+
 fn compare(ours: Vec<(String, f64)>, plain: &[(String, f64)], setting: &str) -> Vec<[String; 5]> {
     let row = |((what, ours), &(_, plain))| speedup(&format!("{what} {setting}"), ours, plain, "");
     ours.into_iter().zip(plain).map(row).collect()
@@ -169,9 +212,7 @@ fn databases(bench: &Bench) -> Result<Vec<[String; 5]>> {
 
 /// One run of each.
 fn memory(bench: &Bench) -> Result<Vec<[String; 5]>> {
-    let dump = bench.inputs.shop_dump()?;
-    let cache = dump.ancestors().nth(2).ok_or_else(|| anyhow!("the inputs have no folder"))?;
-    let stage = Stage::new(bench, &Inputs::new(cache, bench.inputs.keys * 5)?)?;
+    let stage = Stage::new(bench, &larger_inputs(bench)?)?;
     let keys: u64 = stage.server.query(&["DBSIZE"]);
     let mut rows = Vec::new();
     for (command, options) in

@@ -95,7 +95,7 @@ pub struct Index {
     pub chunks: Vec<Chunk>,
     /// Those that the changed keys were in.
     pub databases: BTreeSet<u32>,
-    /// Those that its moves have had staging keys in.
+    /// Those that its moves and drafts may have had staging keys in.
     pub move_databases: BTreeSet<u32>,
     /// Whether the change ran to its end.
     pub is_finished: bool,
@@ -169,7 +169,7 @@ impl Index {
             CHANGES | MOVES_BACK => {
                 let (records, is_undo) = (Record::read_all(&frame.body)?, frame.kind == MOVES_BACK);
                 self.databases.extend(records.iter().filter(|_| !is_undo).map(|record| record.key.db));
-                let moved = records.iter().filter(|record| record.was_staged()).flat_map(Record::places);
+                let moved = records.iter().filter(|record| record.may_stage()).flat_map(Record::places);
                 self.move_databases.extend(moved.map(|place| place.db));
                 self.chunks.push(Chunk {
                     offset: frame.offset,

@@ -24,6 +24,8 @@ pub struct Guards<'s> {
     follows_report: bool,
     /// Whether the selection asks for other envs' keys in particular.
     wants_foreign: bool,
+    /// Whether locks, queues and data are held back.
+    pub(super) guards_roles: bool,
 }
 
 /// Knows the precious keys of one schema.
@@ -81,6 +83,7 @@ impl<'s> Guards<'s> {
             shares_bare_names: scope.env.is_some_and(may_share),
             follows_report: !(criteria.rules.is_empty() && criteria.families.is_empty()),
             wants_foreign: !criteria.families.is_empty() || criteria.known_rules().any(|rule| rule.selects_other_envs),
+            guards_roles: true,
         })
     }
 
@@ -97,8 +100,17 @@ impl<'s> Guards<'s> {
         match self.is_another_envs(selected) {
             true if self.follows_report => Some(Reason::SharedServer),
             true => Some(Reason::OtherEnv),
-            false => self.has_guarded_role(selected).then_some(Reason::GuardedRole),
+            false => (self.guards_roles && self.has_guarded_role(selected)).then_some(Reason::GuardedRole),
         }
+    }
+
+    /// Whether a key of this name, which is not selected itself, is of a family that must stay as it is.
+    pub fn guards_name(&mut self, name: &[u8]) -> bool {
+        let mut schemas = [&mut self.declared].into_iter().chain(&mut self.inferred);
+        self.guards_roles
+            && schemas.any(|roles| {
+                matches!(roles.classifier.classify(name), Verdict::Claimed { route, .. } if roles.guards(route as usize))
+            })
     }
 
     /// Another env's keys may go when they are asked for, unless that would get around the protection of their env.

@@ -24,9 +24,33 @@ pub enum Job {
         patterns: Option<(String, String)>,
         /// The database to move them into.
         to_db: Option<u32>,
+        /// Which key stays where both names exist. Without it, both do.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        winner: Option<Winner>,
     },
     /// Gives them the TTLs that the schema asks for.
     FixTtl,
+    /// Writes keys from backups to the server.
+    Restore {
+        /// The backups as they were named, so that a run is finished from the same ones.
+        backups: Vec<String>,
+        /// From and to. Without them, keys keep their names.
+        patterns: Option<(String, String)>,
+        /// The database that every key goes to, in place of its own.
+        to_db: Option<u32>,
+        /// Replace the keys that exist.
+        overwrite: bool,
+    },
+}
+
+/// The key that stays when both names of a rename exist.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Winner {
+    /// The one under the old name, which then gets the new name.
+    Old,
+    /// The one under the new name.
+    New,
 }
 
 impl Job {
@@ -36,7 +60,34 @@ impl Job {
             Self::Purge { .. } => "purge",
             Self::Rename { .. } => "rename",
             Self::FixTtl => "fix-ttl",
+            Self::Restore { .. } => "restore",
         }
+    }
+
+    /// `--from` and `--to`.
+    pub(crate) fn patterns(&self) -> Option<&(String, String)> {
+        if let Self::Rename { patterns, .. } | Self::Restore { patterns, .. } = self { patterns.as_ref() } else { None }
+    }
+
+    pub(crate) fn to_db(&self) -> Option<u32> {
+        if let Self::Rename { to_db, .. } | Self::Restore { to_db, .. } = self { *to_db } else { None }
+    }
+
+    /// Whether it is told to give keys other names or another database.
+    pub(crate) fn moves_names(&self) -> bool {
+        self.patterns().is_some() || self.to_db().is_some()
+    }
+
+    pub(crate) fn winner(&self) -> Option<Winner> {
+        if let Self::Rename { winner, .. } = self { *winner } else { None }
+    }
+
+    pub(crate) fn is_restore(&self) -> bool {
+        matches!(self, Self::Restore { .. })
+    }
+
+    pub(crate) fn overwrites(&self) -> bool {
+        matches!(self, Self::Restore { overwrite: true, .. })
     }
 
     /// Whether its journal holds enough to take it back.
@@ -51,7 +102,9 @@ impl Job {
                 refuse("purge needs a selection: --family, --rule, --where, --pattern or --match")
             }
             Self::FixTtl if !scope.is_declared => refuse("fix-ttl takes TTLs from a schema; name one with --schema"),
-            Self::Rename { patterns: Some((from, to)), .. } => Rewrite::new(from, to, scope.schema).map(drop),
+            Self::Rename { patterns: Some((from, to)), .. } | Self::Restore { patterns: Some((from, to)), .. } => {
+                Rewrite::new(from, to, scope.schema).map(drop)
+            }
             Self::Rename { to_db: None, .. } if scope.schema.families.iter().all(|family| family.was.is_empty()) => {
                 refuse("no family has a `was` name; declare one in the schema, or give --from and --to")
             }
@@ -72,12 +125,12 @@ impl Job {
 
     /// Whether the job has nothing to do with a key that the schema lacks.
     pub(super) fn takes_only_declared(&self) -> bool {
-        matches!(self, Self::FixTtl | Self::Rename { patterns: None, to_db: None })
+        matches!(self, Self::FixTtl | Self::Rename { patterns: None, to_db: None, .. })
     }
 
     /// Whether, with no audit, it could change a key that the schema lacks.
     pub(super) fn may_take_undeclared(&self, criteria: &Criteria) -> bool {
-        let has_patterns = !criteria.patterns.is_empty() || matches!(self, Self::Rename { patterns: Some(_), .. });
+        let has_patterns = !criteria.patterns.is_empty() || self.patterns().is_some();
         !self.takes_only_declared() && criteria.families.is_empty() && (criteria.values.is_empty() || has_patterns)
     }
 }

@@ -1,14 +1,17 @@
 //! Everything that a command is to change, settled before it changes anything.
 
+mod backup;
 mod decision;
 mod guards;
 mod job;
 mod naming;
 mod planner;
 mod queue;
+mod restore;
 mod spool;
 mod ttl;
 
+use std::fs::File;
 use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
@@ -16,13 +19,14 @@ use keyward_audit::Batch;
 use keyward_schema::without_prefix;
 
 use crate::journal::Outcome;
-use crate::report::{Reason, Verb};
-use crate::task::{TaskState, pick};
+use crate::report::Reason;
 use crate::{Action, ChangeCounts, DbKey, Instance, Journal, Record, Result, Seen};
-pub use job::Job;
+pub(crate) use backup::BackupReader;
+pub use job::{Job, Winner};
 pub use planner::Planner;
 use planner::Policy;
 use queue::Queue;
+pub(crate) use restore::Restoring;
 pub use ttl::Storm;
 
 pub struct Plan<'s> {
@@ -40,6 +44,8 @@ pub struct Plan<'s> {
     pub(crate) has_moves: bool,
     /// What to rehearse: for each shard, a planned change that is no move, and one that is.
     pub(crate) samples: Vec<[Option<Record>; 2]>,
+    /// The elements of a restore's large values.
+    pub(crate) values: Option<File>,
 }
 
 impl<'s> Plan<'s> {
@@ -57,6 +63,7 @@ impl<'s> Plan<'s> {
             adds_ttls: false,
             has_moves: false,
             samples: vec![[None, None]; instance.shards()],
+            values: None,
         };
         if let Some(journal) = journal {
             let storms = &mut plan.planner.policy.ttl_fixer.storms;
@@ -132,47 +139,5 @@ impl<'s> Plan<'s> {
             self.samples[shard][usize::from(is_move)].get_or_insert_with(|| record.without_facts());
         }
         self.queue.spool.push(shard, record)
-    }
-
-    /// What [`apply`](crate::apply) would do. It only reads.
-    pub fn preview(mut self, instance: &mut Instance) -> Result<ChangeCounts<'s>> {
-        self.queue.seal();
-        let room = instance.headroom()?;
-        let can_be_undone = self.planner.policy.job.can_be_undone();
-        if self.adds_ttls {
-            room.check_for_new_ttls()?;
-        }
-        for shard in 0..instance.shards() {
-            instance.pace_by(shard);
-            while let mut tasks = self.queue.next(shard, instance.chunk_size(true))?
-                && !tasks.is_empty()
-            {
-                let mut tasks: Vec<_> = tasks.iter_mut().collect();
-                let mut renames = pick(&mut tasks, |task| task.is_pending() && task.record.target().is_some());
-                instance.ready_for(&renames)?;
-                instance.check_targets(&mut renames)?;
-                let mut saved =
-                    pick(&mut tasks, |task| task.is_pending() && instance.wants_value(&task.record, can_be_undone));
-                instance.ready_for(&saved)?;
-                instance.measure(&mut saved)?;
-                for task in saved {
-                    let has_room = room.can_save(&task.record, instance.is_move(&task.record));
-                    match task.unsaved.or((!has_room).then_some(Reason::NoRoom)) {
-                        None => self.tally.values_to_save += 1,
-                        Some(reason) if instance.must_save(&task.record, can_be_undone) => {
-                            task.state = TaskState::Left(reason)
-                        }
-                        Some(_) => {}
-                    }
-                }
-                for task in &mut tasks {
-                    if task.is_pending() {
-                        task.state = TaskState::Done;
-                    }
-                    self.tally.count(task, Verb::of(&task.record));
-                }
-            }
-        }
-        Ok(self.tally)
     }
 }

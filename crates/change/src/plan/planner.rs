@@ -35,7 +35,7 @@ pub(crate) struct Policy<'s> {
     pub rewrite: Option<Rewrite>,
     pub ttl_fixer: TtlFixer,
     pub prefix: &'s [u8],
-    guards: Guards<'s>,
+    pub guards: Guards<'s>,
     in_env: Classifier,
     ranges: Vec<Range<usize>>,
 }
@@ -45,10 +45,7 @@ impl<'s> Planner<'s> {
     pub fn new(job: Job, scope: Scope<'s>, criteria: &Criteria, audit: Option<&'s Audit>) -> Result<Self> {
         let schema = scope.schema;
         let guards = Guards::new(scope, criteria, audit)?;
-        let rewrite = match &job {
-            Job::Rename { patterns: Some((from, to)), .. } => Some(Rewrite::new(from, to, schema)?),
-            _ => None,
-        };
+        let rewrite = job.patterns().map(|(from, to)| Rewrite::new(from, to, schema)).transpose()?;
         let selector =
             Selector::new(scope, narrowed(&job, schema, criteria), audit.filter(|_| criteria.needs_audit(scope)))?;
         let mut needs = selector.needs();
@@ -75,6 +72,11 @@ impl<'s> Planner<'s> {
                 guards,
             },
         })
+    }
+
+    /// From now on locks, queues and data are taken like any other keys.
+    pub(crate) fn lift_role_guards(&mut self) {
+        (self.clues, self.policy.guards.guards_roles) = (None, false);
     }
 
     /// What to scan for.
@@ -135,7 +137,8 @@ impl<'s> Planner<'s> {
 /// For a rename, a family stands for its `was` names, and what can't be renamed need not be scanned for.
 fn narrowed(job: &Job, schema: &Schema, criteria: &Criteria) -> Criteria {
     let mut narrowed = criteria.clone();
-    let Job::Rename { patterns, to_db } = job else { return narrowed };
+    narrowed.patterns.extend(job.patterns().filter(|_| criteria.patterns.is_empty()).map(|(from, _)| from.clone()));
+    let Job::Rename { patterns, to_db, .. } = job else { return narrowed };
     let takes_only_was = patterns.is_none() && to_db.is_none();
     let is_wanted = |route: &&Route| {
         let is_named = criteria.families.contains(&schema.families[route.family].name);
@@ -145,7 +148,6 @@ fn narrowed(job: &Job, schema: &Schema, criteria: &Criteria) -> Criteria {
         narrowed.families.retain(|name| schema.family(name).is_none_or(|family| family.was.is_empty()));
     }
     narrowed.families.extend(schema.routes.iter().filter(is_wanted).map(|route| route_name(schema, route)));
-    narrowed.patterns.extend(patterns.iter().filter(|_| criteria.patterns.is_empty()).map(|(from, _)| from.clone()));
     narrowed
 }
 
@@ -153,7 +155,8 @@ impl Policy<'_> {
     fn decide(&mut self, selected: &Selected<'_>, now_ms: i64) -> Option<Decision> {
         let (key, schema) = (&selected.key, self.scope.schema);
         if key.name.starts_with(STAGING_PREFIX.as_bytes()) {
-            return None;
+            // A backup that was saved during a move holds them, and they would stop every later change.
+            return self.job.is_restore().then_some((Action::Delete, Some(Reason::BadTarget)));
         }
         let route = match selected.verdict {
             Verdict::Claimed { route, .. } => Some(&schema.routes[route as usize]),
@@ -162,12 +165,23 @@ impl Policy<'_> {
         let (action, obstacle) = match self.job {
             Job::Purge { .. } => (Action::Delete, None),
             Job::Rename { to_db, .. } => self.rename(key, route, to_db)?,
+            Job::Restore { to_db, .. } => self.restore(key, to_db)?,
             Job::FixTtl => {
                 let route = route.filter(|route| route.form == Form::Current)?;
                 self.ttl_fixer.decide(selected, &schema.families[route.family], now_ms)?
             }
         };
         Some((action, self.guards.hold_back(selected).or(obstacle)))
+    }
+
+    /// A key of a backup is decided as a rename to the name that it gets, which may be its own.
+    fn restore(&mut self, key: &Key<'_>, to_db: Option<u32>) -> Option<Decision> {
+        let own = || (Action::Rename(DbKey { db: to_db.unwrap_or(key.db), name: key.name.into() }), None);
+        let Some(rewrite) = &self.rewrite else { return Some(own()) };
+        without_prefix(key.name, self.prefix).filter(|rest| rewrite.from.matches(rest))?;
+        let (action, obstacle) = self.rename(key, None, to_db).unwrap_or_else(own);
+        let is_guarded = matches!(&action, Action::Rename(target) if self.guards.guards_name(&target.name));
+        Some((action, obstacle.or(is_guarded.then_some(Reason::GuardedRole))))
     }
 
     fn rename(&mut self, key: &Key<'_>, route: Option<&Route>, to_db: Option<u32>) -> Option<Decision> {

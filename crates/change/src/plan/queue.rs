@@ -12,8 +12,10 @@ use crate::server::DatabaseLimit;
 use crate::task::{Task, TaskState};
 use crate::{DbKey, Record, Result};
 
-/// In one chunk.
-const MAX_NAME_BYTES: usize = 4 << 20;
+/// Of the names and payloads in one chunk.
+const MAX_BYTES: usize = 4 << 20;
+/// What a key of a restore counts for beside those. It keeps a chunk of tiny keys to some 8 MB of our memory.
+const NEW_KEY_BYTES: usize = 200;
 
 pub(crate) struct Queue {
     pub(super) spool: Spool,
@@ -44,8 +46,8 @@ impl Queue {
     /// them is the stale one is not for us to guess.
     pub fn next(&mut self, shard: usize, count: usize) -> Result<Vec<Task>> {
         let mut tasks = Vec::with_capacity(count);
-        let (mut name_bytes, mut databases) = (0, DatabaseLimit::default());
-        while tasks.len() < count && name_bytes < MAX_NAME_BYTES {
+        let (mut bytes, mut databases) = (0, DatabaseLimit::default());
+        while tasks.len() < count && bytes < MAX_BYTES {
             if self.unspooled.is_empty() {
                 self.unspooled = self.spool.pop(shard)?.into();
             }
@@ -53,11 +55,12 @@ impl Queue {
                 break;
             }
             let mut task = Task::new(self.unspooled.pop_front().expect("there is a first"));
-            let target = task.record.target().filter(|_| !self.claims.is_empty());
+            let target = task.record.claimed().filter(|_| !self.claims.is_empty());
             if target.is_some_and(|target| self.claims.binary_search(&self.hasher.hash_one(target)).is_ok()) {
                 task.state = TaskState::Left(Reason::SharedTarget);
             }
-            name_bytes += task.record.key.name.len();
+            bytes += task.record.key.name.len()
+                + task.record.new_key().map_or(0, |new| NEW_KEY_BYTES + new.payload_bytes() as usize);
             tasks.push(task);
         }
         Ok(tasks)

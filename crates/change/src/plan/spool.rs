@@ -31,7 +31,7 @@ impl Spool {
 
     pub fn push(&mut self, shard: usize, record: &Record) -> Result<()> {
         let queue = &mut self.queues[shard];
-        record.write(&mut queue.tail);
+        record.write_as(&mut queue.tail, true);
         if queue.tail.len() >= BLOCK {
             self.file.seek(SeekFrom::Start(self.end)).map_err(Error::Spool)?;
             self.file.write_all(&queue.tail).map_err(Error::Spool)?;

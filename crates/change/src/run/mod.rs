@@ -1,5 +1,6 @@
 //! A change or an undo from start to end: the guards, then settling what an earlier run left, the plan, and the writes.
 
+mod backups;
 mod operator;
 mod planning;
 mod target;
@@ -10,13 +11,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use keyward_audit::Criteria;
 use keyward_core::{Address, Level};
-use keyward_source::Progress;
+use keyward_source::{Progress, Sources};
 
 use crate::apply::apply;
 use crate::journal::Request as Requested;
+use crate::preview::preview;
 use crate::settle::{require_settled, resume, settle_without_journal};
 use crate::undo::{UndoOptions, check_undo, undo};
 use crate::{ChangeCounts, Job, Journal, Limits, Report};
+use backups::Restore;
 pub use operator::Operator;
 pub use target::Target;
 
@@ -38,12 +41,14 @@ pub struct Run<'a> {
     pub limits: Limits,
 }
 
-/// A purge, a rename or a repair of TTLs.
+/// A purge, a rename, a repair of TTLs or a restore.
 pub struct Change {
     /// What to do.
     pub job: Job,
     /// Which keys to do it to.
     pub criteria: Criteria,
+    /// For a restore, what [`Target::open_backups`] gave.
+    pub backups: Option<Sources>,
     /// A new file for the journal, or an unfinished one to go on with.
     pub journal: PathBuf,
     /// Keep the journal even if nothing was changed, since a script that names the file will look for it.
@@ -77,12 +82,13 @@ pub struct Finished {
 impl Run<'_> {
     /// Plans a change and, with `apply`, makes it.
     pub fn change(&self, change: Change) -> Result<Finished> {
-        let Change { job, criteria, journal: path, .. } = change;
+        let Change { job, criteria, backups, journal: path, .. } = change;
         let (sources, address) = (&self.target.sources, self.target.address());
         let scope = sources.scope();
         job.check(scope, &criteria)?;
-        if let (Job::Rename { to_db: db @ Some(_), .. }, Some(env)) = (&job, scope.env) {
-            target::check_not_anothers(scope, env, &Address { db: *db, ..address.clone() })?;
+        ensure!(job.is_restore() == backups.is_some(), "a restore takes backups, and no other change does");
+        if let (db @ Some(_), Some(env)) = (job.to_db(), scope.env) {
+            target::check_not_anothers(scope, env, &Address { db, ..address.clone() })?;
         }
         let mut instance = self.target.connect(self.limits)?;
         let protected = self.target.protected_env();
@@ -93,7 +99,7 @@ impl Run<'_> {
         let begin = || Journal::begin(&path, request, protected.is_some(), instance.identity(), self.same_server);
         let mut journal = self.apply.then(begin).transpose().with_context(|| path.display().to_string())?;
         // A move has staging keys in the target's database too.
-        let other_db = if let Job::Rename { to_db, .. } = job { to_db.filter(|_| address.db.is_some()) } else { None };
+        let other_db = job.to_db().filter(|_| address.db.is_some());
         let missing = self.writing(|| {
             let missing = journal.as_mut().map(|journal| resume(&mut instance, journal, self.revive)).transpose()?;
             if change.settle {
@@ -104,14 +110,28 @@ impl Run<'_> {
         })?;
 
         let audit = OnceCell::new();
-        let (plan, found) =
-            planning::plan(&job, &criteria, sources, &audit, &instance, journal.as_mut(), self.operator)?;
-        let unscanned: Vec<_> = found.is_none().then_some(address.db).into_iter().chain(other_db.map(Some)).collect();
-        let staging_keys = [found.unwrap_or_default().0, instance.staging_keys(&unscanned)?].concat();
+        let unscanned = |is_scanned: bool| {
+            Vec::from_iter((!is_scanned).then_some(address.db).into_iter().chain(other_db.map(Some)))
+        };
+        let (plan, staging_keys) = if let Some(backups) = &backups {
+            let restore = Restore { job: &job, criteria: &criteria, backups, db: address.db };
+            // The server has nothing else to do while the backups are read.
+            let (mut scanner, databases) = (self.target.connect(self.limits)?, unscanned(false));
+            std::thread::scope(|scope| {
+                let scan = scope.spawn(move || scanner.staging_keys(&databases));
+                let plan = planning::plan_restore(&restore, &audit, &mut instance, journal.as_mut());
+                anyhow::Ok((plan.context("nothing was changed")?, scan.join().expect("a scan does not panic")?))
+            })?
+        } else {
+            let (plan, found) =
+                planning::plan(&job, &criteria, sources, &audit, &instance, journal.as_mut(), self.operator)?;
+            let more = instance.staging_keys(&unscanned(found.is_some()))?;
+            (plan, [found.unwrap_or_default().0, more].concat())
+        };
         require_settled(&staging_keys)?;
 
         let Some(mut journal) = journal else {
-            let report = plan.preview(&mut instance)?.report(self.reveal);
+            let report = preview(plan, &mut instance)?.report(self.reveal);
             return Ok(self.finish(Report { command: job.name(), ..report }, Ok(()), None));
         };
         if plan.keys > 0 {

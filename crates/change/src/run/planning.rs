@@ -2,21 +2,17 @@
 
 use std::cell::OnceCell;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use keyward_audit::{Audit, Criteria};
 use keyward_client::{Probes, Wanted};
 use keyward_core::Level;
 use keyward_source::{Lengths, Request, Sources, gap_warnings, require_whole};
 
 use super::Operator;
+use super::backups::{NeedsAudit, Restore};
 use crate::{Instance, Job, Journal, Plan, Planner, StagingKeys, with_staging_keys};
 
 const UNREAD: &str = "the keys could not all be read, so this run changed none";
-
-/// Ends a scan of names that has met a sign of locks, queues or data that the schema lacks.
-#[derive(Debug, thiserror::Error)]
-#[error("the guards need an audit")]
-struct NeedsAudit;
 
 /// `audit` starts empty, and keeps the audit that the plan refers to. With no journal, the plan can only be shown.
 /// It also gives the staging keys in the databases that were read, if its scans would have met them all.
@@ -29,24 +25,44 @@ pub fn plan<'s>(
     mut journal: Option<&mut Journal>,
     operator: &dyn Operator,
 ) -> Result<(Plan<'s>, Option<StagingKeys>)> {
-    let scope = sources.scope();
-    if !job.needs_audit(scope, criteria) {
-        match read(
-            Planner::new(job.clone(), scope, criteria, None)?,
-            criteria,
-            sources,
-            instance,
-            journal.as_deref_mut(),
-            operator,
-        ) {
+    with_audit_if_needed(job, criteria, sources, audit, |audit| {
+        let planner = Planner::new(job.clone(), sources.scope(), criteria, audit)?;
+        read(planner, criteria, sources, instance, journal.as_deref_mut(), operator)
+    })
+}
+
+/// The same for a restore, whose keys are in backups.
+pub fn plan_restore<'s>(
+    restore: &Restore<'s, '_>,
+    audit: &'s OnceCell<Audit>,
+    instance: &mut Instance,
+    mut journal: Option<&mut Journal>,
+) -> Result<Plan<'s>> {
+    let Restore { job, criteria, backups, .. } = *restore;
+    with_audit_if_needed(job, criteria, backups, audit, |audit| restore.plan(audit, instance, journal.as_deref_mut()))
+}
+
+/// Tries to plan with no audit, unless the selection is known to need one.
+fn with_audit_if_needed<'s, T>(
+    job: &Job,
+    criteria: &Criteria,
+    sources: &Sources,
+    audit: &'s OnceCell<Audit>,
+    mut attempt: impl FnMut(Option<&'s Audit>) -> Result<T>,
+) -> Result<T> {
+    if !job.needs_audit(sources.scope(), criteria) {
+        match attempt(None) {
             Err(error) if error.is::<NeedsAudit>() => {}
             outcome => return outcome,
         }
     }
+    ensure!(
+        sources.can_be_read_twice(),
+        "this selection or its guards need an audit first, and a pipe can't be read twice; save the backup to a file"
+    );
     let outcome = sources.audit(Default::default())?;
     require_whole(&outcome.report.sources, UNREAD)?;
-    let planner = Planner::new(job.clone(), scope, criteria, Some(audit.get_or_init(|| outcome)))?;
-    read(planner, criteria, sources, instance, journal, operator)
+    attempt(Some(audit.get_or_init(|| outcome)))
 }
 
 fn read<'s>(

@@ -32,6 +32,16 @@ impl Target {
         Ok(Self { sources })
     }
 
+    /// Opens the backups of a restore, whose keys belong to this server's env. `schema` is the one that it was given.
+    pub fn open_backups(&self, names: &[OsString], schema: SchemaChoice) -> Result<Sources> {
+        let env = self.sources.scope().env.map(|env| env.name.clone());
+        let backups = Sources::open(names, schema, SourceOptions { env, ..self.sources.options().clone() })?;
+        if backups.is_empty() || backups.has_servers() {
+            bail!("a backup is a dump, a folder of dumps, or - for standard input; the server follows --into");
+        }
+        Ok(backups)
+    }
+
     fn server(&self) -> (&Address, &Dialer) {
         self.sources.only_server().expect("it was checked on opening")
     }

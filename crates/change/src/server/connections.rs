@@ -42,6 +42,8 @@ pub struct DbConnection {
     /// Our commands that the pacer has yet to hear of.
     pub unreported: u64,
     needed_at: Instant,
+    /// The name of the key under WATCH. A connection that is opened in its place has none, and so guards nothing.
+    watched: Option<Vec<u8>>,
 }
 
 impl DbConnection {
@@ -76,7 +78,7 @@ impl DbConnection {
                 return Err(Fault::refusal(&format!("SELECT {db}"), &reply).into());
             }
         }
-        Ok(Self { db, needed_at: Instant::now(), ..self })
+        Ok(Self { db, needed_at: Instant::now(), watched: None, ..self })
     }
 
     fn load_script(&mut self) -> Result<()> {
@@ -144,8 +146,15 @@ impl Instance {
         move || {
             let wire = dialer.dial(&endpoint)?;
             // The login was one command.
-            let mut connection =
-                DbConnection { shard, db: 0, wire, script: Vec::new(), unreported: 1, needed_at: Instant::now() };
+            let mut connection = DbConnection {
+                shard,
+                db: 0,
+                wire,
+                script: Vec::new(),
+                unreported: 1,
+                needed_at: Instant::now(),
+                watched: None,
+            };
             connection.greet(run_id.as_deref())?;
             if uses_script {
                 connection.load_script()?;
@@ -163,6 +172,19 @@ impl Instance {
         }
         self.connections.push(self.opener(shard)()?.moved_to(key.db)?);
         Ok(self.connections.len() - 1)
+    }
+
+    /// Remembers that this key's connection has it under WATCH.
+    pub(super) fn note_watch(&mut self, key: &DbKey) -> Result<()> {
+        let index = self.connection(key)?;
+        self.connections[index].watched = Some(key.name.clone());
+        Ok(())
+    }
+
+    /// Whether the key is still under that WATCH, which the transaction to come ends.
+    pub(super) fn take_watch(&mut self, key: &DbKey) -> Result<bool> {
+        let index = self.connection(key)?;
+        Ok(self.connections[index].watched.take().is_some_and(|name| name == key.name))
     }
 
     /// Call it with no reply outstanding, before the first command that needs the script.

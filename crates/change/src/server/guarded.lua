@@ -1,8 +1,8 @@
 -- Changes each key only if it is still as it was seen. It has no shebang, so it may delete when memory is full.
 --
--- ARGV[1]  what to do: delete, rename, expire, compare, deadlines (which only returns them), or publish
+-- ARGV[1]  what to do: delete, rename, replace, expire, compare, deadlines (which only returns them), or publish
 -- ARGV[2]  '1' if the server has PEXPIRETIME
--- KEYS     the keys; for rename, followed by their new names
+-- KEYS     the keys; for rename, followed by their new names; for replace, by the keys that take their places
 -- Then for each key, except for deadlines and publish:
 --   how to check it: 's' a string's bytes, 'd' and a type for its DUMP, 't' and a type for the type alone,
 --     'c' and a type for the length and checksum of its DUMP
@@ -78,7 +78,7 @@ if verb == 'deadlines' then
   return reply
 end
 
-local count = verb == 'rename' and #KEYS / 2 or #KEYS
+local count = (verb == 'rename' or verb == 'replace') and #KEYS / 2 or #KEYS
 local stride = verb == 'expire' and 4 or 3
 
 local strings, string_count = {}, 0
@@ -128,6 +128,13 @@ for index = 1, count do
     doomed[doomed_count] = key
   elseif verb == 'rename' then
     letter = call('RENAMENX', key, KEYS[count + index]) == 1 and '+' or 'e'
+  elseif verb == 'replace' then
+    if call('EXISTS', KEYS[count + index]) == 1 then
+      call('UNLINK', key)
+      call('RENAMENX', KEYS[count + index], key)
+    else
+      letter = 'c'
+    end
   elseif verb == 'expire' then
     local new = ARGV[at + 3]
     if new == '-1' then

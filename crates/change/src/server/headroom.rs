@@ -7,7 +7,7 @@ use keyward_core::at_once;
 use super::Instance;
 use crate::error::refuse;
 use crate::task::{Task, Tasks, fitting};
-use crate::{Record, Result};
+use crate::{NewKey, Record, Result};
 
 pub const BATCH_BYTES: u64 = 256 << 10;
 const CHUNK_BYTES: u64 = 4 << 20;
@@ -70,8 +70,21 @@ impl Headroom {
 
     /// The new key needs room beside that second buffer. Until a value has been read, its memory stands for its length.
     pub fn can_restore(&self, record: &Record) -> bool {
+        if record.is_in_pieces() {
+            return self.holds(record.memory(), 2 * BATCH_BYTES);
+        }
         let payload = record.value().map_or(record.memory(), |value| value.len() as u64);
         self.holds(record.memory().max(payload) + payload, BATCH_BYTES)
+    }
+
+    /// The same for a key from a backup.
+    pub fn can_create(&self, new: &NewKey) -> bool {
+        self.holds(new.weight() + new.payload_bytes(), 2 * BATCH_BYTES)
+    }
+
+    /// The room that is left once so many bytes have been taken.
+    pub fn after(&self, taken: u64) -> Self {
+        Self { free: self.free.map(|free| free.saturating_sub(taken)), eager_policy: None, ..*self }
     }
 }
 

@@ -28,6 +28,9 @@ pub struct ServerIdentity {
     /// How far each primary had written, by its replication id.
     #[serde(default)]
     pub offsets: BTreeMap<String, u64>,
+    /// Whether they were shown to hold no key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_empty: bool,
     /// How far each primary had followed an earlier one, by the earlier one's replication id.
     #[serde(skip)]
     followed: BTreeMap<String, u64>,
@@ -63,11 +66,12 @@ impl Instance {
     /// As the primaries were when they were opened.
     pub fn identity(&self) -> ServerIdentity {
         let (address, is_cluster) = (self.address.to_string(), self.topology.is_cluster());
-        let mut all = ServerIdentity { address, is_cluster, ..ServerIdentity::default() };
+        let mut all = ServerIdentity { address, is_cluster, is_empty: true, ..ServerIdentity::default() };
         for node in self.primaries.iter().map(|primary| &primary.node) {
             let (identity, uptime) = (node.info.identity(), node.info.number::<i64>("uptime_in_seconds"));
             all.now_ms = all.now_ms.max(node.now_ms);
             all.started_ms = all.started_ms.max(uptime.map(|seconds| node.now_ms - seconds * 1000));
+            all.is_empty &= identity.run_id.is_some() && node.info.databases().iter().all(|db| db.keys == 0);
             all.run_ids.extend(identity.run_id);
             all.offsets.extend(identity.replication_id.zip(node.info.number("master_repl_offset")));
             // This offset is that of the first byte of the new history.

@@ -1,15 +1,20 @@
 //! The primaries behind an address, as one thing to send commands to.
 
 mod batches;
+mod capabilities;
+mod compare;
 mod connections;
+mod drafts;
 mod headroom;
 mod identity;
 mod idle;
 mod leftovers;
+mod pieces;
 mod proxy;
 mod read;
 mod rehearsal;
 mod restore;
+mod side;
 mod size;
 mod staging;
 mod staging_name;
@@ -18,10 +23,13 @@ mod write;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use foldhash::{HashMap, HashSet};
 use keyward_client::{Dialer, Error as Fault, Node, Pace, Pacer, Resharding, Shard, Topology};
-use keyward_core::{Address, Interrupt, at_once, slot};
+use keyward_core::{Address, Interrupt, ValueType, at_once, slot};
 
 use crate::error::refuse;
+use crate::report::Reason;
+use crate::task::{Task, TaskState};
 use crate::{Action, DbKey, Error, Record, Result};
 pub(crate) use connections::DatabaseLimit;
 use connections::DbConnection;
@@ -30,9 +38,12 @@ pub use identity::ServerIdentity;
 pub use leftovers::{StagingKeys, with_staging_keys};
 pub(crate) use read::{NO_KEY, NO_TTL};
 use rehearsal::Rehearsed;
+pub(crate) use rehearsal::SHORT_PAYLOAD;
+pub(crate) use side::Side;
 pub use size::Limits;
+pub(crate) use size::is_large_to_restore;
 pub(crate) use staging::Moves;
-pub(crate) use staging_name::{StagedMove, StagingNames};
+pub(crate) use staging_name::{StagedMove, StagingNames, is_draft, run_of};
 pub(crate) use write::Guarded;
 
 /// How often a run asks whether a shard has failed over or is resharding. With n shards it is n times this, so that
@@ -92,6 +103,14 @@ pub struct Instance {
     /// Whether every shard is known to have memory to spare for a long link's worth of batches.
     has_ample_room: bool,
     checked: Instant,
+    /// Whether a shard knows a command, and whether a database can be selected, as far as has been asked.
+    known_commands: HashMap<(usize, &'static str), bool>,
+    known_databases: HashMap<u32, bool>,
+    /// Whether a shard lets us handle a type in pieces, as far as has been tried.
+    allows_pieces: HashMap<(usize, ValueType), bool>,
+    /// Whether RESTORE is refused whatever its payload, and otherwise the first bytes of the payloads that were.
+    refuses_restore: bool,
+    refused_encodings: HashSet<u8>,
 }
 
 impl Instance {
@@ -125,6 +144,11 @@ impl Instance {
             batch_bytes: headroom::BATCH_BYTES,
             has_ample_room: false,
             checked: Instant::now(),
+            known_commands: HashMap::default(),
+            known_databases: HashMap::default(),
+            allows_pieces: HashMap::default(),
+            refuses_restore: false,
+            refused_encodings: HashSet::default(),
             topology,
             primaries,
             pace,
@@ -142,6 +166,10 @@ impl Instance {
 
     fn uninterruptible_dialer(&self) -> Dialer {
         Dialer { interrupt: Interrupt::default(), ..self.dialer.clone() }
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        self.limits
     }
 
     pub(crate) fn shards(&self) -> usize {
@@ -166,6 +194,20 @@ impl Instance {
         (record.action == Action::Delete && can_be_undone)
             || (record.hastens_expiry() && !self.limits.no_values)
             || self.is_move(record)
+            || (record.new_key().is_some() && record.seen.is_some())
+    }
+
+    /// Leaves a task whose value is needed and can't be had. A key that is merely too large still gets its TTL, since
+    /// undo needs its value only to revive it.
+    pub(crate) fn leave_if_unsaved(&self, task: &mut Task, can_be_undone: bool) {
+        let Some(reason) = task.unsaved.filter(|_| self.must_save(&task.record, can_be_undone)) else { return };
+        let is_size =
+            matches!(reason, Reason::TooLarge | Reason::TooManyElements | Reason::TooLargeToRestore | Reason::NoRoom);
+        if is_size && task.record.hastens_expiry() {
+            task.forget_value();
+        } else {
+            task.state = TaskState::Left(reason);
+        }
     }
 
     /// Whether the value is saved if it can be. Undo must not give the old TTL to a string that has been SET since.

@@ -124,8 +124,13 @@ impl Instance {
         Ok(lengths)
     }
 
-    /// Reads the values of keys that have been looked at.
+    /// Reads the values of keys that have been looked at. A large one must be alone.
     pub(crate) fn save(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
+        if let [task] = tasks
+            && task.is_large
+        {
+            return self.save_in_pieces(task);
+        }
         let command = |record: &Record| if record.is_string() { "GET" } else { "DUMP" };
         let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
             let mut records = batch.iter().map(|task| &task.record);

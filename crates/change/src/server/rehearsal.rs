@@ -12,8 +12,7 @@ use keyward_schema::STAGING_PREFIX;
 use super::connections::{explain, is_key_forbidden};
 use super::headroom::BATCH_BYTES;
 use super::write::{is_about_the_value, is_name_taken, payload, string_payload, value_bytes};
-use super::{Headroom, Instance, staging_name};
-use crate::error::refuse;
+use super::{Headroom, Instance, Side, staging_name};
 use crate::report::Reason;
 use crate::task::{Task, Tasks};
 use crate::{DbKey, Error, Job, Record, Result};
@@ -56,20 +55,32 @@ impl Instance {
             let mut trials: Vec<Trial<'_>> = match job {
                 Job::Purge { .. } => vec![("UNLINK", vec![absent])],
                 Job::FixTtl => vec![("PEXPIREAT", vec![absent, FUTURE]), ("PERSIST", vec![absent])],
+                Job::Restore { .. } => ["UNLINK", "EXISTS", "DUMP", "GET"].map(|it| (it, vec![absent])).into(),
                 // To rename a key to its own name changes nothing, and needs the rights of both directions.
                 Job::Rename { .. } => (record.places().filter(|other| self.are_together(place, other)))
                     .flat_map(|it| [("RENAMENX", vec![&it.name[..], &it.name]), ("PTTL", vec![&it.name[..]])])
                     .collect(),
             };
-            let saves =
-                is_move || (job.can_be_undone() && !matches!(job, Job::Rename { .. }) && !self.limits.no_values);
+            let deletes = job.overwrites() || job.winner().is_some();
+            let saves = is_move
+                || deletes
+                || (job.can_be_undone() && matches!(job, Job::Purge { .. } | Job::FixTtl) && !self.limits.no_values);
             if saves {
                 trials.extend([("DUMP", vec![absent]), ("GET", vec![absent])]);
             }
-            if is_move {
+            if is_move || deletes {
                 trials.extend([("UNLINK", vec![absent]), ("EXISTS", vec![absent])]);
             }
-            self.try_commands(place, &trials, is_move)?;
+            trials.extend(job.overwrites().then(|| ("RENAMENX", vec![absent, absent])));
+            self.try_commands(place, &trials, is_move || job.overwrites())?;
+            if job.is_restore() {
+                // Its undo deletes by script. Where RESTORE is refused, plain commands do.
+                self.load_script()?;
+                match self.rehearse_restore(place) {
+                    Err(Error::Server(Fault::Refused(_))) => self.refuses_restore = true,
+                    other => other?,
+                }
+            }
             if saves {
                 self.rehearse_restore(place).map_err(|error| match error {
                     Error::Server(Fault::Refused(why)) | Error::Refused(why) => {
@@ -108,7 +119,7 @@ impl Instance {
             let Value::Error(reply) = reply else { continue };
             if is_key_forbidden(&reply) && arguments[0].starts_with(STAGING_PREFIX.as_bytes()) {
                 if needs_staging {
-                    return refuse(format!("a move needs the key pattern ~{STAGING_PREFIX}* (NOPERM)"));
+                    return Err(staging_name::forbidden());
                 }
             } else if !is_name_taken(&reply)
                 && !["ERR no such key", "OOM"].iter().any(|it| reply.starts_with(it.as_bytes()))
@@ -136,7 +147,7 @@ impl Instance {
     }
 
     fn is_accepted(&self, record: &Record) -> bool {
-        record.places().all(|place| self.is_accepted_at(place, record))
+        record.is_in_pieces() || record.places().all(|place| self.is_accepted_at(place, record))
     }
 
     fn is_accepted_at(&self, place: &DbKey, record: &Record) -> bool {
@@ -155,7 +166,7 @@ impl Instance {
             // The trial itself would evict keys, so the server's settings have to do.
             return Ok(limit.is_none().then_some(Reason::NoRoom));
         }
-        let (absent, payload) = (staging_name::trial(place), payload(record));
+        let (absent, payload) = (staging_name::trial(place), payload(&Side::Saved.of(record)));
         let ask = |instance: &mut Self| {
             instance.send(place, &["RESTORE"], &[&absent.name, PAST, &payload, b"ABSTTL"])?;
             match instance.any_reply() {

@@ -1,16 +1,25 @@
 //! Decides whether a value is small enough to be read, from its exact size. A sampled size can be many times too low.
 
 use keyward_client::Token;
+use keyward_core::ValueType;
 
 use super::Instance;
 use crate::report::Reason;
 use crate::task::{Task, Tasks, pick};
-use crate::{Record, Result};
+use crate::value::{Summary, has_elements};
+use crate::{Action, Record, Result};
 
-/// A DUMP of this much holds a server for about 50 ms if it does not compress, which is the slowest case.
+/// The largest value that is saved, by its memory and its elements. It is whole in our memory, and in one frame of the
+/// journal.
 const DEFAULT_MAX_SIZE: u64 = 8 << 20;
-/// A RESTORE of this many small elements takes some 40 ms.
 const DEFAULT_MAX_ELEMENTS: u64 = 100_000;
+/// A DUMP of this much holds a server for about 27 ms if it does not compress, which is the slowest case.
+pub(super) const MAX_DUMP_SIZE: u64 = 4 << 20;
+/// A DUMP or a RESTORE of this many small elements takes up to 30 ms.
+const MAX_DUMP_ELEMENTS: u64 = 40_000;
+/// A value from a backup goes in pieces well before those limits, since that costs it nothing.
+const MAX_RESTORED_SIZE: u64 = 2 << 20;
+const MAX_RESTORED_ELEMENTS: u64 = 10_000;
 /// A collection that seems smaller has so few elements that the sample took them all.
 const SAMPLED_FROM: u64 = 8 << 10;
 /// A collection that seems smaller is quick to walk, so its elements need not be counted first.
@@ -27,11 +36,24 @@ pub struct Limits {
     pub no_values: bool,
 }
 
+impl Limits {
+    /// The most bytes of a value that must be handled whole.
+    pub(crate) fn largest_value(&self) -> u64 {
+        self.max_size.unwrap_or(DEFAULT_MAX_SIZE)
+    }
+}
+
+/// Whether a value from a backup is too large for one RESTORE. A stream's entries are restored without being read.
+pub fn is_large_to_restore(value_type: ValueType, summary: &Summary) -> bool {
+    let has_many = summary.elements > MAX_RESTORED_ELEMENTS && value_type != ValueType::Stream;
+    has_elements(value_type) && (has_many || summary.bytes > MAX_RESTORED_SIZE)
+}
+
 impl Instance {
     /// For records that have been looked at. Makes their memory exact, and sets `unsaved` on those that are not to be
-    /// read.
+    /// read, and `is_large` on those that are to be read in pieces.
     pub(crate) fn measure(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
-        let max_size = self.limits.max_size.unwrap_or(DEFAULT_MAX_SIZE);
+        let max_size = self.limits.largest_value();
         let is_collection = |task: &Task| !task.record.is_string();
         if self.is_kvrocks() {
             self.measure_on_disk(tasks)?;
@@ -44,7 +66,25 @@ impl Instance {
         for task in tasks.iter_mut().filter(|task| task.record.memory() > max_size) {
             task.unsaved = Some(Reason::TooLarge);
         }
+        for task in tasks.iter_mut() {
+            let is_too_large_to_dump = task.is_large || (is_collection(task) && task.record.memory() > MAX_DUMP_SIZE);
+            task.is_large = is_too_large_to_dump && task.unsaved.is_none() && self.can_save_in_pieces(&task.record)?;
+            if is_too_large_to_dump && !task.is_large && self.limits.max_size.is_none() {
+                task.unsaved.get_or_insert(Reason::TooLarge);
+            }
+        }
         Ok(())
+    }
+
+    /// A move or a new TTL is guarded by a script, which needs the DUMP. Pages don't give all there is to a stream.
+    fn can_save_in_pieces(&mut self, record: &Record) -> Result<bool> {
+        match (&record.action, record.seen.as_ref().map(|seen| seen.value_type)) {
+            (
+                Action::Delete | Action::Create(_),
+                Some(value_type @ (ValueType::Hash | ValueType::List | ValueType::Set | ValueType::ZSet)),
+            ) => self.can_use_pieces(&record.key, value_type),
+            _ => Ok(false),
+        }
     }
 
     /// Kvrocks's sizes are of compressed blocks, and may be 0, so lengths count too. Its DUMP refuses most types, and
@@ -71,7 +111,9 @@ impl Instance {
         let mut lengths = self.lengths(&mut pick(tasks, is_counted), &["WRONGTYPE", "NOPERM", "ERR"])?.into_iter();
         let mut quick = Vec::new();
         for task in tasks.iter_mut() {
-            match is_counted(task).then(|| lengths.next()).flatten().flatten() {
+            let length = is_counted(task).then(|| lengths.next()).flatten().flatten();
+            task.is_large = length > Some(MAX_DUMP_ELEMENTS);
+            match length {
                 Some(..=DEFAULT_MAX_ELEMENTS) => quick.push(&mut **task),
                 Some(_) if self.limits.max_size.is_none() => task.unsaved = Some(Reason::TooManyElements),
                 _ if task.record.memory() <= max_size => quick.push(&mut **task),

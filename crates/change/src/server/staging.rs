@@ -16,7 +16,7 @@ use std::time::Duration;
 use keyward_client::{Token, Value};
 
 use super::write::string_payload;
-use super::{Guarded, Instance, StagingNames};
+use super::{Guarded, Instance, Side, StagingNames};
 use crate::report::Reason;
 use crate::task::{Task, TaskState, Tasks, fitting, pick};
 use crate::{DbKey, Error, Record, Result};
@@ -44,7 +44,7 @@ impl Instance {
             let batch = tasks.split_off_mut(..size).expect("so many are left");
             self.load_script()?;
             self.critical_section(batch, |instance, batch| {
-                instance.restore(batch, |task| moves.names.copy(task))?;
+                instance.restore(batch, Side::Saved, |task| moves.names.copy(task))?;
                 if instance.fault.is_none() {
                     let mut copied = pick(batch, |task| task.state == TaskState::Done);
                     instance.guarded(&mut copied, Guarded::Rename(&|task| moves.names.held(task).name))?;
@@ -187,7 +187,7 @@ impl Instance {
         lagging.map_or(Ok(()), |primary| Err(Error::Unreplicated(primary)))
     }
 
-    fn discard(&mut self, places: Vec<DbKey>) -> Result<()> {
+    pub(super) fn discard(&mut self, places: Vec<DbKey>) -> Result<()> {
         places.iter().try_for_each(|place| self.send(place, &["UNLINK"], &[&place.name]))?;
         places.iter().try_for_each(|_| self.reply("UNLINK", &[]).map(drop))
     }

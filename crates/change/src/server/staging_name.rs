@@ -2,7 +2,7 @@
 //!
 //! The tag puts the key in a chosen slot. The run, offset and index lead to the move's record in its journal. The
 //! places are the move's two names and databases in Base64, so that it can be settled if the journal is lost. The first
-//! release left them out.
+//! release left them out. A draft needs no record, so its name is `keyward:staging:{TAG}:RUN:RANDOM:draft`.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ use keyward_core::slot;
 use keyward_schema::STAGING_PREFIX;
 
 use crate::task::Task;
-use crate::{DbKey, Record};
+use crate::{DbKey, Error, Record};
 
 /// For each slot, the least number that is a hash tag for it.
 static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
@@ -28,6 +28,27 @@ fn beside(key: &DbKey, suffix: std::fmt::Arguments<'_>) -> DbKey {
 /// A name in the same slot that no key has.
 pub fn trial(key: &DbKey) -> DbKey {
     beside(key, format_args!("trial"))
+}
+
+/// A new name in the same slot, under which this run builds the key's value.
+pub fn draft(key: &DbKey, run: u32) -> DbKey {
+    beside(key, format_args!("{run:08x}:{:016x}:draft", fastrand::u64(..)))
+}
+
+/// Whether a staging key is a draft.
+pub fn is_draft(name: &[u8]) -> bool {
+    name.ends_with(b":draft") && run_of(name).is_some()
+}
+
+/// The id of the run that made a staging key.
+pub fn run_of(name: &[u8]) -> Option<u32> {
+    let run = str::from_utf8(name).ok()?.strip_prefix(STAGING_PREFIX)?.split(':').nth(1)?;
+    u32::from_str_radix(run, 16).ok()
+}
+
+/// The error for a user whose key patterns leave out staging keys.
+pub fn forbidden() -> Error {
+    Error::Refused(format!("this change needs the key pattern ~{STAGING_PREFIX}* (NOPERM)"))
 }
 
 /// Names the staging keys of one run.

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use keyward_client::{Token, Value};
 
 use super::batches::no_weight;
-use super::{Instance, NO_TTL};
+use super::{Instance, NO_TTL, Side};
 use crate::journal::crc;
 use crate::report::Reason;
 use crate::task::{Task, TaskState, Tasks};
+use crate::value::{Body, Value as KeyValue};
 use crate::{Action, DbKey, Record, Result};
 
 /// What to do to the keys that are still as they were seen.
@@ -17,6 +18,8 @@ pub enum Guarded<'g> {
     Delete,
     /// To the name that this gives, in the key's own slot.
     Rename(&'g dyn Fn(&Task) -> Vec<u8>),
+    /// By the task's draft.
+    Replace,
     Expire,
     Compare,
 }
@@ -42,8 +45,13 @@ pub fn value_bytes(record: &Record) -> u64 {
 }
 
 impl Instance {
-    /// For records with a `seen`.
+    /// For records with a `seen`. A key that was read in pieces must be alone, and can only be deleted or replaced.
     pub(crate) fn guarded(&mut self, tasks: &mut Tasks<'_>, what: Guarded<'_>) -> Result<()> {
+        if let [task] = tasks
+            && task.is_large
+        {
+            return self.change_watched(task);
+        }
         if !tasks.is_empty() {
             self.load_script()?;
         }
@@ -78,6 +86,7 @@ impl Instance {
         let (verb, targets) = match what {
             Guarded::Delete => ("delete", Vec::new()),
             Guarded::Rename(name_for) => ("rename", tasks.iter().map(|task| name_for(task)).collect()),
+            Guarded::Replace => ("replace", tasks.iter().map(|task| task.draft().name.clone()).collect()),
             Guarded::Expire => ("expire", Vec::new()),
             Guarded::Compare => ("compare", Vec::new()),
         };
@@ -126,10 +135,16 @@ impl Instance {
 
     /// Renames by name alone, within a slot.
     pub(crate) fn rename(&mut self, tasks: &mut Tasks<'_>) -> Result<()> {
+        self.rename_each(tasks, |task| (&task.record.key, task.target()))
+    }
+
+    /// The same from and to the names that `names` gives.
+    pub(super) fn rename_each(&mut self, tasks: &mut Tasks<'_>, names: fn(&Task) -> (&DbKey, &DbKey)) -> Result<()> {
         let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
             batch.iter_mut().try_for_each(|task| {
                 task.state = TaskState::Sent;
-                instance.send_rename(&task.record.key, task.target())
+                let (from, to) = names(task);
+                instance.send_rename(from, to)
             })
         };
         self.in_batches(tasks, no_weight, send, |instance, batch| {
@@ -152,14 +167,19 @@ impl Instance {
         })
     }
 
-    /// Makes each saved key anew under the name that `place` gives, unless that is taken.
-    pub(crate) fn restore(&mut self, tasks: &mut Tasks<'_>, place: impl Fn(&Task) -> DbKey) -> Result<()> {
+    /// Writes each value with RESTORE under the name that `place` gives, unless that is taken.
+    pub(crate) fn restore(
+        &mut self,
+        tasks: &mut Tasks<'_>,
+        side: Side<'_>,
+        place: impl Fn(&Task) -> DbKey,
+    ) -> Result<()> {
         let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
             batch.iter_mut().try_for_each(|task| {
                 task.state = TaskState::Sent;
-                let (record, place) = (&task.record, place(task));
-                let deadline = record.deadline().unwrap_or(0).to_string();
-                instance.send(&place, &["RESTORE"], &[&place.name, deadline.as_bytes(), &payload(record), b"ABSTTL"])
+                let (value, place, mut digits) = (side.of(&task.record), place(task), itoa::Buffer::new());
+                let deadline = digits.format(value.deadline.unwrap_or(0)).as_bytes();
+                instance.send(&place, &["RESTORE"], &[&place.name, deadline, &payload(&value), b"ABSTTL"])
             })
         };
         self.in_batches(tasks, Record::weight, send, |instance, batch| {
@@ -176,10 +196,13 @@ impl Instance {
     }
 }
 
-/// The argument of RESTORE for a saved key.
-pub fn payload(record: &Record) -> Cow<'_, [u8]> {
-    let value = record.value().expect("only a saved key is restored");
-    if record.is_string() { string_payload(value).into() } else { value.into() }
+/// The argument of RESTORE for a value that is not in pieces.
+pub fn payload<'v>(value: &KeyValue<'v>) -> Cow<'v, [u8]> {
+    match value.body {
+        Body::String(bytes) => string_payload(bytes).into(),
+        Body::Payload(bytes) => bytes.into(),
+        Body::Elements(_) | Body::Spooled(..) => unreachable!("elements are written with plain commands"),
+    }
 }
 
 /// What DUMP would give for a string, in format 9, which every supported server reads.

@@ -1,6 +1,7 @@
 //! Takes back what a journal records, newest first. Each step depends on what the server holds now, so an undo can be
 //! repeated, and is right about changes that were never confirmed.
 
+mod restored;
 mod step;
 
 use std::hash::BuildHasher;
@@ -14,9 +15,10 @@ use crate::error::refuse;
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
 use crate::server::{DatabaseLimit, Guarded, NO_KEY};
-use crate::settle::{belongs_to, check_settled, half_moves, require_settled, settle};
+use crate::settle::{belongs_to, check_settled, discard_drafts, half_moves, require_settled, settle};
 use crate::task::{Task, TaskState, Tasks, pick};
 use crate::{Action, ChangeCounts, DbKey, Instance, Job, Journal, Record, Result, ServerIdentity};
+use restored::TakeBack;
 use step::{Found, Step, reverse, step};
 
 /// What the user has asked of an undo.
@@ -58,7 +60,9 @@ pub fn check_undo(instance: &Instance, journal: &Journal, options: &UndoOptions)
 }
 
 fn other_db(journal: &Journal, options: &UndoOptions) -> Option<u32> {
-    options.db.filter(|&db| journal.index.databases.iter().any(|&theirs| theirs != db))
+    // The change may have written to a second database, with `--to-db`.
+    let db = options.db.filter(|_| options.db != journal.index.header.request.db);
+    db.filter(|&db| journal.index.databases.iter().any(|&theirs| theirs != db))
 }
 
 /// `progress` is told of records dealt with.
@@ -92,6 +96,7 @@ pub fn undo(
     // The recorded moves are those of the journal's own databases.
     moves.retain(|moves| other_db.is_none() || moves.chunk.is_none());
     if options.apply {
+        discard_drafts(instance, &ours)?;
         settle(instance, journal, moves, options.revive)?;
     } else {
         half_moved.extend(moves.iter().flat_map(|it| &it.tasks).flat_map(|task| task.record.places()).cloned());
@@ -99,7 +104,7 @@ pub fn undo(
     require_settled(&others)?;
 
     let mut doubted = doubted_keys(journal)?;
-    let (worker, restored) = (Worker { instance, journal, is_undo: true }, HashSet::default());
+    let (worker, restored) = (Worker { instance, journal, is_undo: true, values: None }, HashSet::default());
     let mut undoer = Undoer { worker, tally, options, then, is_elsewhere, may_have_lost_writes, half_moved, restored };
     for at in (0..undoer.worker.journal.index.chunks.len()).rev() {
         let journal = &*undoer.worker.journal;
@@ -155,11 +160,12 @@ pub fn undo(
     Ok(())
 }
 
-/// Where a half-moved key would pass for one that is gone. The undo of a purge does not depend on that.
+/// Where a half-moved key would pass for one that is gone. The undo of a purge does not depend on that, and
+/// looks only for the drafts of its large values.
 fn staging_databases(journal: &Journal, other_db: Option<u32>) -> Vec<Option<u32>> {
     let index = &journal.index;
     match index.header.request.job {
-        Job::Purge { .. } => Vec::new(),
+        Job::Purge { .. } if index.move_databases.is_empty() => Vec::new(),
         _ if other_db.is_some() => vec![other_db],
         _ => index.databases.union(&index.move_databases).copied().map(Some).collect(),
     }
@@ -168,7 +174,8 @@ fn staging_databases(journal: &Journal, other_db: Option<u32>) -> Vec<Option<u32
 /// The keys whose deletion or renaming is in doubt, each with whether a later record of it has been met.
 fn doubted_keys(journal: &Journal) -> Result<HashMap<DbKey, bool>> {
     let mut doubted = HashMap::default();
-    let chunks = journal.index.chunks.iter().filter(|_| journal.index.header.request.job != Job::FixTtl);
+    let deletes_or_renames = matches!(journal.index.header.request.job, Job::Purge { .. } | Job::Rename { .. });
+    let chunks = journal.index.chunks.iter().filter(|_| deletes_or_renames);
     for chunk in chunks.filter(|chunk| chunk.outcomes.contains(&Outcome::Doubt)) {
         let records = journal.records(chunk)?.into_iter().zip(&chunk.outcomes);
         doubted
@@ -247,9 +254,10 @@ impl Undoer<'_, '_> {
             let verb = match step {
                 Step::RenameBack => Verb::Rename,
                 Step::ResetTtl => Verb::ResetTtl,
+                Step::TakeBack if !task.record.has_live_value(now_ms) => Verb::Delete,
                 _ => Verb::Restore,
             };
-            if step == Step::Restore {
+            if step == Step::Restore || (step == Step::TakeBack && verb == Verb::Restore) {
                 task.record.action = Action::Delete;
             }
             self.tally.count(task, verb);
@@ -272,7 +280,9 @@ impl Undoer<'_, '_> {
         };
         let room = self.worker.instance.headroom()?;
         self.worker.instance.compare_if_harmless(&mut pick(tasks, with(Step::Compare)), &room)?;
-        if !self.options.apply {
+        let (run, apply) = (self.worker.journal.index.header.id, self.options.apply);
+        TakeBack { instance: self.worker.instance, run, apply }.all(&mut pick(tasks, with(Step::TakeBack)))?;
+        if !apply {
             for task in pick(tasks, with(Step::Restore)).into_iter().filter(|task| !room.can_restore(&task.record)) {
                 task.state = TaskState::Left(Reason::NoRoom);
             }
@@ -281,6 +291,6 @@ impl Undoer<'_, '_> {
         }
         self.worker.instance.guarded(&mut pick(tasks, with(Step::ResetTtl)), Guarded::Expire)?;
         self.worker.run(&mut pick(tasks, with(Step::RenameBack)), None)?;
-        self.worker.instance.bring_back(&mut pick(tasks, with(Step::Restore)))
+        self.worker.instance.bring_back(&mut pick(tasks, with(Step::Restore)), run)
     }
 }

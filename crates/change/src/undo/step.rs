@@ -12,6 +12,8 @@ pub enum Step {
     Compare,
     RenameBack,
     ResetTtl,
+    /// The key is there, and may or may not be as a restore wrote it.
+    TakeBack,
     Leave(Reason),
 }
 
@@ -46,6 +48,10 @@ pub fn step(record: &Record, outcome: Outcome, found: Found, revive: bool) -> St
         Action::Delete | Action::Rename(_) if is_there => Step::Compare,
         // An undo that was stopped has brought it back once already.
         Action::Delete | Action::Rename(_) => bring_back(outcome != Outcome::Reverted, found.may_be_lost),
+        Action::Create(_) if is_there => Step::TakeBack,
+        Action::Create(_) if record.seen.is_none() => Step::Leave(Reason::AsBefore),
+        // What took its place has expired, or was deleted.
+        Action::Create(_) => bring_back(false, true),
         // A key that went before its new deadline was deleted by someone else.
         Action::Expire(new) if !is_there => bring_back(false, record.hastens_expiry() && has_passed(new)),
         Action::Expire(_) if found.deadline == record.deadline().unwrap_or(NO_TTL) => Step::Leave(Reason::AsBefore),

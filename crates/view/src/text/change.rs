@@ -102,7 +102,13 @@ fn details(report: &Report) -> impl Iterator<Item = String> {
             units::counted(keys, "key")
         )
     });
-    [place].into_iter().chain(ttls).chain(saved)
+    let unsaved = report.totals.too_large_to_save.map(|keys| {
+        format!(
+            "Too large to save: {}. Undo can put their TTLs back, but can't revive them once they have expired.",
+            units::counted(keys, "key")
+        )
+    });
+    [place].into_iter().chain(ttls).chain(saved).chain(unsaved)
 }
 
 fn span(span: Option<Span>) -> String {
@@ -140,6 +146,7 @@ fn verb(verb: Verb) -> &'static str {
         Verb::RemoveTtl => "remove TTL",
         Verb::SpreadTtl => "spread TTL",
         Verb::Restore => "restore",
+        Verb::Overwrite => "overwrite",
         Verb::ResetTtl => "put TTL back",
     }
 }
@@ -167,7 +174,29 @@ fn reason(group: &Group<Reason>, command: &str) -> String {
              back once the old name is free"
         }
         Reason::Unconfirmed => "the server did not confirm the change. Finishing and undoing both allow for that",
+        Reason::TargetExists if command == "restore" => {
+            "the name is taken. Add --overwrite to replace its value, or restore beside it with --from and --to"
+        }
+        Reason::TargetExists if command == "rename" => {
+            "the new name is taken. Both keys are untouched; --on-conflict says which one to keep"
+        }
         Reason::TargetExists => "the new name is taken. Both keys are untouched",
+        Reason::SharedTarget if command == "restore" => {
+            "more than one key of the backups would get this name. Give one backup of each shard, or select only one"
+        }
+        Reason::TooLarge if command == "restore" => {
+            "too much to handle in one command: the value to overwrite, one element, or a module's value. Raise --max-size"
+        }
+        Reason::CannotHold => {
+            "the server lacks its type or a part of its value, such as field TTLs. Use a server that has them"
+        }
+        Reason::NoDatabase => "the server lacks its database. Add --to-db 0 to put the keys there",
+        Reason::PiecesRefused => {
+            "it has to go in pieces, and the server refuses WATCH, MULTI, staging keys or its type's commands. Allow those"
+        }
+        Reason::OtherDatabase => "not in the database that the address names",
+        Reason::AlreadyRestored => "already as in the backup, or restored earlier in this run",
+        Reason::Expired if command == "restore" => "expired since the backup was saved",
         Reason::SharedTarget => {
             "another selected key has or wants the new name. Remove the stale one, or select only one"
         }
@@ -176,7 +205,7 @@ fn reason(group: &Group<Reason>, command: &str) -> String {
             "gone, and a client may have deleted it on purpose. Add --revive to bring it back from the journal"
         }
         Reason::TooLarge => {
-            return unsaved("over --max-size, so reading it would stall the server", "Raise --max-size");
+            return unsaved("so large that reading it would stall the server", "Raise --max-size");
         }
         Reason::TooManyElements => {
             return unsaved(
