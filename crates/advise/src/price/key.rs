@@ -67,7 +67,7 @@ impl Pricing {
             _ if self.after.model == self.before.model && self.after.limits == self.before.limits => None,
             _ => packed_size(self.after, sample, size),
         };
-        packed.unwrap_or_else(|| size.table(model, sample.key.value_type, len))
+        packed.unwrap_or_else(|| size.table(model, sample.key.value_type, len) + unfinished_rehash(model, sample, len))
     }
 
     fn stream(self, sample: &Sample, stream: &StreamSize, edits: &[Edit]) -> u64 {
@@ -144,4 +144,11 @@ pub fn likely_encoding(sample: &Sample, model: MemoryModel) -> Encoding {
         }
         _ => Encoding::Unknown,
     }
+}
+
+/// What a hash keeps, on average, of the table that it outgrew while it was loaded. That is half as large as the new one,
+/// and stays until the hash is next used. Whether there is one depends on the order of the fields, which is random.
+fn unfinished_rehash(model: MemoryModel, sample: &Sample, len: u64) -> u64 {
+    let is_prone = matches!(model, MemoryModel::Redis6 | MemoryModel::Redis70 | MemoryModel::Redis72);
+    if is_prone && sample.key.value_type == ValueType::Hash && (9..=16).contains(&len) { 24 } else { 0 }
 }

@@ -79,11 +79,15 @@ fn miss(what: &str, promised: u64, freed: i64) -> Option<String> {
 /// What a server uses once it has loaded this dump, beyond what it uses to start.
 fn used_memory(builder: &ServerBuilder, dump: &Path) -> i64 {
     let server = builder.clone().dump(dump).start();
+    // Loading leaves some hashes halfway through a rehash, by chance. Using them finishes that.
+    let hashes: Vec<String> = server.query(&["KEYS", "hset:*"]);
+    server.load(|loader| (0..8).for_each(|_| hashes.iter().for_each(|name| loader.send("HEXISTS", name, &["bio"]))));
     // The connections that waited for the load take memory until the server has noticed that they are closed.
     let (mut connection, mut info) = (server.connection(), String::new());
-    wait_until("the other clients are gone", || {
+    wait_until("the other clients are gone and the keyspace is rehashed", || {
         info = redis::cmd("INFO").query(&mut connection).unwrap();
-        info.contains("connected_clients:1\r")
+        let is_rehashing = info.contains("hashtable_rehashing:") && !info.contains("hashtable_rehashing:0\r");
+        info.contains("connected_clients:1\r") && !is_rehashing
     });
     let field = |name: &str| info.lines().find_map(|line| line.strip_prefix(name)?.parse::<i64>().ok()).unwrap();
     field("used_memory:") - field("used_memory_startup:")
