@@ -1,5 +1,6 @@
 //! The `keyward` command: flags, wiring and exit codes.
 
+mod code;
 mod commands;
 mod interrupt;
 mod notify;

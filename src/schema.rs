@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use keyward_audit::rules;
 use keyward_core::units;
-use keyward_schema::{FILE_NAME, Loaded, Schema};
+use keyward_schema::{FILE_NAME, Loaded, Schema, Scope};
 use keyward_source::SchemaChoice;
 
 #[derive(clap::Args, Clone, Default)]
@@ -40,8 +40,8 @@ impl SchemaArgs {
 
 /// The name and summary of each rule that `[rules]` may set.
 pub fn rule_summaries() -> Vec<(&'static str, &'static str)> {
-    let of_lint =
-        [(keyward_codegen::HAND_WRITTEN_KEY, "A key is spelled out in code instead of coming from a builder")];
+    let of_lint = keyward_code::lint::RULES.iter().filter(|rule| rules::find(rule.name).is_none());
+    let of_lint = of_lint.map(|rule| (rule.name, rule.summary));
     rules::ALL.iter().map(|rule| (rule.name, rule.summary)).chain(of_lint).collect()
 }
 
@@ -70,4 +70,16 @@ pub fn load_valid(path: &Path) -> Result<Schema> {
         0 => Ok(loaded.schema),
         errors => bail!("{} has {}", path.display(), units::counted(errors as u64, "error")),
     }
+}
+
+/// The schema in use, if there is one, with the families of `addition` beside its own.
+pub fn with_addition(scope: Scope<'_>, addition: &str) -> Result<Schema> {
+    let loaded = match scope.schema.files.first().filter(|_| scope.is_declared) {
+        Some(root) => keyward_schema::load_with_addition(Path::new(&root.path), addition, &rule_names()),
+        None => keyward_schema::load_text(Path::new(FILE_NAME), addition, &[]),
+    };
+    if let Some(error) = loaded.errors().next() {
+        bail!("the families of the code can't stand beside those of the schema: {}", error.message);
+    }
+    Ok(loaded.schema)
 }

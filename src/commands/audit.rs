@@ -13,6 +13,7 @@ use keyward_source::{Fleet, Roster, ServerOptions, SourceOptions, Sources, names
 
 use super::options::{FailOn, Masking, completeness};
 use crate::Status;
+use crate::code::CodeArgs;
 use crate::notify::NotifyArgs;
 use crate::output::{self, OutputArgs};
 use crate::source::FleetArgs;
@@ -64,6 +65,8 @@ pub struct Args {
     advice: Option<PathBuf>,
     #[command(flatten)]
     notify: NotifyArgs,
+    #[command(flatten)]
+    code: CodeArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -107,10 +110,12 @@ pub fn run(args: Args) -> Result<Status> {
         baseline_dump.is_none() || fleet.has_keys(),
         "a saved report can be compared only with another; audit the baseline with `-o FILE.json` first"
     );
+    let code = args.code.read(|| args.fleet.schema())?;
     let history = args.fleet.history()?;
     let output = args.output.open()?;
 
     let mut report = fleet.audit(&options)?;
+    code.iter().for_each(|code| code.add_writers(&mut report));
     if let Some(path) = baseline_dump {
         baseline = Some(audit_baseline(path, &args, report.env.clone(), options)?);
     }

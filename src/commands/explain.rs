@@ -7,6 +7,7 @@ use keyward_view::text;
 
 use super::options::{Layout, Masking, TextOrJson, name_bytes};
 use crate::Status;
+use crate::code::CodeArgs;
 use crate::output::OutputArgs;
 use crate::source::SourceArgs;
 
@@ -32,6 +33,8 @@ pub struct Args {
     #[command(flatten)]
     layout: Layout,
     #[command(flatten)]
+    code: CodeArgs,
+    #[command(flatten)]
     output: OutputArgs,
 }
 
@@ -47,7 +50,10 @@ pub fn run(args: Args) -> Result<Status> {
     let name = name_bytes(args.key.unwrap_or_default().as_encoded_bytes());
     let sources = args.source.open()?;
     let found = (!sources.is_empty()).then(|| sources.look_up(&name)).transpose()?;
-    let explanation = explain(sources.scope(), &name, found.as_deref(), args.masking.reveal);
+    let mut explanation = explain(sources.scope(), &name, found.as_deref(), args.masking.reveal);
+    if let Some(code) = args.code.read(|| args.source.schema())? {
+        (explanation.written_at, explanation.code) = (code.writers.of_key(&name), Some(code.summary));
+    }
     match args.layout.format {
         TextOrJson::Text => output.finish_with_text(&text::explanation(&explanation, width))?,
         TextOrJson::Json => output.finish_with_json(&explanation)?,

@@ -1,19 +1,23 @@
 use anyhow::Result;
 use keyward_audit::Options;
+use keyward_code::Draft;
 use keyward_core::units;
-use keyward_source::require_whole;
+use keyward_source::{SchemaChoice, Sources, require_whole};
 
+use crate::code::CodeArgs;
 use crate::output::OutputArgs;
 use crate::source::SourceArgs;
-use crate::{Status, schema_update};
+use crate::{Status, schema, schema_update};
 
 /// Print a schema for the keys that are there; with --schema, only for those that it lacks
 #[derive(clap::Args)]
 #[command(
     mut_arg("schema", |arg| arg.help("Leave out the keys that this schema claims")),
+    mut_arg("code", |arg| arg.help("Read the keys, types and TTLs from the application's source in this folder")),
     after_help = "\
 Examples:
   keyward infer dump.rdb > keyward.toml
+  keyward infer --code . > keyward.toml
   keyward infer dump.rdb --update
   keyward infer dump.rdb --schema keyward.toml -o teams/new.toml"
 )]
@@ -27,6 +31,8 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["output", "no_schema"])]
     update: bool,
     #[command(flatten)]
+    code: CodeArgs,
+    #[command(flatten)]
     output: OutputArgs,
 }
 
@@ -37,18 +43,36 @@ pub fn run(mut args: Args) -> Result<Status> {
     args.source.no_schema = !args.update && args.source.schema.schema.is_none() && args.source.env.is_none();
     let sources = args.source.open()?;
     let output = args.output.open()?;
-    let outcome = sources.audit(Options { no_presets: args.no_presets, ..Options::default() })?;
+    let (scope, options) = (sources.scope(), Options { no_presets: args.no_presets, ..Options::default() });
+    let (text, warning) = match args.code.analyse(scope.schema)? {
+        None => from_data(&sources, options)?,
+        Some(analysis) if sources.is_empty() => {
+            (Draft::new(&analysis, scope.is_declared.then_some(scope.schema)).text(""), None)
+        }
+        Some(analysis) => {
+            let mut draft = Draft::new(&analysis, scope.is_declared.then_some(scope.schema));
+            sources.observe(draft.observer())?;
+            let with_code = SchemaChoice::new(Some(schema::with_addition(scope, &draft.text(""))?));
+            let (rest, warning) =
+                from_data(&Sources::open(&args.source.sources, with_code, args.source.options())?, options)?;
+            (draft.text(&rest), warning)
+        }
+    };
+    if let Some(path) = to_update {
+        warning.inspect(|warning| crate::tell(keyward_core::Level::Note, warning));
+        return schema_update::apply(&path, &text);
+    }
+    output.finish_with((warning.map(|warning| format!("# {warning}\n")).unwrap_or_default() + &text).as_bytes())?;
+    Ok(Status::Clean)
+}
+
+/// A schema for the keys that the sources' own schema leaves unknown, and a warning if it rests on a sample.
+fn from_data(sources: &Sources, options: Options) -> Result<(String, Option<String>)> {
+    let outcome = sources.audit(options)?;
     require_whole(&outcome.report.sources, "no schema was written, since not every key could be read")?;
     let warning = outcome.report.sample.map(|sample| {
         let (drawn, all) = (units::count(sample.keys), units::count(sample.of_keys));
-        format!(
-            "# From a sample of {drawn} keys in {all}. Counts are the sample's, and rare families may be missing.\n"
-        )
+        format!("From a sample of {drawn} keys in {all}. Counts are the sample's, and rare families may be missing.")
     });
-    if let Some(path) = to_update {
-        warning.inspect(|warning| crate::tell(keyward_core::Level::Note, warning.trim_matches(['#', ' ', '\n'])));
-        return schema_update::apply(&path, &outcome.inferred_text);
-    }
-    output.finish_with((warning.unwrap_or_default() + &outcome.inferred_text).as_bytes())?;
-    Ok(Status::Clean)
+    Ok((outcome.inferred_text, warning))
 }

@@ -1,19 +1,22 @@
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use keyward_codegen::lint::{self, render};
+use anyhow::{Context, Result, anyhow};
+use keyward_code::lint::{Baseline, lint};
 use keyward_core::Level;
+use keyward_view::lint as view;
 
 use super::options::FailOn;
-use crate::output::OutputArgs;
-use crate::schema::{self, SchemaArgs};
-use crate::{Status, tell};
+use crate::output::{self, OutputArgs};
+use crate::schema::SchemaArgs;
+use crate::{Status, code, tell};
 
-/// Find hand-written keys and dangerous commands in Rust, Java, Python, Go, TypeScript and JavaScript
+/// Find every Redis key in Java, Python, TypeScript, JavaScript, Go, Rust and Lua, and what is wrong with its use
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  keyward lint src
+  keyward lint
+  keyward lint src --unresolved
   keyward lint --format sarif -o keyward.sarif
 
 A comment `keyward: allow` or `keyward: allow(RULE)`, on a line or above it, silences that line.")]
@@ -25,9 +28,15 @@ pub struct Args {
     schema: SchemaArgs,
     #[command(flatten)]
     fail_on: FailOn,
-    /// The form of the result
-    #[arg(short, long, default_value = "text", ignore_case = true)]
-    format: Format,
+    /// What `--format json` saved earlier: only new findings are shown, and fail the run
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// List the Redis calls whose key could not be worked out
+    #[arg(long)]
+    unresolved: bool,
+    /// The form of the result [default: by the ending of --output, or else text]
+    #[arg(short, long, ignore_case = true)]
+    format: Option<Format>,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -35,24 +44,34 @@ pub struct Args {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     Text,
+    /// Every use of a key, and the findings. Give it as --baseline later
+    Json,
     Sarif,
     /// Annotations for GitHub Actions
     Github,
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let schema = args.schema.path().map(|path| schema::load_valid(&path)).transpose()?;
+    let choice = args.schema.load()?;
+    let (schema, baseline) = (choice.scope().schema, args.baseline.as_deref().map(open_baseline).transpose()?);
     let output = args.output.open()?;
-    if schema.is_none() {
-        tell(Level::Note, "there is no schema, so keys are not checked: only dangerous commands are");
+    let builders = code::builders(schema);
+    let analysis = keyward_code::analyse(&args.paths, Some(schema), &builders);
+    let lint = lint(analysis, Some(schema), &builders, baseline.unwrap_or_default());
+    lint.analysis.failures.iter().for_each(|failure| tell(Level::Error, failure));
+    let by_ending = || clap::ValueEnum::from_str(args.output.output.as_ref()?.extension()?.to_str()?, true).ok();
+    match args.format.or_else(by_ending).unwrap_or(Format::Text) {
+        Format::Text => output.finish_with_text(&view::text(&lint, args.unresolved))?,
+        Format::Json => output.finish_with_json(&view::json(&lint))?,
+        Format::Sarif => output.finish_with_json(&view::sarif(&lint))?,
+        Format::Github => output.finish_with(view::github(&lint).as_bytes())?,
     }
-    let outcome = lint::lint(&args.paths, schema.as_ref());
-    outcome.failures.iter().for_each(|failure| tell(Level::Error, failure));
-    match args.format {
-        Format::Text => output.finish_with_text(&render::text(&outcome))?,
-        Format::Sarif => output.finish_with_json(&render::sarif(&outcome))?,
-        Format::Github => output.finish_with(render::github(&outcome).as_bytes())?,
-    }
-    let status = args.fail_on.status(outcome.findings.iter().map(|finding| finding.level));
-    Ok(if outcome.failures.is_empty() { status } else { Status::Incomplete })
+    let status = args.fail_on.status(lint.findings.iter().map(|finding| finding.level));
+    Ok(if lint.analysis.failures.is_empty() { status } else { Status::Incomplete })
+}
+
+fn open_baseline(path: &Path) -> Result<Baseline> {
+    output::protect(path);
+    let open = || Baseline::parse(&fs::read_to_string(path)?).map_err(|cause| anyhow!(cause));
+    open().with_context(|| format!("can't use {} as the baseline", path.display()))
 }

@@ -8,7 +8,6 @@ mod explain;
 mod generate;
 mod infer;
 mod keys;
-#[cfg(feature = "lint")]
 mod lint;
 mod manual;
 mod options;
@@ -34,7 +33,6 @@ pub enum Command {
     Change(change::Command),
     Check(check::Args),
     Generate(generate::Args),
-    #[cfg(feature = "lint")]
     Lint(lint::Args),
     #[command(flatten)]
     Manual(manual::Command),
@@ -54,7 +52,6 @@ impl Command {
             Self::Change(command) => command.run(),
             Self::Check(args) => check::run(args),
             Self::Generate(args) => generate::run(args),
-            #[cfg(feature = "lint")]
             Self::Lint(args) => lint::run(args),
             Self::Manual(command) => command.run(),
         }

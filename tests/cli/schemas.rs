@@ -107,3 +107,24 @@ fn the_json_schema_needs_no_schema_and_has_every_rule() {
     assert!(keyward_audit::rules::ALL.iter().all(|rule| rules[rule.name]["description"] == rule.summary));
     keyward_in(&folder, ["generate", "json-schema", "-o", "keyward.toml"]).assert_failed_with("an input");
 }
+
+#[test]
+fn a_schema_from_code_has_its_house_style_and_can_be_updated_from_code() {
+    let writes = |stems: &[&str]| -> String {
+        let lines = stems.iter().map(|stem| format!("    r.set(f'{stem}:{{uid}}', 1, ex=60)\n"));
+        format!("import redis\nr = redis.Redis()\ndef save(uid):\n{}", lines.collect::<String>())
+    };
+    let folder = folder_with(&[("app.py", &writes(&["SHOP:USER_INFO", "SHOP:CART"]))]);
+    let path = folder.path().join("keyward.toml");
+    let first = format!("# Ours\n{}", keyward_in(&folder, ["infer", "--code", "."]).ok());
+    assert!(first.contains("case = \"UPPER_CASE\""), "{first}");
+    fs::write(&path, &first).unwrap();
+
+    fs::write(folder.path().join("more.py"), writes(&["SHOP:COUPON"])).unwrap();
+    let update = || keyward_in(&folder, ["infer", "--code", ".", "--update"]).ok();
+    assert!(update().starts_with("Added 1 family"));
+    let updated = fs::read_to_string(&path).unwrap();
+    assert!(updated.starts_with(&first) && updated.contains("SHOP:COUPON:"), "{updated}");
+    assert!(!keyward_in(&folder, ["check"]).ok().contains("mixed-case"));
+    assert!(update().starts_with("Nothing was added"));
+}

@@ -84,7 +84,7 @@ impl Project {
             let before = awkward_file();
             self.passes(&[formatter]);
             assert!(before != awkward_file(), "{formatter}");
-            for command in self.commands.iter().filter(|_| cfg!(feature = "lint")) {
+            for command in &self.commands {
                 let run = keyward_in(&self.root, command.iter().map(|word| &**word).chain(["--check"]));
                 assert_eq!(run.code, 0, "{formatter}: {}", run.stderr);
             }

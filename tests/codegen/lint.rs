@@ -20,7 +20,9 @@ fn each_language_gives_the_marked_findings() {
         for source in [source.clone(), format!("\u{feff}{}", source.replace('\n', "\r\n"))] {
             let run = keyward_in(folder_with(&[(name, &source)]), ["lint", "-s", MALL_SCHEMA, "--format", "sarif"]);
             let sarif = run.json();
-            let found = list(&sarif["runs"][0]["results"]).map(|result| {
+            // The rules that hold the uses of a key against each other are tested in the crate `code`.
+            let is_about_one_line = |result: &&Value| result["level"] == "error" && result["ruleId"] != "wrong-ttl";
+            let found = list(&sarif["runs"][0]["results"]).filter(is_about_one_line).map(|result| {
                 let line = &result["locations"][0]["physicalLocation"]["region"]["startLine"];
                 format!("{line} {}", result["ruleId"].as_str().unwrap())
             });
@@ -40,7 +42,10 @@ fn ignored_generated_and_vendored_files_are_skipped() {
         ("a.py", ""),
     ];
     let folder = folder_with(&files);
-    assert_eq!(keyward_in(&folder, ["lint"]).ok(), "0 findings in 1 file\n");
+    assert_eq!(
+        keyward_in(&folder, ["lint"]).ok(),
+        "Found 0 uses of 0 key patterns; 1 generated file skipped.\n0 findings in 1 file\n"
+    );
     assert_eq!(keyward_in(&folder, ["lint", "build/a.py"]).code, 1);
     let run = keyward_in(&folder, ["lint", "a.py", "missing"]);
     assert!(run.code == 2 && run.stderr.contains("missing"), "{}", run.stderr);
@@ -94,4 +99,67 @@ fn circles_and_deep_nesting_end() {
     );
     let run = keyward_in(folder_with(&[("a.py", &source)]), ["lint", "-s", MALL_SCHEMA, "--fail-on", "never"]);
     assert!(run.ok().ends_with("in 1 file\n"));
+}
+
+const SHOP: [(&str, &str); 3] = [
+    ("names.py", "CART = 'cart:%s'  # What a user will buy\n"),
+    (
+        "shop.py",
+        "import redis, names\nr = redis.Redis()\ndef add(uid):\n    r.set(names.CART % uid, 1, ex=600)\n    r.set(uid.raw, 1)\n",
+    ),
+    ("old.py", "from shop import r\nr.flushall()\n"),
+];
+
+#[test]
+fn a_baseline_excuses_old_findings_wherever_they_move_and_no_copies_of_them() {
+    let folder = folder_with(&SHOP);
+    assert_eq!(keyward_in(&folder, ["lint", "-o", "known.json"]).code, 1);
+    let lint = |source: &str| {
+        fs::write(folder.path().join("old.py"), source).unwrap();
+        keyward_in(&folder, ["lint", "--baseline", "known.json"])
+    };
+    assert!(
+        lint("\n\nfrom shop import r\nr.flushall()\n")
+            .ok()
+            .ends_with("0 findings in 3 files, besides 1 in the baseline\n")
+    );
+    assert_eq!(lint("from shop import r\nr.flushall()\nr.flushall()\n").code, 1);
+    let run = keyward_in(&folder, ["lint", "--baseline", "names.py"]);
+    assert!(run.code == 2 && run.stderr.contains("lint --format json"), "{}", run.stderr);
+}
+
+#[test]
+fn a_ttl_or_type_that_disagrees_with_the_schema_is_found_at_the_level_of_the_lint() {
+    let schema = "[keys.cart]\npattern = 'cart:{uid}'\ntype = 'hash'\nttl = '1h'\n[rules]\nwrong-type = 'off'\n\
+                  [code.rules]\nwrong-type = 'note'\nhand-written-key = 'off'\n";
+    let folder = folder_with(&[SHOP[0], SHOP[1], SHOP[2], ("keyward.toml", schema)]);
+    // The rest of the project is read to follow this file's keys, but nothing in it is reported.
+    let lint = keyward_in(&folder, ["lint", "shop.py", "--format", "json"]).json();
+    let findings: Vec<_> = list(&lint["findings"]).map(|it| json!([it["rule"], it["level"], it["line"]])).collect();
+    assert_eq!(findings, [json!(["wrong-ttl", "error", 4]), json!(["wrong-type", "note", 4])]);
+    assert_eq!((&lint["uses"][0]["ttl_seconds"], &lint["unresolved"][0]["line"]), (&json!(600), &json!(5)));
+}
+
+#[test]
+fn code_and_data_make_one_schema_and_findings_name_their_lines() {
+    let (server, folder) = (keyward_testkit::Server::start(), folder_with(&SHOP));
+    (1..=20)
+        .for_each(|n| ["cart", "stray"].iter().for_each(|family| server.run(&["SET", &format!("{family}:{n}"), "v"])));
+    let url = server.url();
+    let schema = keyward_in(&folder, ["infer", &url, "--code", "."]).ok();
+    for wanted in ["[keys.cart]\npattern = \"cart:{uid:int}\"\ntype = \"string\"\nttl = \"10m\"", "will buy", "stray:{"]
+    {
+        assert!(schema.contains(wanted), "{schema}");
+    }
+    fs::write(folder.path().join("keyward.toml"), keyward_in(&folder, ["infer", "--code", "."]).ok()).unwrap();
+    keyward_in(&folder, ["check"]).ok();
+    let lacking = keyward_in(&folder, ["infer", &url, "--code", ".", "-s", "keyward.toml"]).ok();
+    assert!(lacking.contains("stray:{") && !lacking.contains("cart:{"), "{lacking}");
+    let audit = keyward_in(&folder, ["audit", &url, "--code", ".", "--all"]).stdout;
+    assert!(
+        audit.contains("written at shop.py:4") && audit.contains("no code here, unless by the 1 call whose"),
+        "{audit}"
+    );
+    let explained = keyward_in(&folder, ["explain", "cart:7", "--code", ".", "--format", "json"]).json();
+    assert_eq!(explained["written_at"], json!(["shop.py:4"]));
 }

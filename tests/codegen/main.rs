@@ -6,7 +6,6 @@ mod cases;
 #[path = "../common/mod.rs"]
 mod common;
 mod files;
-#[cfg(feature = "lint")]
 mod lint;
 mod options;
 mod renaming;

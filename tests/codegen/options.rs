@@ -88,7 +88,6 @@ fn a_cache_whose_clearing_would_delete_data_has_no_constants() {
     assert!(run.stderr.contains("would also delete keys of `cart`") && !run.stdout.contains("PAGE_CACHE"));
 }
 
-#[cfg(feature = "lint")]
 mod stale {
     use std::path::Path;
 

@@ -6,6 +6,7 @@ use keyward_schema::{Form, Role, Scope, Standing, Verdict};
 use serde::Serialize;
 
 use crate::classify::PolicyChecker;
+use crate::report::CodeRead;
 use crate::rules;
 
 /// What `keyward explain` says of one key.
@@ -41,6 +42,12 @@ pub struct Explanation {
     pub slot: u16,
     /// One for each database and source that has the key. `None` if no source was asked.
     pub stored: Option<Vec<Stored>>,
+    /// The lines of the application that write such a key, as `path:line`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub written_at: Vec<String>,
+    /// Present if the application's code was read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodeRead>,
 }
 
 /// What one database holds under the explained name.
@@ -120,6 +127,8 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
         advice: if scope.is_declared { "no family claims it" } else { "there is no schema to say whose it is" }.into(),
         slot: keyward_core::slot(name),
         stored,
+        written_at: Vec::new(),
+        code: None,
     };
     let (route, start) = match verdict {
         Verdict::Claimed { route, prefix_len } if !is_disowned => {

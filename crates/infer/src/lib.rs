@@ -23,7 +23,7 @@ mod spans;
 mod spellings;
 mod strays;
 mod tallied;
-mod toml_text;
+pub mod toml_text;
 mod values;
 mod vocabulary;
 

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use keyward_core::{Address, Level, units};
 
 use crate::preset::PresetUse;
-use crate::{BuiltIn, Case, Kinds, Matcher, Param, Pattern, PatternIndex, SourceFile, Span};
+use crate::{BuiltIn, Case, CodeSettings, Kinds, Matcher, Param, Pattern, PatternIndex, SourceFile, Span};
 
 /// A loaded `keyward.toml`: the families of a keyspace, with their policies and envs.
 #[derive(Clone, Debug)]
@@ -34,6 +34,8 @@ pub struct Schema {
     pub uses: Vec<PresetUse>,
     /// What `[owners]` grants, by the owner's name.
     pub grants: BTreeMap<String, Grants>,
+    /// What reading the source can't show.
+    pub code: CodeSettings,
     /// What each [`Span`] points into. The first is the root file.
     pub files: Vec<SourceFile>,
     pub(crate) family_by_name: HashMap<String, usize>,
@@ -56,6 +58,7 @@ impl Default for Schema {
             envs: Vec::new(),
             uses: Vec::new(),
             grants: BTreeMap::new(),
+            code: CodeSettings::default(),
             files: Vec::new(),
             family_by_name: HashMap::default(),
             matcher: OnceLock::new(),

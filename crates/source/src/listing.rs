@@ -67,6 +67,18 @@ impl Sources {
         Ok(Listing { warnings: gap_warnings(&read, &rules), sample: Sample::of(&read), ..listing })
     }
 
+    /// Hands the name and type of every key to `visit`, ahead of an audit of the same sources.
+    pub fn observe(&self, mut visit: impl FnMut(&[u8], &str)) -> Result<()> {
+        if !self.can_be_read_twice() {
+            bail!("this takes two readings, and a pipe can't be read twice; save the dump to a file");
+        }
+        let read = self.read(&Request::AUDIT, |batch| {
+            batch.keys().for_each(|key| visit(key.name, key.value_type.as_str()));
+            Ok(())
+        })?;
+        require_whole(&read, "not every key could be read")
+    }
+
     /// Each key of this name, with the time at which it was seen.
     pub fn look_up<'n>(&self, name: &'n [u8]) -> Result<Vec<(Key<'n>, i64)>> {
         let mut found = Vec::new();

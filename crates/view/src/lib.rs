@@ -4,6 +4,7 @@ pub mod diagnostics;
 pub mod html;
 pub mod junit;
 pub mod key_list;
+pub mod lint;
 pub mod markdown;
 pub mod parquet;
 mod phrases;

@@ -47,7 +47,11 @@ pub fn report(report: &Report) -> String {
             phrases::trend(finding).unwrap_or_default(),
             finding.family.as_deref().map(code).unwrap_or_default() + &prose_after(&phrases::after_family(finding)),
             finding.examples.first().map(|name| code(name)).unwrap_or_default(),
-            prose(&finding.remedy) + &command.collect::<String>(),
+            prose(&finding.remedy)
+                + &command.collect::<String>()
+                + &phrases::writers_of(report, finding, 3)
+                    .map(|writers| prose(&format!(" ({writers})")))
+                    .unwrap_or_default(),
         ]
     });
     text.extend(phrases::not_checked(report).map(|gap| format!("\n{}\n", prose(&gap))));

@@ -259,3 +259,25 @@ pub fn filling_up(report: &Report) -> Vec<String> {
     });
     warnings.collect()
 }
+
+/// Which lines write some keys: the first `most` of them, or that none was found.
+pub fn writers(written_at: &[String], code: keyward_audit::report::CodeRead, most: usize) -> String {
+    match (written_at.len().saturating_sub(most), code.unresolved_writes) {
+        (_, 0) if written_at.is_empty() => "written by no code here".into(),
+        (_, unresolved) if written_at.is_empty() => {
+            format!(
+                "written by no code here, unless by the {} whose key is unknown",
+                units::counted(unresolved, "call")
+            )
+        }
+        (0, _) => format!("written at {}", written_at.join(", ")),
+        (more, _) => format!("written at {} and {more} more", written_at[..most].join(", ")),
+    }
+}
+
+/// Which lines write the keys of a finding's family, if the code was read. A library's keys are written by the library.
+pub fn writers_of(report: &Report, finding: &Finding, most: usize) -> Option<String> {
+    let (code, name) = (report.code?, finding.family.as_ref()?);
+    let family = report.families.iter().find(|family| family.name == *name && family.preset.is_none())?;
+    Some(writers(&family.written_at, code, most))
+}

@@ -60,6 +60,9 @@ pub struct Report {
     pub not_checked: Vec<NotChecked>,
     /// The keys with the most memory, the largest first.
     pub biggest: Vec<BigKey>,
+    /// Present if the application's code was read too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodeRead>,
     /// The totals by owner or by a parameter, if `--by` asked for them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub breakdown: Option<Breakdown>,
@@ -386,4 +389,13 @@ pub struct RowGrowth {
     pub keys: i64,
     /// In bytes.
     pub memory: Option<i64>,
+}
+
+/// How much of an application's code was understood.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CodeRead {
+    /// How many source files were read.
+    pub files: u64,
+    /// How many calls may write keys whose names could not be worked out.
+    pub unresolved_writes: u64,
 }

@@ -59,6 +59,7 @@ pub(crate) fn report(
         memory: key.memory.unwrap_or(0),
     });
     Report {
+        code: None,
         format: FORMAT,
         complete: context.is_complete(),
         sample: None,

@@ -8,7 +8,6 @@ mod checks;
 mod comments;
 mod languages;
 mod maker;
-#[cfg(feature = "grammars")]
 mod meaning;
 mod methods;
 mod model;
@@ -59,13 +58,9 @@ pub fn generate(schema: &Schema, language: Language, options: &Options<'_>) -> R
 
 /// Whether a file on disk says what [`generate`] gave, so that it need not be generated again.
 ///
-/// Line endings never count. With the `grammars` feature, neither does what a formatter changes.
-#[cfg_attr(not(feature = "grammars"), expect(unused_variables))]
+/// Line endings don't count, and neither does what a formatter changes.
 pub fn is_up_to_date(found: &[u8], generated: &str, language: Language) -> bool {
-    let is_same = found.lines().eq(generated.as_bytes().lines());
-    #[cfg(feature = "grammars")]
-    let is_same = is_same || meaning::is_same(found, generated, &language.syntax().grammar);
-    is_same
+    found.lines().eq(generated.as_bytes().lines()) || meaning::is_same(found, generated, &language.syntax().grammar)
 }
 
 /// Templates write a value as `«value»`, and start a line of logic with `%`.

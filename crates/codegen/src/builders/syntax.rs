@@ -5,7 +5,6 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::comments::CommentStyle;
-#[cfg(feature = "grammars")]
 use super::meaning::Grammar;
 use super::names::Case;
 use super::regex::RegexDialect;
@@ -40,7 +39,6 @@ pub(super) struct Syntax {
     /// How regular expressions are written.
     pub regex: RegexDialect,
     /// How `generate --check` reads a file that has been formatted.
-    #[cfg(feature = "grammars")]
     pub grammar: Grammar,
 
     /// A string literal.

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::family::TYPES;
 use crate::preset::{PRESETS, Preset};
-use crate::{BuiltIn, Case, Role};
+use crate::{Access, BuiltIn, Case, Role};
 
 const NUMBER: &str = r"([0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)";
 /// A literal brace, a parameter, or a byte that is neither.
@@ -35,6 +35,7 @@ pub fn json_schema(rules: &[(&str, &str)]) -> Value {
         ("rules", "The level of each rule. Only in the root file.", levels(rules)),
         ("envs", "Environments such as staging, by name. Only in the root file.", map(env())),
         ("owners", "More rights for each owner's ACL user. Only in the root file.", named(owner(), r"\S")),
+        ("code", "What reading the application's source can't show. Only in the root file.", code(rules)),
     ]);
     root["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     root["title"] = "keyward.toml".into();
@@ -162,6 +163,32 @@ fn owner() -> Value {
         ("read", "Other owners' families or presets that it may read.", one_or_more(text())),
         ("write", "Other owners' families or presets that it may write.", one_or_more(text())),
         ("old_names", "Whether it may also use its families' old names.", flag()),
+    ])
+}
+
+fn code(rules: &[(&str, &str)]) -> Value {
+    let position =
+        any_of([json!({ "type": "integer", "minimum": 1, "maximum": 100 }), matching(r"\+?0*([1-9][0-9]?|100)")]);
+    // The loader reads a unit as a duration with a 1 before it.
+    let unit = matching(&format!(r"[0-9_.]*|[0-9_.]*\s*{0}\s*({NUMBER}\s*{0}\s*)*", time_unit()));
+    let unit = any_of([json!({ "enum": ["ms", "s", "m", "h", "d"] }), unit, json!({ "type": "number", "minimum": 0 })]);
+    let call = table([
+        ("access", "What the method does with the key.", choice(Access::ALL.map(Access::name))),
+        ("key", "The position of the key among the arguments. The first is 1, which is the default.", position.clone()),
+        ("type", "The key's type, as TYPE gives it.", text()),
+        ("ttl", "The position of the TTL among the arguments.", position),
+        ("unit", "The unit of that TTL. The default is seconds.", unit),
+    ]);
+    table([
+        ("prefix", "What the application's clients put before every key, if that is set outside the source.", text()),
+        ("exclude", "Globs of the files that are not read.", one_or_more(text())),
+        ("settings", "The values of settings and environment variables, by name.", map(text())),
+        (
+            "calls",
+            "Methods that reach Redis in libraries whose source is absent, such as \"Cache.put\".",
+            map(requiring("access", call)),
+        ),
+        ("rules", "The level of each rule in the lint. These beat those under [rules].", levels(rules)),
     ])
 }
 

@@ -1,5 +1,6 @@
 //! Reads a schema and its includes, and collects every mistake instead of stopping at the first.
 
+mod code;
 mod envs;
 mod family;
 mod files;
@@ -24,9 +25,9 @@ pub(crate) use node::is_spelling_of;
 /// The name of the schema file that commands look for.
 pub const FILE_NAME: &str = "keyward.toml";
 
-const SECTIONS: [&str; 10] =
-    ["version", "use", "include", "naming", "limits", "kinds", "keys", "rules", "envs", "owners"];
-const ROOT_ONLY_SECTIONS: [&str; 5] = ["naming", "limits", "rules", "envs", "owners"];
+const SECTIONS: [&str; 11] =
+    ["version", "use", "include", "naming", "limits", "kinds", "keys", "rules", "envs", "owners", "code"];
+const ROOT_ONLY_SECTIONS: [&str; 6] = ["naming", "limits", "rules", "envs", "owners", "code"];
 
 /// What came of loading a schema, which goes on after a mistake so that all are found at once.
 pub struct Loaded {
@@ -52,6 +53,14 @@ pub fn find(folder: &Path) -> Option<PathBuf> {
 pub fn load(path: &Path, rule_names: &[&str]) -> Loaded {
     let mut loader = Loader::default();
     loader.read_file(path, None, 0);
+    loader.resolve(rule_names)
+}
+
+/// Reads the schema at `path` as if it included one more file, with this text.
+pub fn load_with_addition(path: &Path, addition: &str, rule_names: &[&str]) -> Loaded {
+    let mut loader = Loader::default();
+    loader.read_file(path, None, 0);
+    loader.read_text(&path.with_file_name("(added)"), addition, 1);
     loader.resolve(rule_names)
 }
 
@@ -87,7 +96,8 @@ impl Loader {
         let files: Vec<_> = documents.iter().map(|document| self.fields(document, "a schema", &SECTIONS)).collect();
         if let Some((root, included)) = files.split_first() {
             root.get("naming").inspect(|node| self.read_naming(node));
-            root.get("rules").inspect(|node| self.read_rules(node, rule_names));
+            root.get("rules").inspect(|node| self.schema.rule_levels = self.read_rules(node, rule_names));
+            root.get("code").inspect(|node| self.read_code(node, rule_names));
             if let Some(node) = root.get("limits") {
                 let fields = self.fields(node, "[limits]", &settings::LIMITS);
                 self.schema.limits = self.read_limits(&fields, self.schema.limits);

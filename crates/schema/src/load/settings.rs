@@ -1,5 +1,7 @@
 //! `[naming]`, `[limits]`, `[rules]` and `[kinds]`.
 
+use std::collections::BTreeMap;
+
 use keyward_core::{Level, nearest, units};
 
 use super::node::{Field, Fields, Value, is_spelling_of};
@@ -58,7 +60,8 @@ impl Loader {
         })
     }
 
-    pub(super) fn read_rules(&mut self, node: &Node, rule_names: &[&str]) {
+    pub(super) fn read_rules(&mut self, node: &Node, rule_names: &[&str]) -> BTreeMap<String, Level> {
+        let mut chosen = BTreeMap::new();
         let mut levels = Level::ALL.map(|level| (level.name(), level)).to_vec();
         levels.push(("warn", Level::Warning));
         for entry in self.entries(node, "[rules]") {
@@ -67,13 +70,14 @@ impl Loader {
                 _ => self.choice(&entry.node, "level", &levels),
             };
             match rule_names.iter().find(|name| is_spelling_of(&entry.name, name)) {
-                Some(name) => self.schema.rule_levels.extend(level.map(|level| (name.to_string(), level))),
+                Some(name) => chosen.extend(level.map(|level| (name.to_string(), level))),
                 None => {
                     self.error(&entry.span, format!("unknown rule `{}`", entry.name))
                         .help(nearest(&entry.name, rule_names.iter().copied()));
                 }
             }
         }
+        chosen
     }
 
     pub(super) fn read_kinds(&mut self, node: &Node) {

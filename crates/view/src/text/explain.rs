@@ -46,6 +46,7 @@ pub fn explanation(key: &Explanation, width: Option<usize>) -> String {
                 "TTL policy",
                 key.ttl_policy.as_ref().map(|policy| keyward_core::units::ttl_policy(policy, key.jitter_ms)),
             ),
+            ("code", key.code.map(|code| crate::phrases::writers(&key.written_at, code, usize::MAX))),
             ("slot", Some(key.slot.to_string())),
             ("deletable", Some(format!("{answer}: {}", key.advice))),
         ],

@@ -44,6 +44,8 @@ pub(super) fn write(page: &mut Page, report: &Report, show_all: bool) {
                 styled(DIM, &format!("  e.g. {}", examples.join(", ")))
             };
             page.line(2, &(headline(finding) + &examples));
+            let writers = phrases::writers_of(report, finding, if show_all { usize::MAX } else { SHOWN_PER_RULE });
+            writers.iter().for_each(|writers| page.line(4, &safe(writers)));
             if finding.remedy != first.remedy {
                 page.line(4, &styled(DIM, &finding.remedy));
             }

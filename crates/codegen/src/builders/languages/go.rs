@@ -1,7 +1,6 @@
 //! Builders in Go.
 
 use crate::builders::comments::CommentStyle;
-#[cfg(feature = "grammars")]
 use crate::builders::meaning::Grammar;
 use crate::builders::names::Case::{Camel, Exported};
 use crate::builders::regex::RegexDialect;
@@ -48,7 +47,6 @@ pub(super) static SYNTAX: Syntax = Syntax {
         has_lone_surrogates: false,
         max_count: Some(1000),
     },
-    #[cfg(feature = "grammars")]
     grammar: Grammar {
         language: || tree_sitter_go::LANGUAGE.into(),
         imports: &["import_spec"],

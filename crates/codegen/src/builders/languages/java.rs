@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use crate::builders::comments::CommentStyle;
-#[cfg(feature = "grammars")]
 use crate::builders::meaning::Grammar;
 use crate::builders::names::Case::{Camel, Pascal, Shouty};
 use crate::builders::regex::RegexDialect;
@@ -43,7 +42,6 @@ pub(super) static SYNTAX: Syntax = Syntax {
         escape: escape_javadoc,
     },
     regex: RegexDialect { code_point: |code| format!(r"\x{{{code:x}}}"), has_lone_surrogates: true, max_count: None },
-    #[cfg(feature = "grammars")]
     grammar: Grammar {
         language: || tree_sitter_java::LANGUAGE.into(),
         imports: &["import_declaration"],

@@ -1,7 +1,6 @@
 //! Builders in Python.
 
 use crate::builders::comments::CommentStyle;
-#[cfg(feature = "grammars")]
 use crate::builders::meaning::Grammar;
 use crate::builders::names::Case::{Pascal, Private, Shouty, Snake};
 use crate::builders::regex::RegexDialect;
@@ -41,7 +40,6 @@ pub(super) static SYNTAX: Syntax = Syntax {
         escape: |text| text.replace('\\', r"\\").replace('"', "\\\""),
     },
     regex: RegexDialect { code_point: padded_code, has_lone_surrogates: true, max_count: None },
-    #[cfg(feature = "grammars")]
     grammar: Grammar {
         language: || tree_sitter_python::LANGUAGE.into(),
         imports: &["import_statement", "import_from_statement"],

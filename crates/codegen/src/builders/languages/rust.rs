@@ -1,7 +1,6 @@
 //! Builders in Rust.
 
 use crate::builders::comments::{CommentStyle, is_marker};
-#[cfg(feature = "grammars")]
 use crate::builders::meaning::Grammar;
 use crate::builders::names::Case::{Pascal, Shouty, Snake};
 use crate::builders::regex::RegexDialect;
@@ -40,7 +39,6 @@ pub(super) static SYNTAX: Syntax = Syntax {
         escape: escape_markdown,
     },
     regex: RegexDialect { code_point: |code| format!(r"\x{{{code:x}}}"), has_lone_surrogates: false, max_count: None },
-    #[cfg(feature = "grammars")]
     grammar: Grammar {
         language: || tree_sitter_rust::LANGUAGE.into(),
         imports: &["use_declaration"],

@@ -1,7 +1,6 @@
 //! Builders in TypeScript.
 
 use crate::builders::comments::CommentStyle;
-#[cfg(feature = "grammars")]
 use crate::builders::meaning::Grammar;
 use crate::builders::names::Case::{Camel, Pascal, Shouty};
 use crate::builders::regex::RegexDialect;
@@ -43,7 +42,6 @@ pub(super) static SYNTAX: Syntax = Syntax {
         escape: |text| text.replace("*/", r"*\/").replace(" @", r" \@").trim_start_matches('@').into(),
     },
     regex: RegexDialect { code_point: |code| format!(r"\u{{{code:x}}}"), has_lone_surrogates: true, max_count: None },
-    #[cfg(feature = "grammars")]
     grammar: Grammar {
         language: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
         imports: &[],

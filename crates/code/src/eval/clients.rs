@@ -1,0 +1,491 @@
+//! Calls on Redis clients: which command each one sends, and to which keys.
+
+use std::rc::Rc;
+
+use keyward_schema::{Access, Role};
+
+use super::library::after_call;
+use super::machine::{Expiry, Machine, Sighting};
+use super::text::{Hole, Origin, Piece};
+use super::value::{Amount, Connection, Invocation, Library, MAX_CHOICES, Passed, Thunk, Value};
+use crate::file::Site;
+use crate::ir::Span;
+use crate::redis::{self, Client, Command, Effect, Keys, Time, plain};
+
+/// The methods whose first argument is a command's name.
+const RAW: [&str; 7] = ["executecommand", "sendcommand", "call", "pcall", "do", "send", "command"];
+/// The fields and builder methods that hold a key or a stream.
+const KEY_FIELDS: [&str; 7] = ["stream", "streams", "key", "in", "withstreamkey", "create", "fromstart"];
+/// The TTL of a Django cache's entry, in seconds, where neither the call nor the settings give one.
+const DJANGO_TIMEOUT: f64 = 300.0;
+
+impl<'p> Machine<'_, 'p> {
+    /// A client that is being constructed.
+    pub(super) fn connect(&mut self, client: Client, call: &Invocation<'p>) -> Value<'p> {
+        let named =
+            call.arguments.iter().filter(|it| !it.name.is_empty()).map(|it| (Value::text(it.name), it.value.clone()));
+        let options: Vec<_> = call.positional().cloned().chain([Value::map(named.collect())]).collect();
+        let prefix = match client {
+            Client::Commands => self.note_client_options(&options, call.site()).or_else(|| {
+                // With no options it has no prefix, unless a serializer is set later, as in Java.
+                let is_bare = call.arguments.is_empty() && !call.scope.file.language.habits.has_implicit_this;
+                is_bare.then(|| Value::text(""))
+            }),
+            Client::Library("limiter") => {
+                let prefix = self.option(&options, &["keyprefix"]).unwrap_or(Value::text("rlflx"));
+                Some(Thunk::Template(vec![prefix, Value::text(":")]).into())
+            }
+            _ => None,
+        };
+        Value::Client(Rc::new(Connection { client, prefix, key: None, is_certain: true }))
+    }
+
+    /// Notes the database and the prefix that a client's options choose, and returns the prefix.
+    pub(super) fn note_client_options(&mut self, options: &[Value<'p>], site: Site<'p>) -> Option<Value<'p>> {
+        // A number from the settings may well be 0.
+        if let Some(Value::Number(Amount { value: 1.0.., is_default: false, .. })) =
+            self.option(options, &["db", "database"])
+        {
+            self.note(site, Sighting::new("db", Effect::Select, ""));
+        }
+        let prefix = self.option(options, &["keyprefix"])?;
+        self.note_prefix(site, &prefix);
+        Some(prefix).filter(|prefix| !matches!(prefix, Value::Unset(_)))
+    }
+
+    fn note_prefix(&mut self, site: Site<'p>, prefix: &Value<'p>) {
+        let known = self.spellings(prefix, true).into_iter().map(|mut pieces| {
+            // What a serializer makes of a key ends with that key.
+            pieces = Piece::leaves(&pieces)
+                .into_iter()
+                .take_while(|piece| matches!(piece, Piece::Literal(..)))
+                .cloned()
+                .collect();
+            (site, pieces)
+        });
+        self.results.prefixes.extend(known.filter(|(_, pieces)| !pieces.is_empty()).take(usize::from(!self.is_quiet)));
+    }
+
+    /// The entry with one of these plain names in the first of these maps that has it.
+    pub(super) fn option(&mut self, maps: &[Value<'p>], names: &[&str]) -> Option<Value<'p>> {
+        let maps: Vec<_> = maps.iter().flat_map(|map| self.force(map).choices().to_vec()).collect();
+        let value = maps.iter().find_map(|map| {
+            let Value::Map(entries) = map else { return None };
+            let is_it = |key: &Value<'p>| key.constant().is_some_and(|key| names.contains(&&*plain(&key)));
+            entries.borrow().iter().rfind(|(key, _)| is_it(key)).map(|(_, value)| value.clone())
+        });
+        Some(self.force(&value?))
+    }
+
+    pub(super) fn client_call(&mut self, connection: &Rc<Connection<'p>>, call: &Rc<Invocation<'p>>) -> Value<'p> {
+        let (name, this) = (plain(call.name), Value::Client(connection.clone()));
+        let with = |client, key| Value::Client(Rc::new(Connection { client, key, ..(**connection).clone() }));
+        let mut arguments = without_context(call).to_vec();
+        let is_java = call.scope.file.language.habits.has_implicit_this;
+        if connection.client == Client::Commands {
+            if let Some(client) = call.name.strip_prefix("opsFor").and_then(Client::operations) {
+                return with(client, None);
+            }
+            if let Some(client) = Client::named_object(&name)
+                .filter(|_| is_java && (name != "getset" || call.name == "getSet" && arguments.len() == 1))
+            {
+                let value_type = if let Client::Typed(value_type) = client { value_type } else { "hash" };
+                let command = Command { effect: Effect::Unknown, value_type, keys: Keys::First, time: Time::None };
+                self.send(&Connection { client, ..(**connection).clone() }, command, &arguments, call);
+                return with(client, Some(call.argument(0)));
+            }
+            if let Some(done) = self.special_call(connection, &name, &arguments, call) {
+                return done;
+            }
+        }
+        if let Some(key) = &connection.key {
+            match &*name {
+                "readlock" | "writelock" | "getreadlock" | "getwritelock" => return this,
+                "delete" if arguments.is_empty() => {
+                    let command =
+                        Command { effect: Effect::Delete, value_type: "", keys: Keys::First, time: Time::None };
+                    return self.send(connection, command, &[key.clone().into()], call);
+                }
+                _ => arguments.insert(0, key.clone().into()),
+            }
+        }
+        let is_getter = arguments.is_empty() && (name == "get" || name == "lock");
+        // With two arguments, this takes a group and a record.
+        let is_keyless = is_getter || (name == "acknowledge" && arguments.len() == 2);
+        let command = redis::find(connection.client, &name).filter(|_| !is_keyless && !call.name.starts_with('_'));
+        let result = command.map(|command| self.send(connection, command, &arguments, call));
+        if let Some(callback) = call.callback().filter(|_| command.is_none()) {
+            self.apply(&Value::Function(callback.clone()), std::slice::from_ref(&this), call);
+        }
+        match result {
+            Some(_) if is_chained(call) => this,
+            Some(result) => result,
+            None if name == "json" => with(Client::Library("json"), None),
+            None if is_getter
+                || redis::is_connector(&name)
+                || redis::of_name(call.name).is_some()
+                || name == "getscript" =>
+            {
+                this
+            }
+            None => after_call(
+                &Library { path: "reply".into(), calls: Rc::default(), hole: Hole::default() },
+                call,
+                Hole { name: call.name, ..Hole::default() },
+            ),
+        }
+    }
+
+    /// A raw command, a script, or a setting of the client.
+    fn special_call(
+        &mut self,
+        connection: &Connection<'p>,
+        name: &str,
+        arguments: &[Passed<'p>],
+        call: &Rc<Invocation<'p>>,
+    ) -> Option<Value<'p>> {
+        match name {
+            _ if RAW.contains(&name) => Some(self.raw_command(connection, arguments, call)),
+            "eval" | "evalsha" | "evalro" => Some(self.evaluate(connection, None, arguments, call)),
+            "execute" if call.callback().is_none() && arguments.len() > 1 => {
+                Some(self.evaluate(connection, None, arguments, call))
+            }
+            "cmd" => Some(after_call(
+                &Library { path: "redis".into(), calls: Rc::default(), hole: Hole::default() },
+                call,
+                Hole::default(),
+            )),
+            "setkeyserializer" => {
+                let Value::Object(serializer) = self.force(&call.argument(0)) else { return None };
+                let method =
+                    *self.project.methods(&self.project.lineage(serializer.class).classes, "serialize").first()?;
+                let key = self.quietly(|machine| {
+                    machine.invoke_with(method, Some(Value::Object(serializer)), vec![Value::named("key").into()])
+                });
+                self.note_prefix(call.site(), &key);
+                None
+            }
+            _ => None,
+        }
+    }
+
+    /// A command whose name is the first argument, or the first item of a list.
+    fn raw_command(
+        &mut self,
+        connection: &Connection<'p>,
+        arguments: &[Passed<'p>],
+        call: &Rc<Invocation<'p>>,
+    ) -> Value<'p> {
+        let mut arguments = arguments.to_vec();
+        if let Some(Value::List(items)) = arguments.first().map(|first| self.force(&first.value)) {
+            arguments = items.borrow().iter().cloned().map(Passed::from).collect();
+        }
+        let Some((first, rest)) = arguments.split_first() else { return Value::unknown() };
+        let first = self.force(&first.value);
+        let name = first.constant().map_or(first.hole().name, |name| self.project.keep(&name));
+        let call = Rc::new(Invocation { name, ..(**call).clone() });
+        match (redis::find(Client::Commands, &plain(name)), &*plain(name)) {
+            // Here the time comes before the value in every language.
+            (Some(command @ Command { time: Time::BesideValue(unit), .. }), _) => self.send(
+                connection,
+                Command { time: Time::From(1, unit), ..command },
+                rest.get(..2).unwrap_or(rest),
+                &call,
+            ),
+            (Some(command), _) => self.send(connection, command, rest, &call),
+            (None, "eval" | "evalsha") => self.evaluate(connection, None, rest, &call),
+            (None, _) if first.constant().is_none() && first.hole().origin != Origin::Elsewhere => {
+                // The callers of this function say which command it is.
+                let key = vec![Piece::Hole(first.hole())];
+                self.note(call.site(), Sighting { key, ..Sighting::new(name, Effect::Unknown, "") });
+                Value::unknown()
+            }
+            (None, _) => Value::unknown(),
+        }
+    }
+
+    /// `cmd("SET").arg(key).query(connection)`, or a run of a script that a library holds.
+    pub(super) fn built_command(&mut self, library: &Rc<Library<'p>>, call: &Rc<Invocation<'p>>) -> Option<Value<'p>> {
+        let (name, calls) = (plain(call.name), library.calls.borrow().clone());
+        let connection = Connection { client: Client::Commands, prefix: None, key: None, is_certain: true };
+        let given_to = |calls: &[Rc<Invocation<'p>>], names: &[&str]| -> Vec<_> {
+            calls.iter().filter(|it| names.contains(&it.name)).flat_map(|it| it.arguments.clone()).collect()
+        };
+        if calls[0].name == "cmd" && ["query", "exec", "execute"].contains(&&*name) {
+            for command in calls.chunk_by(|_, next| next.name != "cmd") {
+                self.raw_command(&connection, &given_to(command, &["cmd", "arg"]), call);
+            }
+            return Some(Value::unknown());
+        }
+        if name == "setnamemapper" {
+            let mapper = Invocation {
+                receiver: Some(call.argument(0)),
+                name: "map",
+                arguments: vec![Value::named("key").into()],
+                ..(**call).clone()
+            };
+            self.note_prefix(call.site(), &Thunk::Call(Rc::new(mapper)).into());
+        }
+        let script = ["run", "eval", "evalsha", "invoke", "do", ""]
+            .contains(&&*name)
+            .then(|| self.find_script(&Value::Library(library.clone()), call.scope.file))??;
+        let mut arguments = without_context(call).to_vec();
+        arguments.retain(|it| {
+            !matches!(self.force(&it.value), Value::Client(_))
+                && redis::of_name(self.force(&it.value).hole().name).is_none()
+        });
+        if name == "invoke" {
+            let list =
+                |name| Passed::from(Value::list(given_to(&calls, &[name]).into_iter().map(|it| it.value).collect()));
+            arguments = vec![list("key"), list("arg")];
+        }
+        Some(self.evaluate(&connection, Some(script), &arguments, call))
+    }
+
+    /// Notes one command's uses of its keys, and returns its reply.
+    pub(super) fn send(
+        &mut self,
+        connection: &Connection<'p>,
+        command: Command,
+        arguments: &[Passed<'p>],
+        call: &Invocation<'p>,
+    ) -> Value<'p> {
+        let reply = match arguments.first().filter(|_| command.effect == Effect::List) {
+            Some(pattern) => self.listed(&pattern.value),
+            None => Hole { name: "reply", declared: Some((call.scope.file, "reply")), ..Hole::default() }.into(),
+        };
+        if self.is_quiet {
+            return reply;
+        }
+        let sighting = Sighting {
+            is_certain: connection.is_certain,
+            ..Sighting::new(call.name, command.effect, command.value_type)
+        };
+        let is_zero = |machine: &mut Self| {
+            arguments.first().is_none_or(|db| {
+                machine.truth(&db.value) == Some(false) || machine.force(&db.value).constant().as_deref() == Some("0")
+            })
+        };
+        match command.effect {
+            Effect::Select if is_zero(self) => {}
+            // With no pattern it is more likely a dictionary's. Only redis-py has a default.
+            Effect::List if arguments.is_empty() && call.scope.file.language.name != "python" => {}
+            Effect::List | Effect::FlushDb | Effect::FlushAll | Effect::Select => self.note(call.site(), sighting),
+            _ => {
+                let mut others = self.expiries(command.time, arguments, call.scope.file);
+                let mut expiry = others.remove(0);
+                let Some(prefix) = self.prefix_of(connection, &mut expiry, command.effect, call) else { return reply };
+                let role = match (connection.client, &*plain(call.name)) {
+                    (Client::Lock | Client::Library("redlock"), _) | (Client::Commands, "lock") => Some(Role::Lock),
+                    (Client::Library("limiter" | "redis_rate"), _) => Some(Role::Counter),
+                    (Client::Library("json"), _) => None,
+                    (Client::Library(_), _) => Some(Role::Cache),
+                    _ => None,
+                };
+                // A lock with no lease is kept alive by its holder, and expires when that dies.
+                if expiry == Expiry::None
+                    && command.effect == Effect::Set
+                    && (connection.client == Client::Lock || connection.client == Client::Library("redlock"))
+                {
+                    expiry = Expiry::Computed(Origin::Elsewhere);
+                }
+                let mut prefix = prefix.map(|prefix| self.spellings(&prefix, true).swap_remove(0));
+                // A limiter is given who is calling, and its prefix alone names the family.
+                let limited =
+                    prefix.take_if(|_| matches!(connection.client, Client::Library("limiter" | "redis_rate")));
+                for (key, span) in self.keys_among(command.keys, arguments) {
+                    let whole = |start: &Vec<_>| {
+                        Thunk::Template(vec![Value::Text(Rc::new(start.clone())), Value::named("caller")]).into()
+                    };
+                    let key = limited.as_ref().map_or(key, whole);
+                    let site = Site { key: if span == Span::default() { call.span } else { span }, ..call.site() };
+                    for &expiry in [expiry].iter().chain(&others) {
+                        self.note_keys(
+                            site,
+                            &key,
+                            &Sighting { expiry, role, prefix: prefix.clone(), ..sighting.clone() },
+                        );
+                    }
+                }
+            }
+        }
+        reply
+    }
+
+    /// The names that KEYS gives for a pattern.
+    fn listed(&mut self, pattern: &Value<'p>) -> Value<'p> {
+        let any = Piece::Hole(Hole { origin: Origin::Scan, ..Hole::default() });
+        let names = self.spellings(pattern, true).into_iter().map(|pieces| {
+            let mut split = |text: &str, _| {
+                text.split('*').map(|part| vec![Piece::literal(part.to_owned())]).collect::<Vec<_>>().join(&any)
+            };
+            let name = Piece::map_literals(&pieces, &mut split);
+            Value::Text(Rc::new(name))
+        });
+        Value::list(names.collect())
+    }
+
+    /// Notes a use for each text that `key` may have.
+    pub fn note_keys(&mut self, site: Site<'p>, key: &Value<'p>, sighting: &Sighting<'p>) {
+        let spellings = self.spellings(key, true);
+        let is_only = spellings.len() == 1;
+        for key in spellings.into_iter().filter(|pieces| is_only || !Piece::leaves(pieces).is_empty()) {
+            self.note(site, Sighting { key, ..sighting.clone() });
+        }
+    }
+
+    /// What the client puts before keys, if that is known. The outer `None` means that it is not backed by Redis.
+    fn prefix_of(
+        &mut self,
+        connection: &Connection<'p>,
+        expiry: &mut Expiry<'p>,
+        effect: Effect,
+        call: &Invocation<'p>,
+    ) -> Option<Option<Value<'p>>> {
+        let (file, words) = (call.scope.file, &self.project.words);
+        match connection.client {
+            Client::Library("django") => {
+                let caches = self.django_setting(file, "CACHES");
+                let default = [self.option(&[caches], &["default"])?];
+                self.option(&default, &["backend"])?
+                    .choices()
+                    .iter()
+                    .find(|it| it.constant().is_some_and(|name| name.contains("redis")))?;
+                if *expiry == Expiry::None && effect == Effect::Set && call.arguments.len() < 3 {
+                    let timeout = self.option(&default, &["timeout"]).unwrap_or(Value::number(DJANGO_TIMEOUT));
+                    *expiry = self.expiry(Time::From(0, 1.0), &[timeout.into()], file);
+                }
+                let prefix = self.option(&default, &["keyprefix"]).unwrap_or(Value::text(""));
+                let version = self.option(&default, &["version"]).unwrap_or(Value::number(1.0));
+                Some(Some(Thunk::Template(vec![prefix, Value::text(":"), version, Value::text(":")]).into()))
+            }
+            Client::Library("cache-manager") => ["redisStore", "KeyvRedis", "createKeyv", "ioRedisStore"]
+                .iter()
+                .any(|store| !words.mentioning(store).is_empty())
+                .then_some(None),
+            Client::Library("limiter") => Some(connection.prefix.clone().or(Some(Value::named("keyPrefix")))),
+            Client::Library("redis_rate") => Some(Some(Value::text("rate:"))),
+            _ => Some(connection.prefix.clone()),
+        }
+    }
+
+    /// The keys among a command's arguments, each with where it is written.
+    fn keys_among(&mut self, which: Keys, arguments: &[Passed<'p>]) -> Vec<(Value<'p>, Span)> {
+        let by_name = arguments.iter().filter(|it| ["name", "key", "keys", "streams"].contains(&it.name));
+        let given: Vec<_> = by_name.chain(arguments.iter().filter(|it| it.name.is_empty())).collect();
+        let chosen = match which {
+            Keys::First | Keys::Record => given.get(..1),
+            Keys::Second => given.get(1..2),
+            Keys::FirstTwo => given.get(..2),
+            Keys::All | Keys::Pairs | Keys::Streams => Some(&given[..]),
+        };
+        let mut keys = Vec::new();
+        for (index, argument) in chosen.unwrap_or_default().iter().enumerate() {
+            let value = self.force(&argument.value);
+            let found = match (which, &value) {
+                (Keys::Pairs, _) if index % 2 == 1 => Vec::new(),
+                (Keys::Pairs, Value::List(items)) => {
+                    let items = items.borrow().clone();
+                    let is_nested = items.first().is_some_and(|first| matches!(self.force(first), Value::List(_)));
+                    let items = items.iter().step_by(if is_nested { 1 } else { 2 });
+                    items.map(|item| self.flattened(item, 0).swap_remove(0)).collect()
+                }
+                (Keys::Streams, Value::Map(_))
+                    if argument.name == "streams"
+                        || index == 0 && self.option(std::slice::from_ref(&value), &KEY_FIELDS).is_none() =>
+                {
+                    self.items(&value)
+                }
+                (Keys::Streams, Value::Text(_))
+                    if value.constant().is_some_and(|word| word.eq_ignore_ascii_case("streams")) =>
+                {
+                    given.get(index + 1).map(|next| next.value.clone()).into_iter().collect()
+                }
+                (Keys::Streams, _) => {
+                    self.key_inside(&value).map(|key| self.flattened(&key, 0).swap_remove(0)).into_iter().collect()
+                }
+                (Keys::Record, _) => vec![self.key_inside(&value).unwrap_or(value)],
+                _ => self.flattened(&value, 0),
+            };
+            let is_key = |machine: &mut Self, key: &Value<'p>| {
+                !matches!(
+                    machine.force(key),
+                    Value::Number(_) | Value::Function(_) | Value::Bool(_) | Value::Duration(_)
+                )
+            };
+            keys.extend(found.into_iter().filter(|key| is_key(self, key)).map(|key| (key, argument.span)));
+        }
+        keys
+    }
+
+    /// The key that an object of arguments holds, as `XAddArgs{Stream: key}` and `StreamOffset.create(key, …)` do.
+    fn key_inside(&mut self, value: &Value<'p>) -> Option<Value<'p>> {
+        let Value::Library(library) = value else { return self.option(std::slice::from_ref(value), &KEY_FIELDS) };
+        let is_it = |call: &&Rc<Invocation<'p>>| KEY_FIELDS.contains(&&*plain(call.name)) || call.name == "latest";
+        library
+            .calls
+            .borrow()
+            .iter()
+            .rfind(is_it)
+            .filter(|_| library.path.contains("Stream") || library.path.contains("Record"))
+            .map(|call| call.argument(0))
+    }
+
+    /// The value itself, or the items of a list at any depth. Never empty.
+    pub(super) fn flattened(&mut self, value: &Value<'p>, depth: usize) -> Vec<Value<'p>> {
+        let value = self.force(value);
+        let is_collection = |value: &Value<'p>| matches!(value, Value::List(_) | Value::Map(_));
+        if depth > 3 || !value.choices().iter().any(is_collection) || !self.spend(4) {
+            return vec![value];
+        }
+        self.items(&value).iter().flat_map(|item| self.flattened(item, depth + 1)).take(MAX_CHOICES).collect()
+    }
+
+    /// Notes a call that the schema's `[code]` table describes. False if it describes none like it.
+    pub(super) fn told_call(&mut self, call: &Invocation<'p>) -> bool {
+        let written = call.scope.file.slice(call.span);
+        let is_on = |machine: &mut Self, owner: &str| {
+            let receiver = call.receiver.as_ref().map(|receiver| machine.force(receiver));
+            let type_name = receiver.as_ref().and_then(|it| it.hole().declared).map_or("", |(_, type_name)| type_name);
+            let class = if let Some(Value::Object(object)) = &receiver { object.class.item.name } else { "" };
+            let before = written.split_once(call.name).map_or("", |(before, _)| before);
+            [before, type_name, class]
+                .iter()
+                .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
+                .any(|word| word == owner)
+        };
+        let mut described =
+            self.project.told.call(call.name).filter(|_| !self.is_quiet).collect::<Vec<_>>().into_iter();
+        let Some(told) = described.find(|told| told.owner.is_empty() || is_on(self, &told.owner)) else { return false };
+        let effect = match told.access {
+            Access::Read => Effect::Read,
+            Access::Write if told.ttl.is_some() => Effect::Set,
+            Access::Write => Effect::Create,
+            Access::Delete => Effect::Delete,
+            Access::Expire => Effect::Expire,
+        };
+        let time = told.ttl.map_or(Time::None, |position| Time::From(position - 1, told.unit.as_secs_f64()));
+        let expiry = self.expiry(time, &call.arguments, call.scope.file);
+        let sighting = Sighting { expiry, ..Sighting::new(call.name, effect, &told.value_type) };
+        let site = Site { key: call.arguments.get(told.key - 1).map_or(call.span, |key| key.span), ..call.site() };
+        self.flattened(&call.argument(told.key - 1), 0).iter().for_each(|key| self.note_keys(site, key, &sighting));
+        true
+    }
+}
+
+/// The arguments less a leading context. go-redis takes one, and did not before version 8.
+fn without_context<'c, 'p>(call: &'c Invocation<'p>) -> &'c [Passed<'p>] {
+    let is_context = |first: &Passed<'p>| {
+        let text = call.scope.file.slice(first.span).to_lowercase();
+        !text.contains('"') && (text == "c" || text.contains("ctx") || text.contains("context"))
+    };
+    let has_context = call.scope.file.language.habits.passes_context && call.arguments.first().is_some_and(is_context);
+    &call.arguments[usize::from(has_context)..]
+}
+
+/// Whether the call is a link of a chain on a pipeline, where a command gives the pipeline and not its reply.
+fn is_chained(call: &Invocation<'_>) -> bool {
+    let text = call.scope.file.slice(call.span);
+    let start = text.get(..200).unwrap_or(text);
+    ["pipeline(", "pipe(", "multi(", "batch(", "pipe.", "pipeline.", "multi."].iter().any(|link| start.contains(link))
+}
