@@ -79,6 +79,10 @@ fn miss(what: &str, promised: u64, freed: i64) -> Option<String> {
 /// What a server uses once it has loaded this dump, beyond what it uses to start.
 fn used_memory(builder: &ServerBuilder, dump: &Path) -> i64 {
     let server = builder.clone().dump(dump).start();
+    if server.binary().has_redis(7, 0) {
+        // Each command that measuring sends would otherwise get a histogram of 24 KB.
+        server.run(&["CONFIG", "SET", "latency-tracking", "no"]);
+    }
     // Loading leaves some hashes halfway through a rehash, by chance. Using them finishes that.
     let hashes: Vec<String> = server.query(&["KEYS", "hset:*"]);
     server.load(|loader| (0..8).for_each(|_| hashes.iter().for_each(|name| loader.send("HEXISTS", name, &["bio"]))));
