@@ -186,9 +186,8 @@ fn tidy(mut analysis: Analysis) -> Analysis {
     let is_definite = |usage: &&Use| usage.effect != Effect::Unknown;
     let definite: HashSet<_> =
         analysis.uses.iter().filter(is_definite).map(|it| (it.function, it.pattern.shape.clone())).collect();
-    analysis
-        .uses
-        .retain(|it| it.effect != Effect::Unknown || !definite.contains(&(it.function, it.pattern.shape.clone())));
+    let is_object = |usage: &Use| usage.effect == Effect::Unknown && usage.value_type.is_some();
+    analysis.uses.retain(|it| !is_object(it) || !definite.contains(&(it.function, it.pattern.shape.clone())));
     for uses in [&mut analysis.uses, &mut analysis.keyless] {
         fn identity(it: &Use) -> impl Ord {
             (&it.place, it.key, &it.pattern.shape, it.effect, &it.value_type)

@@ -50,11 +50,14 @@ pub fn family_names(groups: &[Group<'_>], mut taken: HashSet<String>) -> Vec<Str
 
 /// The pattern of each family, where one parameter has one name in all of them.
 pub fn patterns(groups: &[Group<'_>]) -> Vec<Template> {
-    let spelled_out =
-        |name: &str| ABBREVIATIONS.iter().find(|(short, _)| *short == name).map_or(name, |(_, long)| long).to_owned();
+    let all = || groups.iter().flat_map(|group| &group.uses).flat_map(|usage| &usage.pattern.parameters);
+    let in_use: HashSet<_> = all().map(|parameter| &*parameter.name).collect();
+    let spelled_out = |name: &str| {
+        let long = ABBREVIATIONS.iter().find(|(short, long)| *short == name && in_use.contains(long));
+        long.map_or(name, |(_, long)| long).to_owned()
+    };
     let mut counts = HashMap::<String, usize>::default();
-    let all = groups.iter().flat_map(|group| &group.uses).flat_map(|usage| &usage.pattern.parameters);
-    all.for_each(|parameter| *counts.entry(spelled_out(&parameter.name)).or_default() += 1);
+    all().for_each(|parameter| *counts.entry(spelled_out(&parameter.name)).or_default() += 1);
     let pattern = |group: &Group<'_>| {
         let mut pattern = Template::default();
         for (index, (text, parameter)) in group.pattern().parts().enumerate() {

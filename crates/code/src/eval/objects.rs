@@ -360,7 +360,15 @@ impl<'p> Machine<'_, 'p> {
                 file.id == class.file.id || file.text.match_indices(name).any(follows)
             };
             let functions = files.take(MAX_CONSTRUCTING_FILES).filter(is_called).flat_map(|file| {
-                let functions = file.module().functions.iter().filter(|it| !it.is_closure && it.calls(name));
+                // Nearly every function calls some `new`, so a name like that counts only after its class's.
+                let is_meant = move |text: &str| {
+                    owner.is_empty()
+                        || name.len() > 6
+                        || [".", "::"].iter().any(|dot| text.contains(&format!("{owner}{dot}{name}")))
+                };
+                let functions = file.module().functions.iter();
+                let functions =
+                    functions.filter(move |it| !it.is_closure && it.calls(name) && is_meant(file.slice(it.span)));
                 functions.map(move |item| InFile { file, item })
             });
             let search = Search {
