@@ -49,6 +49,7 @@ fn lay_out(project: &Path, url: &str) {
         fs::write(project.join(folder).join("keyward.toml"), &schema).unwrap();
         fs::copy(MALL_DUMP, project.join(folder).join("dump.rdb")).unwrap();
     }
+    fs::create_dir_all(project.join("src/main/java/com/shop")).unwrap();
     fs::write(project.join("src/app.py"), "import redis\n").unwrap();
 }
 
