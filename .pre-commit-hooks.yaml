@@ -2,7 +2,7 @@
   name: keyward lint
   description: Find hand-written Redis keys and dangerous commands
   entry: keyward lint
-  language: rust
+  language: python
   types_or: [rust, java, python, go, ts, tsx, javascript, jsx]
   require_serial: true
 
@@ -10,7 +10,7 @@
   name: keyward check
   description: Check the key schema
   entry: keyward check
-  language: rust
+  language: python
   types: [toml]
   pass_filenames: false
 
@@ -18,6 +18,6 @@
   name: keyward generate
   description: Fail when a generated file is stale. Give the target and the file as args
   entry: keyward generate --check
-  language: rust
+  language: python
   always_run: true
   pass_filenames: false

@@ -69,6 +69,12 @@ need() {
   have "$1" || die "$1 is still missing"
 }
 
+# Puts cargo-zigbuild on PATH, with Zig: a C compiler and linker for other platforms and older releases of glibc.
+need_zig() {
+  pip_install "$cache/tools/zig" 'cargo-zigbuild==0.24.*' 'ziglang==0.17.*'
+  PATH=$cache/tools/zig/bin:$PATH
+}
+
 # Sources every script in scripts/setup. Each is quick when there is nothing left to install.
 set_up() {
   local script
@@ -78,10 +84,8 @@ set_up() {
   done
 }
 
-# Builds the release binary and prints its path.
-release_binary() {
-  cargo build --release --package keyward >&2 && echo "${CARGO_TARGET_DIR:-$PWD/target}/release/keyward"
-}
+# Builds the release binary as it is shipped, and prints its path. All checks share this one build.
+release_binary() { packaging/build; }
 
 # skipped WHAT: says that a check, or a part of one, was not run. .ci/run repeats these lines when it ends.
 skipped() {
@@ -117,7 +121,7 @@ start_shop() {
 }
 
 # cross_cargo COMMAND ARGUMENTS...: cargo for another platform, with its output in target/cross. It compiles the
-# standard library too, so it needs no `rustup target add`.
+# standard library too, so it needs no `rustup target add`. CARGO_COMMAND names a program to use for cargo.
 cross_cargo() {
   local library version
   library=$(rustc --print sysroot)/lib/rustlib/src/rust/library
@@ -127,6 +131,6 @@ cross_cargo() {
     conda_install "$cache/tools/rust-src" "rust-src=$version"
     library=$cache/tools/rust-src/lib/rustlib/src/rust/library
   fi
-  __CARGO_TESTS_ONLY_SRC_ROOT=$library RUSTC_BOOTSTRAP=1 cargo "$@" --package keyward --target-dir target/cross \
-    -Zbuild-std=std,panic_abort --config 'profile.dev.panic="abort"'
+  __CARGO_TESTS_ONLY_SRC_ROOT=$library RUSTC_BOOTSTRAP=1 "${CARGO_COMMAND:-cargo}" "$@" --package keyward \
+    --target-dir target/cross -Zbuild-std=std,panic_abort --config 'profile.dev.panic="abort"'
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use keyward_core::Interrupt;
 use tempfile::TempDir;
 
@@ -37,6 +37,7 @@ pub struct Replayed {
 impl Replayed {
     /// Replays the AOF with the first server on `PATH` that can.
     pub fn of(aof: &Aof, interrupt: &Interrupt) -> Result<Self> {
+        ensure!(cfg!(unix), "an AOF can't be replayed on Windows; name a dump instead, or use WSL");
         let mut outcome = None;
         for program in PROGRAMS.into_iter().filter(|program| is_installed(program)) {
             match Self::with(program, aof, interrupt).with_context(|| format!("{program} could not replay it")) {
@@ -170,7 +171,7 @@ mod system {
     use super::*;
 
     pub fn private_folder() -> io::Result<TempDir> {
-        Err(io::Error::other("a replay needs a unix socket, which this system lacks"))
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     pub fn connect(_: &Path, _: Duration) -> io::Result<File> {
