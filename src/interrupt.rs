@@ -8,7 +8,6 @@ use std::thread;
 use std::time::Duration;
 
 use keyward_core::{Interrupt, Level};
-use signal_hook::consts::SIGINT;
 
 use crate::{Status, tell};
 
@@ -53,22 +52,17 @@ pub fn listen() -> std::io::Result<()> {
 /// Installs the handlers, and returns a function that blocks until the next signal.
 #[cfg(unix)]
 fn catch_signals() -> std::io::Result<impl FnMut() + Send> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, signal_hook::consts::SIGTERM])?;
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
     Ok(move || _ = signals.forever().next())
 }
 
 /// Installs the handlers, and returns a function that blocks until the next signal.
 #[cfg(windows)]
 fn catch_signals() -> std::io::Result<impl FnMut() + Send> {
-    let has_come = std::sync::Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, signal_hook::consts::SIGBREAK] {
-        signal_hook::flag::register(signal, has_come.clone())?;
-    }
-    Ok(move || {
-        while !has_come.swap(false, Ordering::Relaxed) {
-            thread::sleep(keyward_core::INTERRUPT_POLL);
-        }
-    })
+    let (sender, signals) = std::sync::mpsc::channel();
+    ctrlc::set_handler(move || _ = sender.send(())).map_err(std::io::Error::other)?;
+    Ok(move || _ = signals.recv())
 }
 
 /// Has Ctrl-Z stop the work instead of suspending the process. Windows has no such key.

@@ -121,6 +121,9 @@ pub fn run(args: Args) -> Result<Status> {
     let traffic = match &args.command[..] {
         [] => keyward_traffic::watch(schema.scope(), &dialer, &topology, &options),
         [program, arguments @ ..] => keyward_traffic::watch_tests(schema.scope(), &dialer, &topology, &options, || {
+            // By itself Windows finds only `.exe` files, and npm and mvn are `.cmd` files there.
+            #[cfg(windows)]
+            let program = &which::which(program).map_or_else(|_| program.clone(), Into::into);
             let mut command = Command::new(program);
             // A JSON report must be all that standard output holds.
             if is_json && matches!(output, Output::Standard) {
