@@ -32,7 +32,7 @@ commit "$scratch/hooks"
 cd "$scratch"
 python3 -m venv python
 mkdir bin
-for program in basename bash cat cmp env git grep gzip node npm rm sed sh tar uname; do
+for program in basename bash cat cmp cp env git grep gzip node npm rm sed sh tar uname; do
   ln -s "$(command -v "$program")" bin
 done
 PATH=$scratch/bin

@@ -22,8 +22,8 @@ cross_cargo build --target x86_64-pc-windows-gnu
 programs=$PWD/target/cross/x86_64-pc-windows-gnu/debug
 x86_64-w64-mingw32-gcc -shared -Wall -Werror -o "$programs/bcryptprimitives.dll" tests/windows/bcryptprimitives.c -ladvapi32
 
-# The overrides keep Wine from fetching Mono and Gecko.
-export WINEPREFIX=$cache/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe=' LC_ALL=C.UTF-8
+# The overrides keep Wine from fetching Mono and Gecko, and its debugger from hiding a crash's exit code.
+export WINEPREFIX=$cache/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe,winemenubuilder.exe=' LC_ALL=C.UTF-8
 dir=$(mktemp -d)
 trap 'jobs -p | xargs -r kill; wineserver --kill || true; wait; rm -rf "$dir"' EXIT
 cp examples/mall/dump.rdb "$dir"
@@ -118,7 +118,7 @@ says "not available on Windows"
 
 # changes COMMAND ARGUMENTS...: it changes the keys and keeps a private journal, and undo brings them back.
 changes() {
-  exits 0 "$1" "$address" "${@:2}" --apply --journal "$1.journal"
+  exits 0 "$@" --apply --journal "$1.journal"
   [[ $(redis debug digest) != "$before" ]] || die "$1 changed nothing"
   # Wine turns an access list into a mode, giving the group what the user has. A file with no list of its own is 644.
   [[ $(stat -c %a "$1.journal") == 770 ]] || die "the journal has no private access list: $(ls -l "$1.journal")"
@@ -126,9 +126,10 @@ changes() {
   [[ $(redis debug digest) == "$before" ]] || die "undo did not take back $1"
 }
 umask 022
-changes purge --match '*'
-changes rename --family product
-changes fix-ttl --family product
+changes purge "$address" --match '*'
+changes rename "$address" --family product
+changes fix-ttl "$address" --family product
+changes restore dump.rdb --into "$address" --family switch
 exits 2 audit "$address" -o purge.journal
 says "it is a journal"
 
