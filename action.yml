@@ -1,7 +1,7 @@
 name: keyward
 description: Install keyward, and check a Redis key schema, the code that uses it, or a dump
 branding:
-  icon: key
+  icon: database
   color: red
 inputs:
   args:
