@@ -3,7 +3,7 @@
 use keyward_core::ValueType;
 use keyward_schema::{BuiltIn, Part, Role};
 
-use super::{Context, Proposal};
+use super::{Context, Proposal, WORTHWHILE_PARTS};
 use crate::keyspace::Family;
 use crate::price::{Change, Edit, Hashes, string_len};
 use crate::report::Kind;
@@ -52,7 +52,8 @@ pub fn propose(context: &Context<'_>) -> Vec<Proposal> {
              {strings:.0} values."
         );
         let proposal = Proposal::new(Kind::Bucket, Some(index), change, how, cost).number("per_hash", IDS_PER_RANGE);
-        context.is_worthwhile(index, &proposal.change).then_some(proposal)
+        // Much of this saving lies in the keyspace's tables, which a family's own bytes leave out.
+        (context.forecast.saving(&proposal.change) >= counted.memory? / WORTHWHILE_PARTS).then_some(proposal)
     })
 }
 

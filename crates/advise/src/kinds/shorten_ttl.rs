@@ -26,7 +26,9 @@ pub fn propose(context: &Context<'_>) -> Vec<Proposal> {
             TtlPolicy::Midnight(_) => return None,
             _ => longest_ms,
         };
-        if context.server.is_replica || !family.is_current() || !family.is_cache() || longest_ms > ttl_ms + jitter_ms {
+        // A dump's time is rounded down to a second.
+        let breaks_policy = longest_ms > ttl_ms + jitter_ms + 1000;
+        if context.server.is_replica || !family.is_current() || !family.is_cache() || breaks_policy {
             return None;
         }
         let shorter = MINUTES.into_iter().map(|minutes| minutes * 60_000).filter(|&ms| ms <= ttl_ms / 2);

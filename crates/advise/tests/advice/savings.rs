@@ -125,15 +125,17 @@ fn compress() {
     Case { fill, follow, ..Case::DEFAULT }.check();
 }
 
-/// Writes collections of 150 to 250 elements, or hashes with one long value.
+/// Writes collections of 150 to 250 elements, or hashes with one long value. Each hash has field names of its own,
+/// since the same names would all fall into the same slots, and one run would measure one throw of the dice.
 fn collections(loader: &mut Loader, command: &str, keys: u32) {
     let mut random = fastrand::Rng::with_seed(4);
     for id in 0..keys {
         let (count, long) = (random.u32(150..250), words(&mut random, 20)[..random.usize(70..79)].to_owned());
         let arguments: Vec<String> = match command {
-            "HSET" => {
-                (0..12).flat_map(|n| [format!("field{n}"), words(&mut random, 1)]).chain(["bio".into(), long]).collect()
-            }
+            "HSET" => (0..12)
+                .flat_map(|n| [format!("f{id}-{n}"), words(&mut random, 1)])
+                .chain([format!("bio{id}"), long])
+                .collect(),
             "ZADD" => (0..count).flat_map(|n| [random.u32(..100_000).to_string(), format!("player{n}")]).collect(),
             _ => (0..count).map(|n| format!("member{n}")).collect(),
         };

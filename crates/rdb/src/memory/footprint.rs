@@ -109,7 +109,7 @@ impl MemoryModel {
         match (self, value_type) {
             // A short hash is unpacked at its first long value, and mostly grows from there only once it is full.
             (Valkey81 | Valkey90 | Valkey91, ValueType::Hash) if len <= MAX_PACKED_FIELDS => {
-                80 + (2 * chained_bucket_bytes(len, len.div_ceil(7).next_power_of_two()) + bucket_bytes(len)) / 3
+                80 + chained_bucket_bytes(len, len.div_ceil(7).next_power_of_two())
             }
             (Valkey81 | Valkey90 | Valkey91, _) => 80 + bucket_bytes(len),
             (Redis86, _) | (Redis72 | Redis82 | Redis84 | Valkey80, ValueType::Set) => 56 + table_without_values(len),
