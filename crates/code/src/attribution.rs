@@ -85,9 +85,8 @@ pub fn own_calls<'r, 'p>(candidates: Vec<Candidate<'r, 'p>>) -> Vec<Candidate<'r
         // An instance that still lacks its key is spoken for by the callers of its method.
         let awaits_callers = candidate.sighting.is_of_instance
             && origins.iter().any(|origin| matches!(origin, Origin::Parameter { .. }));
-        !is_redundant
-            && !(is_extended && is_open && !is_confirmed)
-            && !(awaits_callers && called.contains(&trails[index][1..]))
+        let is_replaced = is_extended && is_open && !is_confirmed;
+        !(is_redundant || is_replaced || (awaits_callers && called.contains(&trails[index][1..])))
     };
     let kept: Vec<_> = candidates.iter().enumerate().map(|(index, candidate)| is_own(index, candidate)).collect();
     let candidates = candidates
@@ -103,8 +102,8 @@ fn adds_nothing(outer: &Candidate<'_, '_>, inner: &Candidate<'_, '_>) -> bool {
         (Expiry::Computed(_), Expiry::Computed(_) | Expiry::Seconds(_)) | (Expiry::None, Expiry::None) => true,
         _ => false,
     };
-    let is_whole = inner.pattern.has_fixed_text()
-        && !(inner.pattern.shape.starts_with(HOLE) && !inner.sighting.key_depends_on().is_empty());
+    let lacks_start = inner.pattern.shape.starts_with(HOLE) && !inner.sighting.key_depends_on().is_empty();
+    let is_whole = inner.pattern.has_fixed_text() && !lacks_start;
     let is_keyless =
         matches!(inner.sighting.effect, Effect::List | Effect::FlushDb | Effect::FlushAll | Effect::Select);
     is_keyless || (is_same_ttl && is_whole && outer.pattern.shape == inner.pattern.shape)

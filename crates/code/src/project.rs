@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::file::{ClassRef, File, FunctionRef, INLINE, InFile};
 use crate::ir::{DEFAULT_EXPORT, Declared, EVERYTHING, Expr, Import};
-use crate::languages::LUA;
+use crate::languages::{LUA, Language};
 use crate::layout::{self, FileId, Layout};
 use crate::settings::Settings;
 use crate::sources::{self, Source, Sources};
@@ -63,8 +63,8 @@ pub struct Package<'p> {
 
 impl<'p> Project<'p> {
     pub fn new(sources: &'p Sources, told: &'p CodeSettings) -> Self {
-        let file = |(id, (source, language)): (FileId, &'p (Source, _))| {
-            File::new(id, &source.path, &source.text, *language, sources::is_test(&source.path))
+        let file = |(id, (source, language)): (FileId, &'p (Source, &'static Language))| {
+            File::new(id, &source.path, &source.text, language, sources::is_test(&source.path))
         };
         let files: Vec<_> = sources.code.par_iter().enumerate().map(file).collect();
         let mut layout = Layout::default();
