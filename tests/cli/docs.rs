@@ -24,7 +24,8 @@ const STAND_INS: [(&str, &str); 8] = [
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.chain(["README.md", "examples/mall/README.md"].map(|page| Path::new(ROOT).join(page)));
+    let pages =
+        docs.chain(["README.md", "README.zh-CN.md", "examples/mall/README.md"].map(|page| Path::new(ROOT).join(page)));
     let pages = pages.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
