@@ -30,11 +30,12 @@ fn pages() -> Vec<(PathBuf, String)> {
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
-/// Every address becomes that of the test's own server.
-fn with_address(text: &str, url: &str) -> String {
+/// Every address becomes that of one of the test's own servers, which take turns within a line.
+fn with_addresses(line: &str, servers: &[Server]) -> String {
+    let mut urls = servers.iter().map(Server::url).cycle();
     let pieces =
-        text.split_inclusive([' ', '"', '\n']).map(|piece| match piece.starts_with("redis") && piece.contains("://") {
-            true => url.to_owned() + piece.trim_start_matches(|c| ![' ', '"', '\n'].contains(&c)),
+        line.split_inclusive([' ', '"', '=']).map(|piece| match piece.starts_with("redis") && piece.contains("://") {
+            true => urls.next().unwrap() + piece.trim_start_matches(|c| ![' ', '"'].contains(&c)),
             false => piece.into(),
         });
     pieces.collect()
@@ -54,7 +55,8 @@ fn lay_out(project: &Path, url: &str) {
     fs::write(project.join("src/app.py"), "import redis\n").unwrap();
 }
 
-fn run_shown(line: &str, project: &Path) {
+/// What went wrong, if anything did.
+fn run_shown(line: &str, project: &Path) -> Option<String> {
     assert!(!line.contains("s3://"), "a bucket needs a stand-in, or the test would reach for the real S3: {line}");
     let binaries = Path::new(KEYWARD).parent().unwrap();
     let line = (line.replace("keyward serve", "exec keyward serve --listen 127.0.0.1:0"))
@@ -71,17 +73,19 @@ fn run_shown(line: &str, project: &Path) {
         server.kill().unwrap();
         server.wait().unwrap();
         assert!(first_line.is_some_and(|first| first.unwrap().contains("http://127.0.0.1:")), "{line}");
+        None
     } else {
         let run = finish(shell.spawn().unwrap());
-        assert!(run.code < 2, "{line}\n{}", run.stderr);
+        (run.code >= 2).then(|| format!("{line}\n{}", run.stderr))
     }
 }
 
 #[test]
 fn the_commands_shown_run() {
-    let server = Server::start();
+    let servers = [Server::start(), Server::start(), Server::start()];
+    let server = &servers[0];
     let replica = server.start_replica();
-    let mut commands = 0;
+    let (mut commands, mut failures) = (0, Vec::new());
     for (_, page) in pages() {
         for block in page
             .split("```")
@@ -93,18 +97,17 @@ fn the_commands_shown_run() {
             let project = folder.path().join("project");
             lay_out(&project, &server.url());
             server.run(&["MSET", "tmp:1", "x", "goods_1", "x", "mall:captcha:login:13800138000", "x"]);
-            replica.catch_up_with(&server);
-            let block = STAND_INS
-                .iter()
-                .fold(with_address(block, &server.url()), |text, (shown, used)| text.replace(shown, used));
+            replica.catch_up_with(server);
+            let block = STAND_INS.iter().fold(block.to_owned(), |text, (shown, used)| text.replace(shown, used));
             for line in
                 block.lines().map(|line| line.trim_start_matches("$ ")).filter(|line| line.starts_with("keyward "))
             {
-                run_shown(line, &project);
+                failures.extend(run_shown(&with_addresses(line, &servers), &project));
                 commands += 1;
             }
         }
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
     assert!(commands > 25, "{commands}");
 }
 

@@ -176,6 +176,7 @@ fn sum(mut all: Report, more: Report) -> Report {
     all.complete &= more.complete;
     all.now_ms = all.now_ms.min(more.now_ms);
     all.schema = all.schema.or(more.schema);
+    all.code = all.code.or(more.code);
     all.env = all.env.filter(|env| Some(env) == more.env.as_ref());
     all.totals = add_totals(&all.totals, &more.totals);
     let accounts = all.server_memory.take().zip(more.server_memory);

@@ -18,6 +18,7 @@ use crate::project::Project;
 use crate::redis::{Effect, may_be_used_in};
 use crate::sources::{Sources, shown};
 use crate::spelling::Speller;
+use crate::spring::aspects::advised_annotations;
 use crate::template::{HOLE, Template};
 use crate::uses::*;
 use crate::{layout, search};
@@ -120,7 +121,12 @@ fn collect<'p>(
         let is_keyless = matches!(sighting.effect, Effect::List | Effect::FlushDb | Effect::FlushAll | Effect::Select);
         let is_headless = pattern.shape.starts_with(HOLE) || (speller.is_bare_namespace(&pattern) && !is_confirmed);
         let lacks_start = is_headless
-            && first.is_some_and(|hole| matches!(hole.origin, Origin::Parameter { may_name_key: true, .. }));
+            && first.is_some_and(|hole| match hole.origin {
+                Origin::Parameter { function, may_name_key } => {
+                    may_name_key || !advised_annotations(function).is_empty()
+                }
+                _ => false,
+            });
         // A pattern of KEYS may match several families, so it counts only where it is exactly one.
         let is_resolved =
             pattern.has_fixed_text() && !lacks_start && (!is_listed(sighting) || built_shapes.contains(&pattern.shape));

@@ -12,7 +12,7 @@ pub struct Layout<'s> {
     /// By the file's name without its extension.
     by_stem: HashMap<&'s str, Vec<FileId>>,
     by_package: HashMap<&'s str, Vec<FileId>>,
-    /// The name of each Go module or npm package of the project, with its folder.
+    /// The name of each Go module, crate or npm package of the project, with its folder.
     pub modules: Vec<(String, &'s str)>,
 }
 

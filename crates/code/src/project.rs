@@ -248,10 +248,14 @@ fn declared_in<'p>(file: &'p File<'p>, name: &'p str) -> Option<Symbol<'p>> {
     function().or_else(global).or_else(|| module.class(name).map(|item| Symbol::Class(InFile { file, item })))
 }
 
-/// The name that a `go.mod` or `package.json` gives to the code beside it.
+/// The name that a `go.mod`, `Cargo.toml` or `package.json` gives to the code beside it.
 fn module_name(manifest: &Source) -> Option<String> {
     match layout::file_name(&manifest.path) {
         "go.mod" => Some(manifest.text.lines().find_map(|line| line.strip_prefix("module "))?.trim().into()),
+        "Cargo.toml" => {
+            let manifest: toml::Table = manifest.text.parse().ok()?;
+            Some(manifest.get("package")?.get("name")?.as_str()?.replace('-', "_"))
+        }
         "package.json" => {
             Some(serde_json::from_str::<serde_json::Value>(&manifest.text).ok()?["name"].as_str()?.into())
         }

@@ -72,7 +72,12 @@ impl Speller {
     }
 
     fn append(&self, pieces: &[Piece<'_>], template: &mut Template) {
-        for piece in pieces {
+        for (index, piece) in pieces.iter().enumerate() {
+            let is_segment = || {
+                Piece::leaves(&pieces[index + 1..])
+                    .first()
+                    .is_some_and(|next| matches!(next, Piece::Literal(text, _) if text.starts_with(':')))
+            };
             let start = &template.shape;
             let is_fixed = |word: String| {
                 let is_general =
@@ -86,7 +91,9 @@ impl Speller {
                     let is_wide = Piece::known_text(inner).contains(':');
                     template.push(Parameter { is_wide, ..parameter(&Hole { name, ..Hole::default() }, false) });
                 }
-                Piece::Argument(name, inner) if is_named_prefix(name, inner) => self.append(inner, template),
+                Piece::Argument(name, inner) if is_named_prefix(name, inner) && is_segment() => {
+                    self.append(inner, template)
+                }
                 Piece::Argument(_, inner) if word(inner).is_none_or(is_fixed) => self.append(inner, template),
                 Piece::Argument(name, _) => template.push(parameter(&Hole { name, ..Hole::default() }, false)),
             }

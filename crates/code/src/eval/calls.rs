@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::machine::Machine;
-use super::names::{client_value, closure};
+use super::names::closure;
 use super::statements::{held, reassign, set};
 use super::text::{Hole, Origin, may_name_key};
 use super::value::{Closure, Invocation, Object, Passed, Scope, Thunk, Value};
@@ -518,20 +518,20 @@ impl<'p> Machine<'_, 'p> {
         let is_named_so = is_untyped && redis::of_name(hole.name).is_some();
         if is_named_so || (redis::is_distinctive(name) && matches!(receiver, Value::Unknown(_) | Value::Library(_))) {
             self.prove_client(invocation);
-            return self.call_on(&client_value(Client::Commands, true), invocation);
+            return self.call_on(&Value::client(Client::Commands, true), invocation);
         }
         if is_untyped && redis::is_usual_name(hole.name) && redis::find(Client::Commands, &redis::plain(name)).is_some()
         {
-            return self.call_on(&client_value(Client::Commands, false), invocation);
+            return self.call_on(&Value::client(Client::Commands, false), invocation);
         }
         if let Some(client) = redis::of_name(name).filter(|_| invocation.arguments.len() <= 1) {
-            return client_value(client, true);
+            return Value::client(client, true);
         }
         // A bean that is looked up by its class.
         match invocation.positional().next().filter(|_| name.starts_with("get")).map(|first| self.force(first)) {
             Some(Value::Class(class)) => self.some_instance(class, Hole::default()),
             Some(Value::Library(class)) if class.calls.borrow().is_empty() && name == "getBean" => {
-                redis::of_path(&class.path).map_or_else(Value::unknown, |client| client_value(client, true))
+                redis::of_path(&class.path).map_or_else(Value::unknown, |client| Value::client(client, true))
             }
             _ => Hole {
                 name: if name.is_empty() { hole.name } else { name },
@@ -547,7 +547,7 @@ impl<'p> Machine<'_, 'p> {
     /// Whatever has `hgetall` called on it is a client when `get` is, too.
     fn prove_client(&mut self, invocation: &Invocation<'p>) {
         if let Some(Value::Lazy(cell)) = &invocation.receiver {
-            cell.replace(Thunk::Done(client_value(Client::Commands, true)));
+            cell.replace(Thunk::Done(Value::client(Client::Commands, true)));
         }
     }
 

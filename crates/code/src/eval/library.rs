@@ -6,7 +6,6 @@ use std::rc::Rc;
 use keyward_core::units;
 
 use super::machine::Machine;
-use super::names::client_value;
 use super::text::{Hole, Kind};
 use super::value::{Amount, Invocation, Library, Thunk, Value};
 use crate::ir::{Operator, Over};
@@ -242,7 +241,7 @@ impl<'p> Machine<'_, 'p> {
         let rest = Rc::new(Invocation { arguments: call.arguments[1..].to_vec(), ..(**call).clone() });
         let is_mapping =
             ["map", "slice", "convert", "transform", "each"].iter().any(|verb| call.name.to_lowercase().contains(verb));
-        if is_mapping && rest.callback().is_some() {
+        if is_mapping && rest.callback().is_some() && !matches!(first, Value::Function(_)) {
             let items = Value::list(self.items(first));
             return self.collection_method(&items, "map", &rest);
         }
@@ -284,9 +283,9 @@ impl<'p> Machine<'_, 'p> {
         match own {
             Some(client) if call.name.is_empty() => Some(self.connect(client, call)),
             // A client that is a global, or a class of static methods.
-            Some(client) if is_command(client) => Some(self.call_on(&client_value(client, true), call)),
+            Some(client) if is_command(client) => Some(self.call_on(&Value::client(client, true), call)),
             _ if library.path == "server" && call.name == "call" => {
-                Some(self.call_on(&client_value(Client::Commands, true), call))
+                Some(self.call_on(&Value::client(Client::Commands, true), call))
             }
             _ if call.name == "cmd" || library.path == "redis.cmd" => {
                 Some(after_call(library, &Rc::new(Invocation { name: "cmd", ..(**call).clone() }), Hole::default()))

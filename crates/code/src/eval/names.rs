@@ -7,11 +7,11 @@ use heck::ToSnakeCase;
 
 use super::machine::{Machine, Search};
 use super::text::{Hole, Kind, Origin, Piece, may_name_key};
-use super::value::{Amount, Closure, Connection, Library, Scope, Thunk, Value};
+use super::value::{Amount, Closure, Library, Scope, Thunk, Value};
 use crate::file::{ClassRef, File, FunctionRef, InFile, VariableRef};
 use crate::ir::{Annotation, ClassKind, DEFAULT_EXPORT};
 use crate::project::Symbol;
-use crate::redis::{self, Client};
+use crate::redis;
 use crate::settings::Values;
 
 /// How many of the functions that assign to one variable are run.
@@ -306,7 +306,7 @@ impl<'p> Machine<'_, 'p> {
                 || name.to_snake_case().rsplit('_').next().is_some_and(|last| has(OPEN_TYPES, last))
         };
         match (redis::of_path(&path), path.rsplit('.').next().unwrap_or_default()) {
-            (Some(client), _) => client_value(client, true),
+            (Some(client), _) => Value::client(client, true),
             (None, "UUID" | "Uuid") => Hole { kind: Some(Kind::Uuid), ..declared }.into(),
             (None, "LocalDate" | "date" | "NaiveDate") => Hole { kind: Some(Kind::Date), ..declared }.into(),
             (None, _) if is_open() => hole.into(),
@@ -324,11 +324,6 @@ impl<'p> Machine<'_, 'p> {
             _ => item.into(),
         }
     }
-}
-
-/// A client that was not seen being constructed.
-pub fn client_value<'p>(client: Client, is_certain: bool) -> Value<'p> {
-    Value::Client(Rc::new(Connection { client, prefix: None, key: None, is_certain }))
 }
 
 /// A function that stands outside any other.

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::machine::{Machine, Search};
-use super::names::{client_value, closure, function_value, setting_value};
+use super::names::{closure, function_value, setting_value};
 use super::text::{Hole, Origin, Piece, may_name_key, may_name_time};
 use super::value::{Amount, Object, Passed, Thunk, Value};
 use crate::file::{ClassRef, File, FunctionRef, InFile, Site, VariableRef};
@@ -309,7 +309,7 @@ impl<'p> Machine<'_, 'p> {
     /// The client that an object of this class is, by what it extends or by its name.
     pub(super) fn client_behind(&self, class: ClassRef<'p>) -> Option<Value<'p>> {
         let inherited = self.project.lineage(class).libraries.iter().find_map(|path| redis::of_path(path));
-        inherited.or(redis::of_name(class.name)).map(|client| client_value(client, true))
+        inherited.or(redis::of_name(class.name)).map(|client| Value::client(client, true))
     }
 
     /// Each instance of `class` and its subclasses that the project makes, with where it is made.

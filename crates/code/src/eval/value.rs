@@ -276,6 +276,11 @@ impl<'p> Value<'p> {
         Self::Map(Rc::new(RefCell::new(entries)))
     }
 
+    /// A client that was not seen being constructed.
+    pub fn client(client: Client, is_certain: bool) -> Self {
+        Self::Client(Rc::new(Connection { client, prefix: None, key: None, is_certain }))
+    }
+
     pub fn library(path: impl Into<Cow<'p, str>>) -> Self {
         let path = path.into();
         let name = if let Cow::Borrowed(name) = path { name } else { "" };

@@ -50,8 +50,8 @@ fn find_module(layout: &Layout<'_>, from: &str, module: &str) -> Vec<FileId> {
         [path].into_iter().chain(within.iter().map(String::as_str)).find_map(|path| layout.find(from, path, is_whole))
     };
     let in_other_crate = || {
-        let folders = [first.to_owned(), first.replace('_', "-")];
-        folders.iter().find_map(|folder| find(&layout::joined(&format!("{folder}/src"), &rest), false))
+        let (_, folder) = layout.modules.iter().find(|(name, _)| name == first)?;
+        find(&layout::joined(folder, &format!("src/{rest}")), true)
     };
     find(&path, true).or_else(in_other_crate).filter(|_| first != "redis").into_iter().collect()
 }

@@ -95,7 +95,7 @@ fn partial_ttl(group: &Group<'_>) -> Vec<Finding> {
 fn never_expires(group: &Group<'_>) -> Option<Finding> {
     let usage = group.writers().next()?;
     let parameters = &usage.pattern.parameters;
-    let dated = parameters.iter().find(|it| matches!(it.kind, Some(Kind::Date | Kind::Time)));
+    let dated = parameters.iter().rfind(|it| matches!(it.kind, Some(Kind::Date | Kind::Time)));
     // A collection whose members are removed goes away with the last of them.
     let each = dated.or(parameters.last().filter(|_| !group.has(Effect::Change)))?;
     let message = format!("there is a `{}` for each {}, and none ever expires or is deleted", usage.pattern, each.name);
