@@ -12,7 +12,7 @@ if ! have micromamba; then
 fi
 install_server "$server"
 need python3 python python3
-keyward=${KEYWARD:-$(release_binary)}
+keyward=$(release_binary)
 
 PATH=$(dirname "$keyward"):$cache/servers/$server/bin:$PATH
 python3 .ci/checks/guides.py docs/tutorial.md docs/spring.md=examples/spring

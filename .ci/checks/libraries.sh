@@ -40,6 +40,6 @@ cp tests/libraries/*.cjs "$tools/node"
 (cd "$tools/node" && node_modules/.bin/tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module node16 \
   --target es2023 --types node ./*.cjs)
 
-keyward=${KEYWARD:-$(release_binary)}
+keyward=$(release_binary)
 # The programs run in their own folder, so both paths must be absolute.
 "$tools/python/bin/python" tests/libraries/run.py "$(realpath "$keyward")" "$(command -v redis-server)" "${owners[@]}"

@@ -9,7 +9,7 @@ need node nodejs nodejs
 need npm nodejs npm
 pip_install "$cache/tools/pre-commit" 'pre-commit==4.*'
 host=$(rustc --print host-tuple)
-keyward=${KEYWARD:-$(release_binary)}
+keyward=$(release_binary)
 checkout=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

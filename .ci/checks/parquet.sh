@@ -6,4 +6,4 @@ source scripts/lib.sh
 
 venv=$cache/tools/duckdb
 pip_install "$venv" 'duckdb==1.*'
-"$venv/bin/python" .ci/checks/parquet.py "${KEYWARD:-$(release_binary)}"
+"$venv/bin/python" .ci/checks/parquet.py "$(release_binary)"

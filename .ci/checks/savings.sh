@@ -20,7 +20,7 @@ venv=$cache/tools/savings
 make_venv() { python3 -m venv "$venv" && "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"; }
 install_once "$venv" make_venv zstandard
 
-keyward=${KEYWARD:-$(release_binary)}
+keyward=$(release_binary)
 # A new seed each time tries more keyspaces.
 (($# > 0)) || set -- 1 "$RANDOM"
 for seed; do

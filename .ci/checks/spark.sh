@@ -7,4 +7,4 @@ need java openjdk=17 default-jre-headless
 
 venv=$cache/tools/spark
 pip_install "$venv" 'pyspark==4.*'
-"$venv/bin/python" .ci/checks/spark.py "${KEYWARD:-$(release_binary)}"
+"$venv/bin/python" .ci/checks/spark.py "$(release_binary)"

@@ -17,7 +17,7 @@ need redis-server redis-server redis-server
 need redis-cli redis-server redis-tools
 need curl curl curl
 
-linux=${KEYWARD:-$(release_binary)}
+linux=$(release_binary)
 cross_cargo build --target x86_64-pc-windows-gnu
 programs=$PWD/target/cross/x86_64-pc-windows-gnu/debug
 x86_64-w64-mingw32-gcc -shared -Wall -Werror -o "$programs/bcryptprimitives.dll" tests/windows/bcryptprimitives.c -ladvapi32
