@@ -85,7 +85,8 @@ set_up() {
 }
 
 # Builds the release binary as it is shipped, and prints its path. All checks share this one build.
-release_binary() { packaging/build; }
+# KEYWARD names a binary to use instead.
+release_binary() { if [[ ${KEYWARD:-} ]]; then echo "$KEYWARD"; else packaging/build; fi; }
 
 # skipped WHAT: says that a check, or a part of one, was not run. .ci/run repeats these lines when it ends.
 skipped() {

@@ -163,3 +163,11 @@ fn code_and_data_make_one_schema_and_findings_name_their_lines() {
     let explained = keyward_in(&folder, ["explain", "cart:7", "--code", ".", "--format", "json"]).json();
     assert_eq!(explained["written_at"], json!(["shop.py:4"]));
 }
+
+#[test]
+fn a_family_that_starts_with_anything_does_not_excuse_other_keys() {
+    let schema = "keys.marker.pattern = '{index:any}:empty'\n";
+    let folder = folder_with(&[("keyward.toml", schema), ("a.py", "redis.set(f'other:{n}', 1, ex=5)\n")]);
+    let run = keyward_in(&folder, ["lint"]);
+    assert!(run.code == 1 && run.stdout.contains("unknown-key"), "{}", run.stdout);
+}

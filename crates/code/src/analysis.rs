@@ -11,7 +11,7 @@ use crate::attribution::{Candidate, own_calls};
 use crate::eval::text::{Origin, Piece};
 use crate::eval::{Expiry, Results, Sighting};
 use crate::families::{Builders, Families, Match};
-use crate::file::{File, Site};
+use crate::file::{File, FunctionRef, Site};
 use crate::ir::Span;
 use crate::languages::LUA;
 use crate::project::Project;
@@ -137,7 +137,12 @@ fn collect<'p>(
         }
         if !is_keyless && !is_resolved {
             // A class of wrappers has many that nothing calls, and they hide no key.
-            let is_unused = first.is_some_and(|hole| matches!(hole.origin, Origin::Parameter { function, .. } if function.annotations.iter().all(|it| !it.name.ends_with("Mapping")) && in_use.contains(&function.file.id)));
+            let is_unused = first.is_some_and(|hole| match hole.origin {
+                Origin::Parameter { function, .. } => {
+                    in_use.contains(&function.file.id) && has_no_caller(project, function)
+                }
+                _ => false,
+            });
             let may_create = matches!(sighting.effect, Effect::Create | Effect::Set | Effect::Unknown);
             analysis.unresolved.extend((!is_unused).then(|| Unresolved {
                 place: place(site),
@@ -209,6 +214,14 @@ fn tidy(mut analysis: Analysis) -> Analysis {
     analysis.unresolved.sort_by(|a, b| (&a.place, !a.may_create).cmp(&(&b.place, !b.may_create)));
     analysis.unresolved.dedup_by(|a, b| a.place == b.place);
     analysis
+}
+
+/// Whether a function of which no call was found really has none. Without types, a call is easily missed.
+fn has_no_caller(project: &Project<'_>, function: FunctionRef<'_>) -> bool {
+    match function.file.language.habits.declares_only_types {
+        true => function.annotations.iter().all(|annotation| !annotation.name.ends_with("Mapping")),
+        false => project.words.mentioning(function.name).len() <= 1,
+    }
 }
 
 /// Whether the key is one that KEYS gave.

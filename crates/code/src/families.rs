@@ -161,7 +161,17 @@ impl<'s> Matcher<'s> {
         // A hole may also stand for some of a pattern's literals, as a constant from another file does.
         let could_be =
             |route: &&Route| loose.iter().any(|reading| schema.pattern_of(route).common_key(reading).is_some());
-        let possible: Vec<_> = near().filter(could_be).collect();
+        let is_akin = |route: &&Route| {
+            // With a fixed start, a key is not of a family whose words could only stand where its values do.
+            let mut words = schema
+                .pattern_of(route)
+                .literals()
+                .flat_map(|literal| literal.split(u8::is_ascii_punctuation))
+                .filter(|word| !word.is_empty())
+                .peekable();
+            key.starts_with(HOLE) || words.peek().is_none() || words.any(|word| key.as_bytes().contains_str(word))
+        };
+        let possible: Vec<_> = near().filter(could_be).filter(is_akin).collect();
         let words: Vec<_> = key.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let has_all_words = |route: &&&Route| {
             let literals =

@@ -1,6 +1,8 @@
 //! The uses of one key, wherever they are, taken together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
 
 use crate::template::Template;
 use crate::uses::{Effect, Ttl, Use};
@@ -42,11 +44,14 @@ impl<'a> Group<'a> {
     /// The writes after which a key has no TTL, though it should. SET drops a key's TTL, so it needs one in the same
     /// function. Other writes keep what any call has given.
     pub fn writes_without_ttl(&self) -> Vec<&'a Use> {
-        let expiring: foldhash::HashSet<_> =
-            self.uses.iter().filter(|it| it.effect == Effect::Expire).map(|it| it.function).collect();
+        let expires = || self.uses.iter().filter(|usage| usage.effect == Effect::Expire);
+        let functions: HashSet<_> = expires().map(|usage| usage.function).collect();
+        let places: BTreeSet<_> = expires().map(|usage| &usage.place).collect();
         let may_expire = self.expirers().next().is_some() || self.has(Effect::Unknown);
         let lacks_ttl = |usage: &&Use| match usage.effect {
-            Effect::Set => usage.ttl == Ttl::None && !expiring.contains(&usage.function),
+            Effect::Set => {
+                usage.ttl == Ttl::None && !functions.contains(&usage.function) && !places.contains(&usage.place)
+            }
             _ => usage.effect == Effect::Create && !may_expire,
         };
         self.writers().filter(lacks_ttl).collect()

@@ -60,7 +60,9 @@ impl Template {
 
     /// Whether some word of it is known.
     pub fn has_fixed_text(&self) -> bool {
+        // One letter with nothing to set it off is more likely the first digit of a hash.
         self.shape.contains(char::is_alphabetic)
+            && (self.parameters.is_empty() || self.shape.chars().filter(|&c| c != HOLE).count() > 1)
     }
 
     /// The fixed text before each parameter, with that parameter, and then the text at the end.

@@ -110,6 +110,8 @@ impl<'p> Machine<'_, 'p> {
             }
         }
         let is_getter = arguments.is_empty() && (name == "get" || name == "lock");
+        // LSET takes three arguments. A common wrapper's method of that name takes two, and pushes.
+        let name = if name == "lset" && arguments.len() == 2 { "rpush".into() } else { name };
         // With two arguments, this takes a group and a record.
         let is_keyless = is_getter || (name == "acknowledge" && arguments.len() == 2);
         let command = redis::find(connection.client, &name).filter(|_| !is_keyless && !call.name.starts_with('_'));

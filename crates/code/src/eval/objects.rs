@@ -108,8 +108,11 @@ impl<'p> Machine<'_, 'p> {
         let variable = self.project.field(object.class, name).map(|(_, variable)| variable);
         let hole = Hole { name, origin: object.hole.origin, ..Hole::default() };
         let known = object.fields.borrow().iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone());
-        if let Some(known) = known {
-            let known = self.force(&known);
+        let known = known.map(|known| self.force(&known));
+        // A field that starts as null gets its value later, as a client does when it connects.
+        if matches!(known, Some(Value::Null)) {
+            object.fields.borrow_mut().retain(|(known, _)| *known != name);
+        } else if let Some(known) = known {
             let is_fixed = match object.class.kind {
                 ClassKind::Enum => !object.is_argument || (may_name_key(name) && name != "name"),
                 _ => may_name_key(name),
