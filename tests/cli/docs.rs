@@ -11,7 +11,8 @@ use crate::common::*;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// What a test can't give a command, or has no time for.
-const STAND_INS: [(&str, &str); 8] = [
+const STAND_INS: [(&str, &str); 9] = [
+    ("eu=backups/eu-0102.rdb us=backups/us-0102.rdb", "eu=backups/dump.rdb"),
     ("cargo run --release --", "keyward"),
     (" --user audit --askpass", ""),
     (" --listen 0.0.0.0:9736", ""),
@@ -30,15 +31,16 @@ fn pages() -> Vec<(PathBuf, String)> {
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
-/// Every address becomes that of one of the test's own servers, which take turns within a line.
-fn with_addresses(line: &str, servers: &[Server]) -> String {
-    let mut urls = servers.iter().map(Server::url).cycle();
-    let pieces =
-        line.split_inclusive([' ', '"', '=']).map(|piece| match piece.starts_with("redis") && piece.contains("://") {
-            true => urls.next().unwrap() + piece.trim_start_matches(|c| ![' ', '"'].contains(&c)),
-            false => piece.into(),
-        });
-    pieces.collect()
+/// Every address becomes that of one of the test's own servers: the second for `cache-2`, and else the first.
+fn with_addresses(line: &str, servers: &[Server; 2]) -> String {
+    let replaced = |piece: &str| match piece.starts_with("redis") && piece.contains("://") {
+        true => {
+            let server = &servers[usize::from(piece.contains("cache-2"))];
+            server.url() + piece.trim_start_matches(|c| ![' ', '"'].contains(&c))
+        }
+        false => piece.into(),
+    };
+    line.split_inclusive([' ', '"', '=']).map(replaced).collect()
 }
 
 /// A project as the docs imagine it, in which the server is the env `prod`.
@@ -82,7 +84,7 @@ fn run_shown(line: &str, project: &Path) -> Option<String> {
 
 #[test]
 fn the_commands_shown_run() {
-    let servers = [Server::start(), Server::start(), Server::start()];
+    let servers = [Server::start(), Server::start()];
     let server = &servers[0];
     let replica = server.start_replica();
     let (mut commands, mut failures) = (0, Vec::new());

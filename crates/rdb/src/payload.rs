@@ -29,7 +29,8 @@ thread_local! {
 ///
 /// ```
 /// use std::ops::ControlFlow;
-/// use keyward_rdb::{Payload, Piece, ValueType};
+/// use keyward_core::ValueType;
+/// use keyward_rdb::{Payload, Piece};
 ///
 /// let reply = b"\x00\x05hello\x09\x00\0\0\0\0\0\0\0\0";
 /// let mut text = Vec::new();
