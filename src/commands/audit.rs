@@ -7,16 +7,16 @@ use clap::ValueEnum;
 use keyward_advise::AdviceReport;
 use keyward_audit::report::{Finding, Order};
 use keyward_audit::{By, Options, Report};
-use keyward_core::nearest;
+use keyward_core::{Level, nearest};
 use keyward_schema::Scope;
-use keyward_source::{Fleet, Roster, ServerOptions, SourceOptions, Sources, names_saved_report};
+use keyward_source::{Fleet, Roster, ServerOptions, SourceOptions, Sources, failures, names_saved_report};
 
 use super::options::{FailOn, Masking, completeness};
-use crate::Status;
 use crate::code::CodeArgs;
 use crate::notify::NotifyArgs;
 use crate::output::{self, OutputArgs};
 use crate::source::FleetArgs;
+use crate::{Status, tell};
 
 /// Report the families, their memory and TTLs, and what is wrong
 #[derive(clap::Args)]
@@ -115,6 +115,7 @@ pub fn run(args: Args) -> Result<Status> {
     let output = args.output.open()?;
 
     let mut report = fleet.audit(&options)?;
+    advice.iter().try_for_each(|advice| check_same_source(advice, &report))?;
     code.iter().for_each(|code| code.add_writers(&mut report));
     if let Some(path) = baseline_dump {
         baseline = Some(audit_baseline(path, &args, report.env.clone(), options)?);
@@ -146,6 +147,9 @@ pub fn run(args: Args) -> Result<Status> {
         Format::Csv => output.finish_with(&keyward_view::spreadsheet::report(&report)),
         Format::Junit => output.finish_with(keyward_view::junit::report(&report, fails).as_bytes()),
     }?;
+    if args.output.output.is_some() {
+        failures(&report.sources).for_each(|failure| tell(Level::Error, &format!("incomplete: {failure}")));
+    }
     saved?;
     let status =
         completeness(&report).max(if report.findings.iter().any(fails) { Status::Findings } else { Status::Clean });
@@ -198,6 +202,20 @@ fn open_advice(path: &Path) -> Result<AdviceReport> {
         Ok(advice)
     };
     open().with_context(|| format!("can't read {}", path.display()))
+}
+
+/// Fails unless the advice was made for sources or instances of this report.
+fn check_same_source(advice: &AdviceReport, report: &Report) -> Result<()> {
+    let place = |name: &String| Path::new(name).canonicalize().unwrap_or_else(|_| name.into());
+    let names = report.sources.iter().flat_map(|source| source.instance.iter().chain([&source.name]));
+    let audited: BTreeSet<_> = names.map(place).collect();
+    ensure!(
+        advice.sources.iter().all(|name| audited.contains(&place(name))),
+        "the advice is for {}, and this audit is of {}; run `keyward advise` on the same source",
+        advice.sources.join(", "),
+        Vec::from_iter(report.sources.iter().map(|source| &*source.name)).join(", ")
+    );
+    Ok(())
 }
 
 /// Audits earlier dumps with the same schema, env and options as the sources.

@@ -113,13 +113,14 @@ impl Selection {
         });
         let globs = self.globs.into_iter().map(OsString::into_encoded_bytes);
         let globs = globs.map(|glob| unquote(&glob).map_or(glob, |name| escape_glob(&name)));
-        let names = self.names.iter().map(|name| escape_glob(&name_bytes(name.as_encoded_bytes())));
+        let names = Vec::from_iter(self.names.iter().map(|name| name_bytes(name.as_encoded_bytes())));
         Ok(Criteria {
             families: self.family,
             rules: self.rule,
             values: values.collect::<Result<_>>()?,
             patterns: self.pattern,
-            globs: globs.chain(names).collect(),
+            globs: globs.chain(names.iter().map(|name| escape_glob(name))).collect(),
+            names,
             allowed: Vec::new(),
         })
     }

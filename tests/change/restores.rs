@@ -295,3 +295,18 @@ fn a_full_server_evicts_nothing_and_the_restore_can_be_finished() {
     assert_same(&keys(&server), &saved);
     assert_eq!(desk.undo("j").expect(0).changed(), 300);
 }
+
+#[test]
+fn a_name_that_is_not_restored_is_told_with_the_cause() {
+    let server = Server::start();
+    run_all(&server, &["MSET cart:1 a lock:1 b"]);
+    let desk =
+        desk_with_backup(&server, server.url(), "version = 1\nkeys.lock = { pattern = 'lock:{id}', role = 'lock' }");
+    run_all(&server, &["FLUSHALL"]);
+    let plan = |name| desk.run(&[RESTORE, &["--name", name]].concat()).expect(1).stdout;
+    let (typo, guarded) = (plan("crat:ann@example.com"), plan("lock:1"));
+    assert!(typo.contains("has no key") && typo.contains("crat:") && !typo.contains("ann@"), "{typo}");
+    assert!(guarded.contains("only with --allow FAMILY") && !guarded.contains("has no key"), "{guarded}");
+    let run = desk.apply(&[RESTORE, &["--name", "cart:1", "--name", "crat:1"]].concat(), "j").expect(1);
+    assert_eq!((run.changed(), run.left("not-in-backup"), keys(&server).len()), (1, 1, 1));
+}

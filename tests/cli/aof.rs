@@ -81,7 +81,8 @@ fn an_aof_that_is_not_replayed_whole_is_never_complete() {
         let report = audit_of(&[SET, tail].concat()).expect(2).json();
         assert!(report["sources"][0]["failure"].as_str().unwrap().contains(cause), "{report}");
     }
-    audit_of(&[SET, "nonsense\r\n", SET].concat()).assert_failed_with("damaged");
+    let garbled = audit_of(&[SET, "nonsense\r\n", SET].concat());
+    ["damaged", "try with valkey-server"].iter().for_each(|words| garbled.assert_failed_with(words));
     audit_of("*3\r\n$6\r\nCONFIG\r\n$3\r\nGET\r\n$3\r\ndir\r\n").assert_failed_with("no server logs");
     audit_of("file gone.aof seq 1 type i\n").assert_failed_with("gone.aof");
 }

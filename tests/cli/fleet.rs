@@ -130,3 +130,45 @@ fn a_history_shows_trends_survives_a_torn_file_and_thins_only_its_own_files() {
     assert!(text.contains("Vanished: gone") && text.contains("of 100 MiB"), "{text}");
     keyward_in(&folder, ["audit", "old.json", "--history", "old.json"]).assert_failed_with("can't keep a history");
 }
+
+#[test]
+fn saved_reports_of_one_server_are_not_added_up() {
+    let (server, folder) = (server_with(3), folder_with(&[]));
+    let (url, audit) =
+        (server.url(), |words: &[&str]| keyward_in(&folder, [&["audit", "--fail-on=never"], words].concat()));
+    let [named, db0, db1] = [format!("b={url}"), format!("{url}/0"), format!("{url}/1")];
+    for (source, file) in [(&named, "b.json"), (&url, "u.json"), (&db0, "0.json"), (&db1, "1.json")] {
+        audit(&[source, "-o", file]).expect(0);
+    }
+    let mut old = audit(&["u.json", "-f", "json"]).json();
+    old["sources"][0].as_object_mut().unwrap().remove("holdings").unwrap();
+    fs::write(folder.path().join("old.json"), old.to_string()).unwrap();
+    for pair in [["b.json", "u.json"], ["x=b.json", "y=u.json"], ["b.json", &url], ["b.json", "old.json"]] {
+        audit(&pair).assert_failed_with("hold the same keys");
+    }
+    assert_eq!(audit(&["0.json", "1.json", "-f", "json"]).json()["totals"]["keys"], 3);
+    assert_eq!(audit(&["eu=old.json", "us=old.json", "-f", "json"]).json()["totals"]["keys"], 6);
+}
+
+#[test]
+fn a_limit_on_only_some_instances_and_a_dead_one_are_told() {
+    let (limited, mut other, folder) = (server_with(1), server_with(1), folder_with(&[]));
+    limited.run(&["CONFIG", "SET", "maxmemory", "100mb"]);
+    let words = ["audit", &limited.url(), &other.url(), "--timeout", "1s"];
+    let text = keyward_in(&folder, words).stdout;
+    assert!(text.contains("with no maxmemory on some servers"), "{text}");
+    other.kill();
+    let told = keyward_in(&folder, [&words[..], &["-o", "fleet.json"]].concat()).expect(2).stderr;
+    assert!(told.contains(words[2]) && !told.contains(words[1]), "{told}");
+}
+
+#[test]
+fn advice_for_another_source_is_refused() {
+    let (server, folder) = (server_with(3), folder_with(&[]));
+    fs::copy(server.save(), folder.path().join("eu.rdb")).unwrap();
+    keyward_in(&folder, ["advise", "eu.rdb", "-f", "json", "-o", "advice.json"]).expect(0);
+    let page = |source: &str| keyward_in(&folder, ["audit", source, "--advice", "advice.json", "-o", "page.html"]);
+    page(&server.url()).assert_failed_with(&format!("is for eu.rdb, and this audit is of {}", server.url()));
+    assert!(!folder.path().join("page.html").exists());
+    page("./eu.rdb").expect(0);
+}

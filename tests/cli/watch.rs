@@ -130,6 +130,7 @@ fn names_stay_text_and_one_database_can_be_picked() {
     send(&server, "app", "SELECT 1;SET elsewhere v");
     watch.signal(Signal::SIGTSTP);
     let Run { code, stdout: text, .. } = watch.end();
+    assert!(text.contains("shares are estimates"), "{text}");
     assert!(
         code == 1 && text.contains(r"\x1b[2J\xff") && !text.contains(['\x1b']) && !text.contains("elsewhere"),
         "{text}"
@@ -314,4 +315,22 @@ fn hot_keys_are_named_without_monitor() {
         };
         assert_eq!((&report["hot_keys"][0]["key"], server.info("cmdstat_monitor")), (&json!("mail:***"), None));
     }
+}
+
+#[test]
+fn few_large_replies_outweigh_many_small_ones() {
+    let server =
+        Server::builder().binary(keyward_testkit::Binary::newest()).config("slowlog-log-slower-than", -1).start();
+    server.load(|loader| (0..2000).for_each(|id| loader.send("ZADD", "page:1", &[id.to_string(), format!("m{id}")])));
+    let (mut web, mut export) = (log_in(&server, "web"), log_in(&server, "export"));
+    let watch = Watch::start(&server.url(), [&server], &format!("{JSON} --ignore-cost"));
+    for _ in 0..40 {
+        (0..10).for_each(|_| redis::cmd("ZRANGE").arg(&["page:1", "0", "0"]).exec(&mut web).unwrap());
+        redis::cmd("ZRANGE").arg(&["page:1", "0", "-1", "WITHSCORES"]).exec(&mut export).unwrap();
+    }
+    let report = watch.report();
+    let first = &report["clients"][0];
+    // Older servers don't tell the bytes of replies.
+    assert_eq!(first["reply_bytes"].is_u64(), server.binary().has_redis(8, 0) || server.binary().has_valkey(8, 0));
+    assert!(first["reply_bytes"].is_null() || first["client_name"] == "export", "{report}");
 }

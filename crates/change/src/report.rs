@@ -167,6 +167,8 @@ pub enum Reason {
     ValueRefused,
     /// The server lacks the key's type, or a feature that its value uses.
     CannotHold,
+    /// A restore was given its exact name, and the backup has no such key.
+    NotInBackup,
     /// The server lacks the key's database.
     NoDatabase,
     /// The user may not run the commands that handle a value in pieces.

@@ -140,7 +140,11 @@ fn cause_in(log: &str) -> Option<&'static str> {
         ("Wrong signature", "the AOF's base is of another product; install the server that wrote it"),
         ("Unknown command", "the AOF has a command of a module or a newer server, or one that no server logs"),
         ("no matching module", "the AOF holds a module's data, and the replay loads no modules"),
-        ("Bad file format", "the AOF is damaged, or written by another product or a newer server"),
+        (
+            "Bad file format",
+            "the AOF is damaged, or written by another product or a newer server; try with valkey-server, or a \
+             newer server, on PATH",
+        ),
         ("Unexpected end of file", "the AOF is cut off"),
         ("RDB", "the dump that the AOF starts with is damaged, cut off or too new"),
     ];

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::Report;
+use keyward_audit::report::Source;
+use keyward_core::Address;
 use keyward_core::Interrupt;
 use keyward_s3::{Download, Location, Store};
 
@@ -32,6 +34,9 @@ pub fn open_report(path: &Path) -> Result<Report> {
 /// Opens a report, and names its instance. That of a piped dump has no name of its own, so it takes the file's.
 pub fn open_instance(path: &Path, name: Option<&str>) -> Result<Report> {
     let mut report = open_report(path)?;
+    if report.instances.is_empty() {
+        report.sources.iter_mut().for_each(|source| identify(source, name.is_some()));
+    }
     match name {
         Some(name) if !report.instances.is_empty() => {
             bail!("{} holds several instances, so it can't be named {name}", path.display())
@@ -43,6 +48,18 @@ pub fn open_instance(path: &Path, name: Option<&str>) -> Result<Report> {
         None => {}
     }
     Ok(report)
+}
+
+/// Sets what tells a saved source's server from others. Reports made on two machines may share an address such as
+/// `localhost`, so one that `is_named` on joining goes by its server's ids alone.
+fn identify(source: &mut Source, is_named: bool) {
+    if is_named {
+        source.holdings.retain(|(id, _)| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'));
+    } else if source.holdings.is_empty() {
+        // Older reports have only the addresses of their nodes.
+        let db = source.name.parse::<Address>().ok().and_then(|address| address.db);
+        source.holdings = source.nodes.iter().map(|node| (node.node.clone(), db)).collect();
+    }
 }
 
 fn in_bucket(path: &Path) -> Option<&str> {

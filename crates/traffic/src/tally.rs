@@ -238,6 +238,8 @@ impl<'w> ShardCounter<'w> {
         for entry in &measures.large_replies.entries {
             self.calls_of(entry).into_iter().for_each(|calls| calls.large_reply_bytes += entry.amount);
         }
+        let addresses = &self.counted.clients.addresses;
+        self.counted.usage.weigh_replies(|id| measures.connections.get(&addresses[id as usize])?.reply_bytes);
         measures.command_times().into_iter().for_each(|times| self.counted.usage.share_out(times));
     }
 

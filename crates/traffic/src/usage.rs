@@ -1,8 +1,9 @@
 //! Commands, bytes and server time, by connection and family.
 //!
 //! A server measures time for each command name, and for each call in its slow log. The slow calls go to their own
-//! client and family. The rest of a command's time is spread evenly over its other calls, within a bound that the feed
-//! gives: a call can't have taken longer than the gap between its line and the one before.
+//! client and family. The rest of a command's time is spread over its other calls, by their number and the size of
+//! their connections' replies, within a bound that the feed gives: a call can't have taken longer than the gap between
+//! its line and the one before.
 
 use foldhash::HashMap;
 
@@ -12,6 +13,9 @@ use crate::key_class::Subject;
 
 /// Past this many kinds, new ones don't tell connections apart; past twice as many, neither clients nor families.
 const FINE_KINDS: usize = 20_000;
+
+/// Building this many bytes of a reply takes about as long as a call with a short reply, a microsecond or two.
+const REPLY_BYTES_PER_CALL: f64 = 256.0;
 
 /// Calls of one command, from one connection, on one family.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -54,6 +58,8 @@ pub struct Calls {
     pub large_reply_bytes: u64,
     /// `None` until the time has been shared out, or if the server does not tell it.
     pub micros: Option<u64>,
+    /// The mean bytes of a reply on its connection, if the server tells.
+    mean_reply: Option<f64>,
     least_gap: Option<u64>,
     gaps: u64,
 }
@@ -154,6 +160,17 @@ impl Usage {
         calls
     }
 
+    /// Notes how large each connection's replies are. `sent_to` gives the bytes of them all.
+    pub fn weigh_replies(&mut self, sent_to: impl Fn(u32) -> Option<u64>) {
+        let mut counts: HashMap<Option<u32>, u64> = HashMap::default();
+        self.kinds.iter().for_each(|(kind, calls)| *counts.entry(kind.caller.connection).or_default() += calls.count);
+        for (kind, calls) in &mut self.kinds {
+            let connection = kind.caller.connection;
+            calls.mean_reply =
+                connection.and_then(&sent_to).map(|sent| sent as f64 / counts[&connection].max(1) as f64);
+        }
+    }
+
     /// Gives every kind its time.
     pub fn share_out(&mut self, time_of: impl Fn(&str) -> CommandTime) {
         let mut by_command: HashMap<u32, Vec<&mut Calls>> = HashMap::default();
@@ -172,17 +189,23 @@ fn share_out(time: CommandTime, kinds: &mut [&mut Calls]) {
     let quick = |calls: &Calls| calls.count.saturating_sub(calls.slow.count) as f64;
     let mut slow = SlowCalls::default();
     kinds.iter().for_each(|calls| slow.add(calls.slow));
-    let mut calls_left: f64 = kinds.iter().map(|calls| quick(calls)).sum();
+    let quick_calls: f64 = kinds.iter().map(|calls| quick(calls)).sum();
     // Calls that the feed did not show, such as the watch's own, keep their share.
-    let seen_share = (calls_left / time.calls.saturating_sub(slow.count).max(1) as f64).min(1.0);
+    let seen_share = (quick_calls / time.calls.saturating_sub(slow.count).max(1) as f64).min(1.0);
     let mut left = time.micros.saturating_sub(slow.micros) as f64 * seen_share;
-    kinds.sort_by_key(|calls| calls.least_gap);
+    // A call whose replies are unknown counts as an average one.
+    let known = kinds.iter().filter_map(|calls| Some((calls.mean_reply? * quick(calls), quick(calls))));
+    let (bytes, replies) = known.fold((0.0, 0.0_f64), |sum, more| (sum.0 + more.0, sum.1 + more.1));
+    let weight = |calls: &Calls| 1.0 + calls.mean_reply.unwrap_or(bytes / replies.max(1.0)) / REPLY_BYTES_PER_CALL;
+    let bound = |calls: &Calls| calls.least_gap.unwrap_or(0) as f64;
+    let mut weight_left: f64 = kinds.iter().map(|calls| weight(calls) * quick(calls)).sum();
+    kinds.sort_by(|a, b| (bound(a) / weight(a)).total_cmp(&(bound(b) / weight(b))));
     let mut shares = Vec::new();
     for calls in kinds.iter() {
-        let each = (left / calls_left.max(1.0)).min(calls.least_gap.unwrap_or(0) as f64);
+        let each = (left * weight(calls) / weight_left.max(1.0)).min(bound(calls));
         shares.push(each * quick(calls));
         left -= each * quick(calls);
-        calls_left -= quick(calls);
+        weight_left -= weight(calls) * quick(calls);
     }
     // What the least gaps have no room for was spent by calls slower than the quickest of their kind.
     let room = |calls: &Calls| {
@@ -211,6 +234,14 @@ mod tests {
     fn time_is_spread_evenly_unless_the_gaps_rule_that_out() {
         assert_eq!(shares(2020, &[(1000, 5), (10, 9000)]), [2000, 20]);
         assert_eq!(shares(55_000, &[(1000, 5), (10, 9000)]), [5000, 50_000]);
+    }
+
+    #[test]
+    fn large_replies_take_more_of_the_time() {
+        let calls = |count, bytes| Calls { count, mean_reply: Some(bytes), least_gap: Some(900), ..Calls::default() };
+        let (mut web, mut export) = (calls(400, 0.0), calls(40, 199.0 * REPLY_BYTES_PER_CALL));
+        share_out(CommandTime { calls: 440, micros: 16_800 }, &mut [&mut web, &mut export]);
+        assert_eq!([web.micros, export.micros], [Some(800), Some(16_000)]);
     }
 
     #[test]

@@ -13,17 +13,19 @@ pub fn lines(report: &Report) -> Vec<String> {
     let Some(account) = &report.server_memory else { return Vec::new() };
     let has_shards = report.sources.iter().map(|source| source.nodes.len()).sum::<usize>() > 1;
     let mut lines = match account.parts.tables {
-        Some(_) => vec![usage(account), format!("of which {}", parts(account, "unexplained"))],
-        None => vec![format!("{}: {}", usage(account), parts(account, "the rest"))],
+        Some(_) => vec![usage(report, account), format!("of which {}", parts(account, "unexplained"))],
+        None => vec![format!("{}: {}", usage(report, account), parts(account, "the rest"))],
     };
     lines.extend(account.clients.iter().take(SHOWN_CLIENTS).map(|heavy| client(heavy, has_shards)));
     lines
 }
 
 /// `used_memory 950 MiB of 1.0 GiB (93%), allkeys-lru, 1,204 keys evicted (0.3 a second), fragmentation 40 MiB`
-pub fn usage(account: &ServerMemory) -> String {
+pub fn usage(report: &Report, account: &ServerMemory) -> String {
+    let has_limit = report.sources.iter().flat_map(|source| &source.nodes).any(|node| node.max_memory > Some(0));
     let limit = match (account.max, &account.eviction_policy) {
         (Some(max), _) => format!(" of {} ({})", units::size(max), percent(account.used, max)),
+        (None, Some(_)) if has_limit => " with no maxmemory on some servers".into(),
         (None, Some(_)) => " with no maxmemory".into(),
         (None, None) => String::new(),
     };

@@ -131,8 +131,12 @@ impl Source {
             let shares_db = |ours: &Option<u32>| db.zip(*ours).is_none_or(|(theirs, ours)| theirs == ours);
             self.holdings.iter().any(|(our_id, our_db)| id == our_id && shares_db(our_db))
         };
+        let label = |source: &Self| match &source.instance {
+            Some(instance) => format!("{instance}={}", source.name),
+            None => source.name.clone(),
+        };
         match earlier.iter().find(|other| other.holdings.iter().any(is_held)) {
-            Some(other) => Err(SameKeys(other.name.clone(), self.name.clone())),
+            Some(other) => Err(SameKeys(label(other), label(self))),
             None => Ok(()),
         }
     }

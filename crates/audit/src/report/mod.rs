@@ -116,7 +116,7 @@ pub struct Source {
     pub model: MemoryModel,
     /// What tells that two addresses lead to the same keys: each shard's primary, id and replication id, with the
     /// database if only one was read.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holdings: Vec<(String, Option<u32>)>,
 }
 

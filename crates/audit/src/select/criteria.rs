@@ -18,6 +18,8 @@ pub struct Criteria {
     pub patterns: Vec<String>,
     /// As for SCAN MATCH, on the whole name.
     pub globs: Vec<Vec<u8>>,
+    /// The exact names among the `globs`, so that a restore can tell which of them its backup lacks.
+    pub names: Vec<Vec<u8>>,
     /// Families of locks, queues or data that a change may touch. Unlike `families`, they don't narrow the selection.
     pub allowed: Vec<String>,
 }

@@ -24,7 +24,7 @@ const IN_USE: &str = "another keyward is using the journal";
 impl Request {
     pub(crate) fn new(job: &Job, criteria: &Criteria, env: Option<&str>, db: Option<u32>) -> Self {
         // Lifting a guard changes no selection, so a run may be finished with more families allowed.
-        let Criteria { families, rules, values, patterns, globs, allowed: _ } = criteria;
+        let Criteria { families, rules, values, patterns, globs, names: _, allowed: _ } = criteria;
         let texts = [("family", families), ("rule", rules), ("pattern", patterns)];
         let mut selection: Vec<_> =
             texts.iter().flat_map(|(option, texts)| texts.iter().map(move |text| format!("{option} {text}"))).collect();

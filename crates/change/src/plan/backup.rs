@@ -1,5 +1,6 @@
 //! Reads backups into batches of keys with their values, on a thread of its own, so that choosing among them overlaps.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, SyncSender};
@@ -43,6 +44,8 @@ pub struct BackupBatch {
 pub struct BackupReader<'s> {
     /// Tells early whether a large value is wanted, so that no other is spooled.
     pub planner: Planner<'s>,
+    /// The exact names that were asked for, and that no backup has had so far.
+    pub missing: BTreeSet<Vec<u8>>,
     /// Whether the selection depends on the time.
     pub goes_by_time: bool,
     /// Where large values go. A plan that is only shown keeps none.
@@ -73,6 +76,7 @@ impl BackupReader<'_> {
         let mut batch = self.next_batch(saved_ms);
         while let Some(record) = backup.next_record()? {
             let name = record.header().name;
+            self.missing.remove(name);
             let is_anothers = has_peers && !importing.is_empty() && importing.contains(&slot(name));
             if is_anothers || glob.as_ref().is_some_and(|glob| !glob.matches(name)) {
                 self.interrupt.check()?;

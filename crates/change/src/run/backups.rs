@@ -8,8 +8,9 @@ use keyward_audit::{Audit, Criteria};
 use keyward_source::Sources;
 
 use crate::plan::{BackupReader, Restoring};
+use crate::report::Reason;
 use crate::value::ElementFile;
-use crate::{Error, Instance, Job, Journal, Plan, Planner};
+use crate::{Action, DbKey, Error, Instance, Job, Journal, Plan, Planner, Record};
 
 /// Batches that wait between the thread that reads and the one that plans.
 const QUEUED_BATCHES: usize = 2;
@@ -56,6 +57,7 @@ impl<'s> Restore<'s, '_> {
         let ((full, batches), (recycle, emptied)) = (mpsc::sync_channel(QUEUED_BATCHES), mpsc::channel());
         let mut reader = BackupReader {
             planner: planner()?,
+            missing: criteria.names.iter().cloned().collect(),
             goes_by_time: !criteria.rules.is_empty(),
             file,
             limits: instance.limits(),
@@ -64,11 +66,11 @@ impl<'s> Restore<'s, '_> {
             full,
             emptied,
         };
-        let (notes, file) = thread::scope(|scope| {
+        let (notes, missing, file) = thread::scope(|scope| {
             let reading = scope.spawn(move || {
                 let notes = backups.read_values(|backup, has_peers| reader.read(backup, has_peers))?;
                 drop(reader.full);
-                anyhow::Ok((notes, reader.file.map(ElementFile::finish).transpose()?))
+                anyhow::Ok((notes, reader.missing, reader.file.map(ElementFile::finish).transpose()?))
             });
             for mut batch in batches {
                 if plan.planner.has_clue(&mut batch.keys) {
@@ -85,6 +87,10 @@ impl<'s> Restore<'s, '_> {
             bail!(
                 "the address names db {db}, and the selected keys are in others; drop it, and add --to-db {db} to put them there"
             );
+        }
+        for name in missing {
+            let key = DbKey { db: db.unwrap_or(0), name: name[..].into() };
+            plan.tally.leave(&Record { key, action: Action::Delete, seen: None }, Reason::NotInBackup);
         }
         plan.values = file;
         plan.tally.notes.extend(notes);

@@ -54,7 +54,7 @@ pub fn account(report: &Report) -> Option<Value> {
     let has_several_nodes = report.sources.iter().flat_map(|source| &source.nodes).count() > 1;
     let clients = account.clients.iter().take(server_memory::SHOWN_CLIENTS);
     Some(json!({
-        "usage": server_memory::usage(account),
+        "usage": server_memory::usage(report, account),
         "parts": account.parts.known().collect::<Vec<_>>(),
         "other": if account.parts.tables.is_some() { "unexplained" } else { "the rest" },
         "clients": clients.map(|client| server_memory::client(client, has_several_nodes)).collect::<Vec<_>>(),

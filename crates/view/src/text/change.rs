@@ -161,12 +161,15 @@ fn reason(group: &Group<Reason>, command: &str) -> String {
         Reason::GuardedRole => {
             let family = group.family.as_deref().unwrap_or("NAME");
             return format!(
-                "locks, queues and data are changed only when named. To include them, add --allow {family}"
+                "locks, queues and data are changed only with --allow FAMILY. To include them, add --allow {family}"
             );
         }
         Reason::NearMiss => {
             "not selected, though the name holds the value of --where. If they are meant, widen the family's pattern \
              or kind, or select them with --match or --name"
+        }
+        Reason::NotInBackup => {
+            "the backup has no key of this name. Check the spelling of --name, or try another backup"
         }
         Reason::SharedServer => "they may be the keys of another env on this server. Run it for that env",
         Reason::OnlyInJournal => {

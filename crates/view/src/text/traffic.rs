@@ -86,6 +86,9 @@ pub fn traffic(traffic: &Traffic, width: Option<usize>, shows_all: bool) -> Stri
         clients.row([(name, PLAIN)].into_iter().chain(costs(client.cost)).chain(rest));
     }
     section(&mut page, &clients, traffic.clients.len());
+    if total.server_time_us.is_some() && !traffic.clients.is_empty() {
+        page.line(0, &styled(DIM, "Times and their shares are estimates, except for slow commands."));
+    }
     slow_commands(&mut page, traffic);
     if let Some(names) = traffic.untouched.as_ref().filter(|names| !names.is_empty()) {
         page.blank();
