@@ -24,7 +24,9 @@ fn a_size_is_exact_where_a_sample_would_be_too_low() {
     let desk = Desk::new(server.url(), SCHEMA);
     let sizes = [4500; 1100].into_iter().chain([100_000; 60]);
     server.load(|loader| sizes.for_each(|size| loader.send("RPUSH", "item:list", &[vec![b'x'; size]])));
-    assert!(server.query::<u64>(&["MEMORY", "USAGE", "item:list", "SAMPLES", "1024"]) < 8 << 20);
+    // Redis 8 keeps count of a list's size, so there a sample can't mislead.
+    let sampled: u64 = server.query(&["MEMORY", "USAGE", "item:list", "SAMPLES", "1024"]);
+    assert!(sampled < 8 << 20 || server.binary().has_redis(8, 0));
     assert_eq!(desk.run(&["purge", "--match", "*", "-f", "json"]).expect(1).left("too-large"), 1);
     assert_eq!(desk.apply(COMMANDS[0], "j").expect(1).left("too-large"), 1);
     assert!(!has_dumped(&server, "item:list"));

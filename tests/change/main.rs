@@ -155,7 +155,13 @@ fn keys(target: &impl Target) -> Keys {
         if !names.is_empty() {
             let (digests,): (Vec<String>,) = digests.query(&mut server.connection()).unwrap();
             let deadlines: Vec<Vec<i64>> = deadlines.query(&mut server.connection()).unwrap();
-            keys.extend(names.into_iter().zip(digests.into_iter().zip(deadlines).map(|(sum, at)| (sum, at[0], at[1]))));
+            for ((name, mut digest), at) in names.into_iter().zip(digests).zip(deadlines) {
+                // Redis mixes a mark for field TTLs into its digest and Valkey doesn't, so such hashes are read.
+                if at[1] > 0 {
+                    digest = format!("{:?}", server.query::<BTreeMap<Vec<u8>, Vec<u8>>>(&[b"HGETALL", &name[..]]));
+                }
+                keys.insert(name, (digest, at[0], at[1]));
+            }
         }
     }
     keys
