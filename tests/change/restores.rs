@@ -310,3 +310,17 @@ fn a_name_that_is_not_restored_is_told_with_the_cause() {
     let run = desk.apply(&[RESTORE, &["--name", "cart:1", "--name", "crat:1"]].concat(), "j").expect(1);
     assert_eq!((run.changed(), run.left("not-in-backup"), keys(&server).len()), (1, 1, 1));
 }
+
+#[test]
+fn a_length_that_releases_encode_differently_crashes_no_server() {
+    let value = "x".repeat(16_378);
+    for source in Server::every() {
+        source.run(&["XADD", "item:stream", "1", "f", &value]);
+        source.run(&["XADD", "item:stream", "2", "f", "v"]);
+        source.run(&["RPUSH", "item:list", "a", &value, "b"]);
+        let server = Server::builder().binary(Binary::newest()).start();
+        let desk = desk_with_backup(&source, server.url(), SCHEMA);
+        assert_eq!(desk.apply(RESTORE, "j").expect(0).changed(), 2);
+        assert_same(&keys(&server), &keys(&source));
+    }
+}

@@ -96,14 +96,16 @@ fn a_snapshot_is_refused_without_headroom() {
 }
 
 #[test]
-fn an_audit_evicts_nothing_with_room_for_a_connection_and_100_kib() {
+fn an_audit_evicts_nothing_with_room_for_a_connection_and_three_histograms() {
     for server in Server::every() {
         server.run(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"]);
         fill(&server, "a:", 20_000);
         let figure = |field| server.info(field).unwrap().parse::<u64>().unwrap();
         // The figure includes the test's own connection. The rest is for the histograms of three new commands.
         wait_until("the loader has gone", || figure("connected_clients") == 1);
-        server.run(&["CONFIG", "SET", "maxmemory", &(figure("used_memory") + (100 << 10)).to_string()]);
+        // A connection to Valkey 9 costs more while it is in use, because that parses commands ahead.
+        let room: u64 = if server.binary().has_valkey(9, 0) { 140 << 10 } else { 100 << 10 };
+        server.run(&["CONFIG", "SET", "maxmemory", &(figure("used_memory") + room).to_string()]);
         let report = Desk::shop().audit(&[&server.url()]).complete();
         assert_eq!((figure("evicted_keys"), number(&report["totals"]["keys"])), (0, 20_000));
         assert!(report["totals"]["memory"].is_u64() && report["families"].to_string().contains("\"string\""));

@@ -43,10 +43,10 @@ impl Limits {
     }
 }
 
-/// Whether a value from a backup is too large for one RESTORE. A stream's entries are restored without being read.
+/// Whether a value from a backup is too large for one RESTORE, or not safe in one. A stream's entries are restored without being read.
 pub fn is_large_to_restore(value_type: ValueType, summary: &Summary) -> bool {
     let has_many = summary.elements > MAX_RESTORED_ELEMENTS && value_type != ValueType::Stream;
-    has_elements(value_type) && (has_many || summary.bytes > MAX_RESTORED_SIZE)
+    has_elements(value_type) && (has_many || summary.bytes > MAX_RESTORED_SIZE || summary.has_disputed_length)
 }
 
 impl Instance {

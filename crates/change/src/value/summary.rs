@@ -5,6 +5,10 @@ use keyward_core::ValueType;
 use super::element::{Element, Kind};
 use crate::journal::crc;
 
+/// The lengths of the strings whose listpack entry just fills two, three or four groups of seven bits. Redis 8.8 ends
+/// such an entry with one byte fewer than other releases do, and crashes on a RESTORE of theirs.
+const DISPUTED_LENGTHS: [usize; 3] = [(1 << 14) - 6, (1 << 21) - 6, (1 << 28) - 6];
+
 /// The sum of a value's elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
@@ -16,6 +20,8 @@ pub struct Summary {
     pub bytes: u64,
     /// What the command for its type's length answers.
     pub length: u64,
+    /// Whether an element has one of the [`DISPUTED_LENGTHS`].
+    pub has_disputed_length: bool,
     has_member_ttls: bool,
     has_released_entries: bool,
     has_producers: bool,
@@ -44,6 +50,9 @@ impl Summary {
         // A sum does not depend on the order, which matters only in strings and lists.
         let position = if matches!(element.kind, Kind::Chunk | Kind::Item) { self.elements } else { 0 };
         self.digest = self.digest.wrapping_add(mix(crc(content) ^ mix(position)));
+        self.has_disputed_length |= element.kind != Kind::Chunk
+            && element.bytes().len() >= DISPUTED_LENGTHS[0]
+            && element.words().any(|word| DISPUTED_LENGTHS.contains(&word.len()));
         self.elements += 1;
         self.bytes += element.bytes().len() as u64;
         match element.kind {
