@@ -3,7 +3,7 @@
 
 use keyward_audit::{Auditor, Batch, Options};
 use keyward_core::{Encoding, Key, ValueType};
-use keyward_schema::{Scope, Classifier, Schema, Verdict};
+use keyward_schema::{Classifier, Schema, Scope, Verdict};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let names = || text.split(|&byte| byte == b'\n');

@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
-use keyward_schema::{Scope, Schema};
 use keyward_client::Value;
+use keyward_schema::{Schema, Scope};
 use keyward_traffic::Options;
 
 static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {

@@ -13,7 +13,9 @@ use crate::stats::shards::Shard;
 /// The rule's name, level, help and test.
 pub const RULE: Rule = Rule {
     needs: Facts::MEMORY,
-    forbids_selection: |_| Some("its keys are those of one shard; select them by --family, or by --match and their tag"),
+    forbids_selection: |_| {
+        Some("its keys are those of one shard; select them by --family, or by --match and their tag")
+    },
     lacks: |context| {
         let has_cluster = context.shards.iter().any(|shard| shard.cluster.is_some());
         (has_cluster && (context.sample().is_some() || !context.is_complete())).then_some("it takes every key")
@@ -67,7 +69,8 @@ fn check<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         let groups: Vec<(&'a Group<'a>, u64)> = context.groups.iter().map(in_cluster).collect();
         let total = groups.iter().map(|(_, memory)| memory).sum();
         for shard in shards {
-            let whole = Balance::new(groups.iter().map(|(group, _)| memory_on(group, shard)).sum(), total, shards.len());
+            let whole =
+                Balance::new(groups.iter().map(|(group, _)| memory_on(group, shard)).sum(), total, shards.len());
             if whole.excess() < MIN_EXCESS.max(whole.elsewhere / 2) {
                 continue;
             }
@@ -88,7 +91,8 @@ fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, shard: &Shard, whol
     crowds.retain(|(load, _)| load.memory >= own.excess() / CAUSE_PARTS);
     crowds.truncate(NAMED_TAGS);
     let mut masker = Masker::new(context.scope.schema, context.reveal);
-    let tags = crowds.iter().map(|(load, name)| format!("{} {}", shown_tag(name, &mut masker), units::size(load.memory)));
+    let tags =
+        crowds.iter().map(|(load, name)| format!("{} {}", shown_tag(name, &mut masker), units::size(load.memory)));
     let tags = tags.collect::<Vec<_>>().join(", ");
     let [here, elsewhere, excess] = [whole.here, whole.elsewhere, own.excess()].map(units::size);
     let holds = if context.is_forecast { "would hold" } else { "holds" };

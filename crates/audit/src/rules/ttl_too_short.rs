@@ -25,7 +25,8 @@ const UNIX_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
 /// Whether a deadline that is set at `now_ms` looks as if seconds were taken for milliseconds.
 pub fn is_broken_by(family: &Family, deadline_ms: i64, now_ms: i64) -> bool {
     let meant_ms = u128::try_from(deadline_ms.saturating_sub(now_ms)).unwrap_or(0) * 1000;
-    let is_the_policy = |ttl: &std::time::Duration| (ttl.as_millis()..=(*ttl + family.jitter).as_millis()).contains(&meant_ms);
+    let is_the_policy =
+        |ttl: &std::time::Duration| (ttl.as_millis()..=(*ttl + family.jitter).as_millis()).contains(&meant_ms);
     UNIX_SECONDS.contains(&deadline_ms) || matches!(&family.ttl, TtlPolicy::Fixed(ttl) if is_the_policy(ttl))
 }
 

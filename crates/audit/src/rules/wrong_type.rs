@@ -28,7 +28,8 @@ fn breaks(probe: &KeyInContext<'_>) -> bool {
 #[inline(never)]
 fn is_none_of(allowed: &[ValueType], actual: ValueType) -> bool {
     // People write a module's type in any case.
-    let is_same = |allowed: &ValueType| allowed.as_str().eq_ignore_ascii_case(ValueType::name_in_redis(actual.as_str()));
+    let is_same =
+        |allowed: &ValueType| allowed.as_str().eq_ignore_ascii_case(ValueType::name_in_redis(actual.as_str()));
     actual != ValueType::Unknown && !allowed.contains(&actual) && !allowed.iter().any(is_same)
 }
 
