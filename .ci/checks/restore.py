@@ -127,6 +127,10 @@ def loaded_keys(dump: Path, program: str) -> Keys | None:
     server = Server(program, dump)
     try:
         return server.keys() if server.is_up else None
+    except (OSError, RuntimeError):
+        # Redis 8.8 loads some listpacks of other releases, and then crashes on reading them.
+        server.process.wait(timeout=60)
+        return None
     finally:
         server.close()
 

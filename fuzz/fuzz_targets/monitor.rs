@@ -45,7 +45,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         format!("+{second}.0 [0 host:1]{}\r\n", words.collect::<String>())
     });
     let (well_formed, scope) = (lines.collect::<String>(), Scope { schema: &SCHEMA, is_declared: true, env: None });
-    let (is_suite, options) = (bytes.len() % 2 == 0, Options { top: 10, ..Options::default() });
+    let (is_suite, options) = (bytes.len().is_multiple_of(2), Options { top: 10, ..Options::default() });
     let replay = |feed| keyward_traffic::replay(scope, &command_table(), feed, is_suite, &options);
     let (raw, framed) = (replay(bytes), replay(well_formed.as_bytes()));
     assert!(framed.complete);
