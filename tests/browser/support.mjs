@@ -46,11 +46,11 @@ export function dump(keys, savedAt = SAVED_AT) {
 /** So many keys, from a function of their number. */
 export const many = (length, key) => Array.from({ length }, (_, id) => key(id));
 
-/** Audits into a new file with this ending, and returns its path. An incomplete audit writes one too. */
+/** Audits into a new file with this ending, and returns its path. An incomplete audit writes one too, and says why. */
 export function audit(ending, args) {
   const path = join(folder, `${files++}.${ending}`);
   const { stderr } = spawnSync(env.KEYWARD, ["audit", ...args, "-o", path], { encoding: "utf8" });
-  assert.equal(stderr, "");
+  assert.match(stderr, /^(error: incomplete: .*missing\.rdb.*\n)?$/);
   return path;
 }
 
