@@ -178,6 +178,18 @@ impl<'s> Selector<'s> {
         }
     }
 
+    /// A quick test that the name of every selected key and near miss passes: it has a value of the first parameter of
+    /// `--where`. `None` if that tells nothing, as when an old name stands for the value without holding it.
+    pub fn value_filter(&self) -> Option<impl Fn(&[u8]) -> bool + use<>> {
+        let (param, _) = self.criteria.values.first()?;
+        let values = Vec::from_iter(self.criteria.values.iter().filter(|it| it.0 == *param).map(|it| it.1.clone()));
+        let fixed = || self.groups.iter().filter_map(|group| group.fixed?.get(param));
+        let is_implied =
+            |value: &Vec<u8>| value.is_empty() || fixed().any(|it| it.as_bytes().eq_ignore_ascii_case(value));
+        (!values.iter().any(is_implied))
+            .then_some(move |name: &[u8]| values.iter().any(|value| near_miss::places_of(name, value).next().is_some()))
+    }
+
     /// Calls `visit` for each selected key of the batch, and each near miss. Keys that have expired are never selected.
     pub fn select<E>(&mut self, batch: &mut Batch, mut visit: impl FnMut(Match<'_>) -> Result<(), E>) -> Result<(), E> {
         let now_ms = batch.now_ms;

@@ -15,11 +15,16 @@ pub fn holds_value(name: &[u8], value: &[u8]) -> bool {
                 || (edge.is_ascii_alphabetic() && next.is_ascii_alphabetic())
         })
     };
-    memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), name).any(|start| {
-        let (before, rest) = name.split_at(start);
-        rest.get(..value.len()).is_some_and(|text| text.eq_ignore_ascii_case(value))
-            && !runs_on(first, before.last())
-            && !runs_on(last, rest.get(value.len()))
+    places_of(name, value)
+        .any(|start| !runs_on(first, name[..start].last()) && !runs_on(last, name.get(start + value.len())))
+}
+
+/// Where `value` starts in `name`, in any case. An empty value is nowhere.
+#[inline]
+pub fn places_of<'n>(name: &'n [u8], value: &'n [u8]) -> impl Iterator<Item = usize> + 'n {
+    let first = value.first().copied().unwrap_or_default();
+    memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), name).filter(move |&start| {
+        !value.is_empty() && name[start..].get(..value.len()).is_some_and(|text| text.eq_ignore_ascii_case(value))
     })
 }
 

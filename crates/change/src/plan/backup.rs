@@ -7,8 +7,7 @@ use std::sync::mpsc::{Receiver, SyncSender};
 
 use anyhow::{Result, anyhow};
 use keyward_audit::Batch;
-use keyward_client::Wanted;
-use keyward_core::{Encoding, Facts, Glob, Interrupt, Key, slot};
+use keyward_core::{Encoding, Facts, Interrupt, Key, slot};
 use keyward_rdb::{Copied, KeyHeader, Record, ValueReader};
 
 use super::planner::Planner;
@@ -65,10 +64,7 @@ pub struct BackupReader<'s> {
 impl BackupReader<'_> {
     /// Reads one backup to its end, and verifies its checksum. If it `has_peers`, the slots that it was importing are theirs.
     pub fn read(&mut self, backup: &mut ValueReader<impl Read>, has_peers: bool) -> Result<()> {
-        let glob = match self.planner.wanted() {
-            Wanted::Matching(glob) if !self.planner.looks_for_clues() => Some(Glob::new(&glob)),
-            _ => None,
-        };
+        let may_matter = self.planner.name_filter();
         // With no time of saving, every key counts as alive then, so that the plan counts those that have expired.
         let unknown = if self.goes_by_time { self.now_ms } else { 0 };
         let saved_ms = backup.info().ctime.map_or(unknown, |seconds| seconds * 1000);
@@ -78,7 +74,7 @@ impl BackupReader<'_> {
             let name = record.header().name;
             self.missing.remove(name);
             let is_anothers = has_peers && !importing.is_empty() && importing.contains(&slot(name));
-            if is_anothers || glob.as_ref().is_some_and(|glob| !glob.matches(name)) {
+            if is_anothers || !may_matter(name) {
                 self.interrupt.check()?;
                 continue;
             }

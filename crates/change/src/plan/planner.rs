@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use keyward_audit::{Audit, Batch, Criteria, Match, Selected, Selector};
 use keyward_client::{Probes, Wanted};
-use keyward_core::{Facts, Key};
+use keyward_core::{Facts, Glob, Key};
 use keyward_infer::LibraryClues;
 use keyward_schema::{Classifier, Form, Route, STAGING_PREFIX, Schema, Scope, Verdict, route_name, without_prefix};
 
@@ -82,6 +82,16 @@ impl<'s> Planner<'s> {
     /// What to scan for.
     pub fn wanted(&self) -> Wanted {
         self.selector.prefilter().map_or(Wanted::All, Wanted::Matching)
+    }
+
+    /// A quick test that every name which matters to the plan passes, so that a backup's other values are never copied.
+    pub(crate) fn name_filter(&self) -> impl Fn(&[u8]) -> bool + use<> {
+        let glob = self.selector.prefilter().map(|glob| Glob::new(&glob));
+        let (has_value, takes_all) = (self.selector.value_filter(), self.looks_for_clues());
+        move |name| {
+            takes_all
+                || (glob.as_ref().is_none_or(|it| it.matches(name)) && has_value.as_ref().is_none_or(|it| it(name)))
+        }
     }
 
     /// A plan that is only shown needs sizes. One that is applied learns them as it saves the keys.
