@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 source scripts/lib.sh
 
 need luacheck - lua-check
-project_files '*.lua' | xargs -0 luacheck --std lua51 --read-globals redis KEYS --globals ARGV --
+project_files '*.lua' | xargs -0 luacheck --std lua51 --read-globals redis struct KEYS --globals ARGV --
 
 if ! have lua-language-server && ! have micromamba; then
   skipped "the types of the Lua scripts, which takes lua-language-server or micromamba."
@@ -14,7 +14,7 @@ fi
 need lua-language-server lua-language-server -
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-echo '{"runtime.version": "Lua 5.1", "diagnostics.globals": ["redis", "KEYS", "ARGV"]}' >"$scratch/settings.json"
+echo '{"runtime.version": "Lua 5.1", "diagnostics.globals": ["redis", "struct", "KEYS", "ARGV"]}' >"$scratch/settings.json"
 for folder in crates/change/src/server crates/codegen/templates; do
   lua-language-server --check "$folder" --checklevel Warning --configpath "$scratch/settings.json" \
     --logpath "$scratch" --metapath "$scratch"

@@ -144,14 +144,14 @@ fn many_databases_take_few_connections() {
     }
 }
 
-/// The second shard waits for its turn for longer than the server lets a client idle.
+/// The ninth shard waits for its turn for longer than the server lets a client idle.
 #[test]
 fn a_server_that_closes_idle_connections_does_not_stop_the_run() {
-    let cluster = Cluster::start(2);
+    let cluster = Cluster::start(9);
     let desk = Desk::new(cluster.url(), SCHEMA);
-    cluster.load(|loader| (0..1000).for_each(|id| loader.send("SET", format!("item:{id}"), &["1"])));
-    cluster.primaries[1].run(&["CONFIG", "SET", "timeout", "1"]);
-    assert_eq!(desk.apply(&["purge", "--match", "*", "--no-undo", "--rate", "200"], "j").expect(0).changed(), 1000);
+    cluster.load(|loader| (0..600).for_each(|id| loader.send("SET", format!("item:{id}"), &["1"])));
+    cluster.primaries[8].run(&["CONFIG", "SET", "timeout", "1"]);
+    assert_eq!(desk.apply(&["purge", "--match", "*", "--no-undo", "--rate", "200"], "j").expect(0).changed(), 600);
 }
 
 /// Sizing a large collection takes the server as long as thirty small keys do.

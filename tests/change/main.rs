@@ -9,6 +9,7 @@ mod faults;
 mod guards;
 mod hosts;
 mod large_values;
+mod long_links;
 mod relay;
 mod restores;
 mod round_trips;
@@ -39,11 +40,13 @@ const NO_WORDS: &[&str] = &[];
 struct Desk {
     dir: TempDir,
     url: String,
+    /// For every command.
+    options: Vec<String>,
 }
 
 impl Desk {
     fn new(url: String, schema: &str) -> Self {
-        Self { dir: common::folder_with(&[("keyward.toml", schema)]), url }
+        Self { dir: common::folder_with(&[("keyward.toml", schema)]), url, options: Vec::new() }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -53,7 +56,8 @@ impl Desk {
     /// The timeout is long, so that a loaded machine can't reach it.
     fn words<'w>(&'w self, words: &[&'w str]) -> Vec<&'w str> {
         let into: &[&str] = if words[0] == "restore" { &["--into"] } else { &[] };
-        [words, into, &[&self.url, "--timeout", "2m"]].concat()
+        let options = Vec::from_iter(self.options.iter().map(String::as_str));
+        [words, into, &[&self.url, "--timeout", "2m"], &options].concat()
     }
 
     fn run(&self, words: &[&str]) -> Run {

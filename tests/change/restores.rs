@@ -320,7 +320,41 @@ fn a_length_that_releases_encode_differently_crashes_no_server() {
         source.run(&["RPUSH", "item:list", "a", &value, "b"]);
         let server = Server::builder().binary(Binary::newest()).start();
         let desk = desk_with_backup(&source, server.url(), SCHEMA);
+        let saved = keys(&source);
         assert_eq!(desk.apply(RESTORE, "j").expect(0).changed(), 2);
-        assert_same(&keys(&server), &keys(&source));
+        assert_same(&keys(&server), &saved);
+
+        flush(&server);
+        let there = Desk { url: source.url(), ..desk };
+        there.apply(COMMANDS[0], "purge").expect(0);
+        let desk = Desk { url: server.url(), ..there };
+        // A server reads no payload of the other product's newer releases.
+        let undo = desk.apply(&["undo", "--elsewhere"], "purge");
+        let is_readable = source.binary().has_valkey(9, 0) == server.binary().has_valkey(9, 0);
+        let expected = if is_readable { saved } else { Keys::new() };
+        assert_eq!(undo.left("value-refused"), 2 - expected.len() as u64);
+        assert_same(&keys(&server), &expected);
+    }
+}
+
+/// Most names are passed over unread for lack of the value.
+#[test]
+fn where_takes_from_a_backup_what_keys_lists() {
+    let schema = "version = 1
+        kinds.tenant = ['de', 'fr', 'us']
+        keys.cart = { pattern = 'cart:{tenant:tenant}:{id:int}', was = [{ pattern = 'basket_{id}', tenant = 'fr' }] }";
+    let server = Server::start();
+    run_all(&server, &["MSET cart:de:1 a cart:DE:2 b cart:fr:3 c cart:us:4 d basket_5 e order:6 f"]);
+    let desk = desk_with_backup(&server, server.url(), schema);
+    flush(&server);
+    for (values, changed, missed) in [
+        (&["tenant=de"][..], 1, 1),
+        (&["tenant=fr"], 2, 0),
+        (&["tenant=us", "tenant=de"], 2, 1),
+        (&["id=5", "tenant=fr"], 1, 0),
+    ] {
+        let selector = Vec::from_iter(values.iter().flat_map(|value| ["--where", value]));
+        let plan = desk.run(&[RESTORE, &selector, &["-f", "json"]].concat());
+        assert_eq!((plan.changed(), plan.left("near-miss")), (changed, missed), "{values:?}");
     }
 }

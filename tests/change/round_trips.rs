@@ -1,9 +1,8 @@
 //! Each command and its undo, on every server and topology.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
 
-use keyward_testkit::{Binary, Proxy, Shop, slot};
+use keyward_testkit::{Binary, Shop, slot};
 
 use super::*;
 
@@ -153,20 +152,4 @@ fn a_journal_of_format_1_still_opens() {
     assert_eq!(desk.apply(&["undo", "--elsewhere"], "j").expect(0).changed(), 2);
     assert_eq!((server.query::<u8>(&["GET", "a"]), server.query::<u8>(&["HGET", "b", "field"])), (1, 2));
     assert_eq!(keys(&server)[&b"b"[..]].1, FAR_MS);
-}
-
-#[test]
-fn over_a_long_link() {
-    let server = Server::start();
-    let proxy = Proxy::to(&server);
-    proxy.delay(Duration::from_millis(8));
-    let desk = Desk::new(proxy.url(), SCHEMA);
-    fill(&server, 2000);
-    let before = keys(&server);
-    for command in COMMANDS {
-        desk.apply(command, command[0]).expect(0);
-        assert_done(command, &before, &keys(&server));
-        desk.undo(command[0]).expect(0);
-        assert_same(&keys(&server), &before);
-    }
 }

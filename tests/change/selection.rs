@@ -140,3 +140,14 @@ fn names_are_taken_as_keys_prints_them() {
     }
     assert_eq!(size(&server), 0);
 }
+
+#[test]
+fn an_undo_names_the_inferred_families_as_its_change_did() {
+    let server = Server::start();
+    server.load(|loader| (0..30).for_each(|id| loader.send("SET", format!("report:daily:{id}"), &["1"])));
+    let desk = Desk::new(server.url(), SCHEMA);
+    let family = |run: Run| run.expect(0).json()["changes"][0]["family"].as_str().map(str::to_owned);
+    let purged = family(desk.apply(&["purge", "--rule", "unknown-key"], "j"));
+    assert!(purged.is_some());
+    assert_eq!(family(desk.undo("j")), purged);
+}

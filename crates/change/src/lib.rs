@@ -30,6 +30,7 @@ mod tally;
 mod task;
 mod undo;
 mod value;
+mod worker;
 
 pub use error::{Error, Result};
 pub use journal::Journal;

@@ -14,37 +14,35 @@ pub fn preview<'s>(plan: Plan<'s>, instance: &mut Instance) -> Result<ChangeCoun
     if adds_ttls {
         instance.headroom()?.check_for_new_ttls()?;
     }
-    for shard in 0..instance.shards() {
-        instance.pace_by(shard);
-        // What the keys restored so far would take of its memory.
-        let mut taken = 0;
-        while let mut tasks = queue.next(shard, instance.chunk_size(true))?
-            && !tasks.is_empty()
-        {
-            let mut all = Vec::from_iter(&mut tasks);
-            let mut claiming = pick(&mut all, |task| task.is_pending() && task.record.claimed().is_some());
-            instance.ready_for(&claiming)?;
-            if job.is_restore() {
-                sort_out(instance, &mut claiming, job.overwrites())?;
-                let room = instance.headroom()?;
-                for task in claiming.iter_mut().filter(|task| task.is_pending()) {
-                    match room.after(taken).can_create(task.new_key()) {
-                        true => taken += task.new_key().weight().saturating_sub(task.record.memory()),
-                        false => task.state = TaskState::Left(Reason::NoRoom),
-                    }
+    // What the keys restored so far would take of each shard's memory.
+    let mut taken = vec![0; instance.shards()];
+    while let mut tasks = queue.next(instance, true)?
+        && !tasks.is_empty()
+    {
+        let mut all = Vec::from_iter(&mut tasks);
+        let mut claiming = pick(&mut all, |task| task.is_pending() && task.record.claimed().is_some());
+        instance.ready_for(&claiming)?;
+        if job.is_restore() {
+            sort_out(instance, &mut claiming, job.overwrites())?;
+            let room = instance.headroom()?;
+            for task in claiming.iter_mut().filter(|task| task.is_pending()) {
+                let taken = &mut taken[instance.shard_of(&task.record.key.name)?];
+                match room.after(*taken).can_create(task.new_key()) {
+                    true => *taken += task.new_key().weight().saturating_sub(task.record.memory()),
+                    false => task.state = TaskState::Left(Reason::NoRoom),
                 }
-            } else {
-                instance.check_targets(&mut claiming)?;
             }
-            if let Some(mut conflicts) = Conflicts::among(&mut tasks, &mut planner, instance)? {
-                let mut deletions = Vec::from_iter(conflicts.deletions.iter_mut().filter(|task| task.is_pending()));
-                instance.look(&mut deletions, false)?;
-                tally.values_to_save += conclude(instance, &mut deletions, &job)?;
-                conflicts.merge_into(&mut tasks);
-            }
-            tally.values_to_save += conclude(instance, &mut Vec::from_iter(&mut tasks), &job)?;
-            tasks.iter().for_each(|task| tally.count(task, Verb::of(&task.record)));
+        } else {
+            instance.check_targets(&mut claiming)?;
         }
+        if let Some(mut conflicts) = Conflicts::among(&mut tasks, &mut planner, instance)? {
+            let mut deletions = Vec::from_iter(conflicts.deletions.iter_mut().filter(|task| task.is_pending()));
+            instance.look(&mut deletions, false)?;
+            tally.values_to_save += conclude(instance, &mut deletions, &job)?;
+            conflicts.merge_into(&mut tasks);
+        }
+        tally.values_to_save += conclude(instance, &mut Vec::from_iter(&mut tasks), &job)?;
+        tasks.iter().for_each(|task| tally.count(task, Verb::of(&task.record)));
     }
     Ok(tally)
 }

@@ -7,9 +7,11 @@ use crate::{Instance, Result};
 /// Leaves the keys that have expired, those that are already as in the backup, and unless told to `overwrite`, all others
 /// that exist. A pending task that has then been looked at is of a key to overwrite.
 pub(crate) fn sort_out(instance: &mut Instance, tasks: &mut Tasks<'_>, overwrite: bool) -> Result<()> {
-    let now_ms = instance.now_ms()?;
-    for task in tasks.iter_mut().filter(|task| task.new_key().deadline.is_some_and(|deadline| deadline <= now_ms)) {
-        task.state = TaskState::Left(Reason::Expired);
+    let clocks = instance.clocks(tasks)?;
+    for (task, now_ms) in tasks.iter_mut().zip(clocks) {
+        if task.new_key().deadline.is_some_and(|deadline| deadline <= now_ms) {
+            task.state = TaskState::Left(Reason::Expired);
+        }
     }
     // A key that a crash leaves in doubt is undone if it equals the backup's. So it must be known not to have been there.
     instance.leave_existing(&mut pick(tasks, Task::is_pending))?;

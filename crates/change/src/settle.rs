@@ -164,10 +164,11 @@ pub fn resume(instance: &mut Instance, journal: &mut Journal, revive: bool) -> R
         let mut tasks = Vec::from_iter(&mut tasks);
         instance.ready_for(&tasks)?;
         instance.check_targets(&mut tasks)?;
-        let (mut deadlines, now_ms) = (instance.deadlines(&mut tasks)?.into_iter(), instance.now_ms()?);
+        let mut found = instance.deadlines(&mut tasks)?.into_iter().zip(instance.clocks(&tasks)?);
         let mut nameless = pick(&mut tasks, |task| {
+            let (deadline, now_ms) = found.next().expect("each key was asked about");
             let is_alive = task.record.deadline().is_none_or(|deadline| deadline > now_ms);
-            deadlines.next() == Some(NO_KEY) && task.is_pending() && is_alive && met.insert(task.record.key.clone())
+            deadline == NO_KEY && task.is_pending() && is_alive && met.insert(task.record.key.clone())
         });
         if revive {
             instance.bring_back(&mut nameless, journal.index.header.id)?;

@@ -56,11 +56,19 @@ fn our_clock_ms() -> i64 {
 /// An index into `ChangeCounts::schemas`, and one into that schema's routes.
 type RouteId = Option<(usize, u32)>;
 
+/// What finds the inferred family of a key.
+enum Inferred {
+    /// The audit's own account.
+    Counted(Box<FamilyFinder>),
+    /// The patterns that a journal has kept of it.
+    Patterns(Box<Classifier>),
+}
+
 pub struct ChangeCounts<'s> {
     /// The declared schema, and after an audit the inferred one.
     schemas: Vec<&'s Schema>,
     declared: Classifier,
-    inferred: Option<FamilyFinder>,
+    inferred: Option<Inferred>,
     changes: BTreeMap<(Verb, RouteId), Count>,
     left: BTreeMap<(Reason, RouteId), Count>,
     /// How many keys change in each database.
@@ -78,7 +86,7 @@ impl<'s> ChangeCounts<'s> {
         Self {
             schemas: [scope.schema].into_iter().chain(audit.map(|audit| &audit.inferred)).collect(),
             declared: Classifier::new(scope.schema, None),
-            inferred: audit.map(|audit| audit.family_finder.clone()),
+            inferred: audit.map(|audit| Inferred::Counted(audit.family_finder.clone().into())),
             changes: BTreeMap::new(),
             left: BTreeMap::new(),
             databases: BTreeMap::new(),
@@ -86,6 +94,16 @@ impl<'s> ChangeCounts<'s> {
             values_to_save: 0,
             too_large_to_save: 0,
             notes: Vec::new(),
+        }
+    }
+
+    /// The same for an undo, with the schema that was inferred for its change.
+    pub fn for_undo(scope: Scope<'s>, inferred: Option<&'s Schema>) -> Self {
+        let schemas = [scope.schema].into_iter().chain(inferred).collect();
+        Self {
+            schemas,
+            inferred: inferred.map(|schema| Inferred::Patterns(Classifier::new(schema, None).into())),
+            ..Self::new(scope, None)
         }
     }
 
@@ -98,12 +116,15 @@ impl<'s> ChangeCounts<'s> {
     fn entry(&mut self, record: &Record) -> RouteId {
         let seen_type = record.seen.as_ref().map_or(ValueType::Unknown, |seen| seen.value_type);
         let (name, value_type) = (&record.names().0.name, record.new_key().map_or(seen_type, |new| new.value_type));
-        let declared = match value_type {
-            ValueType::Unknown => self.declared.classify(name),
-            _ => self.declared.classify_typed(name, value_type.as_str()),
+        let classify = |classifier: &mut Classifier| match value_type {
+            ValueType::Unknown => classifier.classify(name),
+            _ => classifier.classify_typed(name, value_type.as_str()),
         };
-        let (index, verdict) = match declared {
-            Verdict::Unknown => (1, self.inferred.as_mut()?.classify(name, value_type)),
+        let (index, verdict) = match classify(&mut self.declared) {
+            Verdict::Unknown => match self.inferred.as_mut()? {
+                Inferred::Counted(finder) => (1, finder.classify(name, value_type)),
+                Inferred::Patterns(classifier) => (1, classify(classifier)),
+            },
             verdict => (0, verdict),
         };
         if let Verdict::Claimed { route, .. } = verdict { Some((index, route)) } else { None }

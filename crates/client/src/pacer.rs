@@ -158,6 +158,11 @@ impl Pacer {
         node.persist(|node| self.try_rest(node))
     }
 
+    /// Starts a new burst, for a caller that has waited on other nodes since the rest. That time was no work.
+    pub fn start_burst(&mut self) {
+        self.burst_start = Instant::now();
+    }
+
     fn try_rest(&mut self, node: &mut Node) -> Result<()> {
         // Time on the wire costs the server nothing.
         let worked = self.burst_start.elapsed().saturating_sub(self.round_trip * 2);
@@ -170,7 +175,7 @@ impl Pacer {
             true => self.rest_and_measure(node, rest),
             false => Ok(node.dialer.interrupt.sleep(rest)?),
         };
-        self.burst_start = Instant::now();
+        self.start_burst();
         outcome
     }
 

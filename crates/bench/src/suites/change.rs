@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use keyward_testkit::{Proxy, Server};
+use keyward_testkit::{Proxy, Server, Shop};
 use tempfile::TempDir;
 
 use super::live::{DATABASES, server_with_databases, speedup};
@@ -32,6 +32,7 @@ const CASES: &[Case<Measure>] = &[
     ("rename", "Beside a loop of SCAN and one RENAMENX for each key", rename),
     ("restore", "Every key, and one tenant of five times as many, beside rdb -f protocol | redis-cli --pipe", restore),
     ("far", "Each change and its undo over links with 1 ms and 20 ms of delay", far),
+    ("shards", "Three shards 20 ms away, beside release 337107c, which must be on PATH as keyward-before", shards),
     ("databases", "The same for a tenth of the keys in 1,000 databases", databases),
     ("memory", "Peak memory when five times as many keys are all selected", memory),
 ];
@@ -117,9 +118,9 @@ fn purge(bench: &Bench) -> Result<Vec<[String; 5]>> {
             "`purge --no-undo`, beside `--scan --count 1000` and `xargs unlink`",
             bare,
             format!("{:.2}×", peer / bare),
-            "1.25×",
+            "1.5×",
         ),
-        row("`purge`, beside the same", saving, format!("{:.2}× its time", saving / peer), "at most 3× its time"),
+        row("`purge`, beside the same", saving, format!("{:.2}× its time", saving / peer), "at most 1.75× its time"),
     ])
 }
 
@@ -203,6 +204,45 @@ fn far(bench: &Bench) -> Result<Vec<[String; 5]>> {
     let near = stage.there_and_back(0)?;
     let rows = |ms| Ok(compare(stage.there_and_back(ms)?, &near, &format!("{ms} ms away, beside no delay")));
     Ok([1, 20].into_iter().map(rows).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// One run of each, since the link and not the machine sets the time. A move takes so long that a tenth of the keys do.
+fn shards(bench: &Bench) -> Result<Vec<[String; 5]>> {
+    let before = bench.find("keyward-before").map_err(|reason| anyhow!(reason))?;
+    let (glob, from, to) = (format!("{OLD}*"), format!("{OLD}{{rest:any}}"), format!("{NEW}{{rest}}"));
+    let mut rows = Vec::new();
+    for (what, keys, words, target) in [
+        ("`purge`", bench.inputs.keys, &["purge", "--match", &glob][..], "2.5×"),
+        ("Moves across slots", bench.inputs.keys / 10, &["rename", "--from", &from, "--to", &to], "3×"),
+    ] {
+        let time = |keyward: OsString| {
+            let (cluster, schema) = (bench.inputs.settings().start_cluster(3, 0), bench.inputs.shop_schema()?);
+            Shop::new(keys).load(&cluster);
+            let (proxies, journals) =
+                (Vec::from_iter(cluster.nodes().map(Proxy::to)), TempDir::new_in(schema.with_file_name(""))?);
+            let mut command = Vec::from_iter([keyward].into_iter().chain(words.iter().map(OsString::from)));
+            command.extend([proxies[0].url().into(), "--apply".into(), "--schema".into(), schema.into()]);
+            command.extend(["--journal".into(), journals.path().join("j").into()]);
+            for (node, proxy) in cluster.nodes().zip(&proxies) {
+                proxy.delay(Duration::from_millis(20));
+                command.push(format!("--address-map={}={}", node.address(), proxy.address()).into());
+            }
+            let seconds = measure::run(&command)?.wall_seconds;
+            ensure!(
+                cluster.nodes().all(|node| node.query::<Vec<Vec<u8>>>(&["KEYS", &glob]).is_empty()),
+                "keys were left"
+            );
+            Ok(seconds)
+        };
+        let (ours, theirs) = (time(bench.keyward.clone().into())?, time(before.clone())?);
+        rows.push(speedup(
+            &format!("{what}, on three shards with {keys} keys 20 ms away, beside 337107c"),
+            ours,
+            theirs,
+            target,
+        ));
+    }
+    Ok(rows)
 }
 
 fn databases(bench: &Bench) -> Result<Vec<[String; 5]>> {

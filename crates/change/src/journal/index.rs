@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
+use std::path::Path;
 
+use keyward_schema::{Schema, Scope, load_text};
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Frame, Frames};
@@ -99,6 +101,8 @@ pub struct Index {
     pub move_databases: BTreeSet<u32>,
     /// Whether the change ran to its end.
     pub is_finished: bool,
+    /// The schema that an audit inferred for the change, by which its undo names the same families. Mostly empty.
+    pub inferred: String,
     /// Whether an undo of it has run to its end.
     pub was_undone: bool,
     /// Where the last whole frame ends.
@@ -146,8 +150,16 @@ impl Index {
         Ok(index)
     }
 
+    /// The [`inferred`](Self::inferred) schema, for keys with the env prefixes of `scope`.
+    pub(crate) fn inferred_schema(&self, scope: Scope<'_>) -> Option<Schema> {
+        let loaded = (!self.inferred.is_empty()).then(|| load_text(Path::new(""), &self.inferred, &[]));
+        let mut schema = loaded.filter(|loaded| loaded.errors().next().is_none())?.schema;
+        schema.envs.clone_from(&scope.schema.envs);
+        Some(schema)
+    }
+
     pub(super) fn new(header: Header, end: u64) -> Self {
-        let (storms, chunks, databases, move_databases) = Default::default();
+        let (storms, chunks, databases, move_databases, inferred) = Default::default();
         let (is_finished, was_undone, torn_bytes, damaged_bytes) = Default::default();
         Self {
             header,
@@ -156,6 +168,7 @@ impl Index {
             databases,
             move_databases,
             is_finished,
+            inferred,
             was_undone,
             end,
             torn_bytes,
@@ -185,7 +198,7 @@ impl Index {
                 self.was_undone |= outcomes.contains(&Outcome::Reverted);
                 self.chunks[at].outcomes = Some(outcomes).filter(|new| new.len() == self.chunks[at].outcomes.len())?;
             }
-            FINISHED => self.is_finished = true,
+            FINISHED => (self.is_finished, self.inferred) = (true, String::from_utf8_lossy(&frame.body).into()),
             UNDO_FINISHED => {
                 let outcomes = self.chunks.iter_mut().flat_map(|chunk| &mut chunk.outcomes);
                 outcomes

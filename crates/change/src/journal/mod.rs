@@ -9,6 +9,7 @@ mod tests;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use keyward_audit::Criteria;
 
@@ -42,6 +43,22 @@ impl Request {
             }
         }
         self
+    }
+}
+
+/// Records that are on their way to the disk.
+#[must_use]
+pub(crate) struct Announcement {
+    offset: u64,
+    sync: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Announcement {
+    /// Returns once the records are on disk, with the offset that names their chunk. If none are kept, it is a
+    /// random offset that no file reaches.
+    pub fn wait(self) -> Result<u64> {
+        self.sync.map_or(Ok(()), |sync| sync.join().expect("a sync does not panic")).map_err(Error::Journal)?;
+        Ok(self.offset)
     }
 }
 
@@ -176,18 +193,21 @@ impl Journal {
         !self.is_read_only && self.index.header.request.job.can_be_undone()
     }
 
-    /// Returns once the records are on disk, with the offset that names their chunk. If none are kept, it is a
-    /// random offset that no file reaches.
-    pub(crate) fn announce<'r>(&mut self, records: impl Iterator<Item = &'r Record>, is_undo: bool) -> Result<u64> {
+    /// Writes the records, and syncs them on another thread, so that the server need not stand idle meanwhile.
+    pub(crate) fn announce<'r>(
+        &mut self,
+        records: impl Iterator<Item = &'r Record>,
+        is_undo: bool,
+    ) -> Result<Announcement> {
         if !self.keeps_records() {
             self.is_blank = false;
-            return Ok(fastrand::u64(1 << 62..));
+            return Ok(Announcement { offset: fastrand::u64(1 << 62..), sync: None });
         }
-        let kind = if is_undo { index::MOVES_BACK } else { index::CHANGES };
+        let (kind, file) =
+            (if is_undo { index::MOVES_BACK } else { index::CHANGES }, self.file.try_clone().map_err(Error::Journal)?);
         let offset = self.append(kind, |body| records.for_each(|record| record.write(body)))?;
-        self.sync()?;
         self.is_blank = false;
-        Ok(offset)
+        Ok(Announcement { offset, sync: Some(thread::spawn(move || file.sync_data())) })
     }
 
     /// It is not synced: should it be lost, the records are merely in doubt.
@@ -212,21 +232,27 @@ impl Journal {
         self.append(index::STORMS, |body| body.extend(json)).map(drop)
     }
 
-    pub(crate) fn finish(&mut self, is_undo: bool) -> Result<()> {
+    /// Notes that the change has run to its end. `inferred` is the text of the schema that an audit inferred for it.
+    pub(crate) fn finish(&mut self, inferred: Option<&str>) -> Result<()> {
+        self.end_with(index::FINISHED, inferred.filter(|_| self.keeps_records()).unwrap_or_default())
+    }
+
+    /// Notes that an undo has run to its end.
+    pub(crate) fn finish_undo(&mut self) -> Result<()> {
+        self.end_with(index::UNDO_FINISHED, "")
+    }
+
+    fn end_with(&mut self, kind: u8, text: &str) -> Result<()> {
         if self.is_read_only {
             return Ok(());
         }
-        self.append(if is_undo { index::UNDO_FINISHED } else { index::FINISHED }, |_| {})?;
-        self.sync()
+        self.append(kind, |body| body.extend(text.bytes()))?;
+        self.file.sync_data().map_err(Error::Journal)
     }
 
     /// Keeps the file even if it is blank.
     pub(crate) fn keep(&mut self) {
         self.is_blank = false;
-    }
-
-    fn sync(&self) -> Result<()> {
-        self.file.sync_data().map_err(Error::Journal)
     }
 
     fn append(&mut self, kind: u8, fill: impl FnOnce(&mut Vec<u8>)) -> Result<u64> {

@@ -38,7 +38,7 @@ fn write_sample(path: &Path) -> Vec<(Vec<Record>, u64)> {
     let (mut random, mut journal) = (fastrand::Rng::with_seed(7), begin(path).unwrap());
     let chunks = (0..5).map(|_| {
         let records: Vec<_> = (0..4).map(|_| random_record(&mut random)).collect();
-        let offset = journal.announce(records.iter(), false).unwrap();
+        let offset = journal.announce(records.iter(), false).unwrap().wait().unwrap();
         let end = journal.index.end;
         journal.conclude(offset, records.iter().map(|_| Outcome::Done)).unwrap();
         (records, end)

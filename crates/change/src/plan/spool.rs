@@ -42,6 +42,11 @@ impl Spool {
         Ok(())
     }
 
+    /// Whether the shard has records left.
+    pub fn has_more(&self, shard: usize) -> bool {
+        !self.queues[shard].blocks.is_empty() || !self.queues[shard].tail.is_empty()
+    }
+
     /// The shard's next records. None at all when it has no more.
     pub fn pop(&mut self, shard: usize) -> Result<Vec<Record>> {
         let queue = &mut self.queues[shard];

@@ -180,7 +180,8 @@ impl Run<'_> {
         check_undo(&instance, &journal, &options)?;
         instance.detect_hidden_shards(apply)?;
         let keys = journal.index.chunks.iter().map(|chunk| chunk.outcomes.len() as u64).sum();
-        let mut tally = ChangeCounts::new(sources.scope(), None);
+        let inferred = journal.index.inferred_schema(sources.scope());
+        let mut tally = ChangeCounts::for_undo(sources.scope(), inferred.as_ref());
         let outcome = self.writing(|| {
             let progress = self.progress(keys);
             undo(&mut instance, &mut journal, &options, &mut tally, |keys| progress.advance(keys))

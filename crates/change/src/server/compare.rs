@@ -67,8 +67,8 @@ impl Instance {
             task.state = TaskState::Left(Reason::NoRoom);
         }
         self.save(&mut pick(group, |task| task.is_pending() && !task.is_large))?;
-        let (now_ms, mut digests) = (self.now_ms()?, Vec::with_capacity(group.len()));
-        for task in group.iter_mut() {
+        let (clocks, mut digests) = (self.clocks(group)?, Vec::with_capacity(group.len()));
+        for (task, now_ms) in group.iter_mut().zip(clocks) {
             let summary = match task.record.saved() {
                 _ if !task.is_pending() => None,
                 Some(value) => Some(value.summary(now_ms)?),

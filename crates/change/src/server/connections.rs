@@ -264,6 +264,22 @@ impl Instance {
         Ok(token)
     }
 
+    /// Reads the start of an array of this length, whose items are then the next replies. `false` after an error.
+    pub(super) fn array_reply(&mut self, command: &str, length: usize) -> Result<bool> {
+        let index = self.next_to_reply()?;
+        match self.connections[index].wire.token()? {
+            Token::Array(items) if items == length => {
+                (0..length).for_each(|_| self.awaited.push_front(index));
+                Ok(true)
+            }
+            Token::Error(reply) => {
+                self.fault.get_or_insert_with(|| explain(command, reply));
+                Ok(false)
+            }
+            _ => Err(Fault::Protocol.into()),
+        }
+    }
+
     pub(super) fn take_fault(&mut self) -> Result<()> {
         self.fault.take().map_or(Ok(()), Err)
     }

@@ -134,7 +134,8 @@ impl Instance {
                     && !self.refuses_restore
                     && !self.refused_encodings.contains(&payload[0])
             }
-            (body, _) => matches!(body, Body::Payload(_) | Body::String(_)),
+            (Body::Payload(_), Side::Saved) => !self.would_crash(&record.key, record),
+            (body, _) => matches!(body, Body::String(_)),
         }
     }
 
@@ -151,9 +152,9 @@ impl Instance {
         }
         let mut due = pick(tasks, |task| task.is_pending() && task.draft.is_none());
         let Some(first) = due.first() else { return Ok(()) };
-        let (has_counters, now_ms) = (self.has_command(&first.record.key, "PEXPIRETIME")?, self.now_ms()?);
+        let (has_counters, clocks) = (self.has_command(&first.record.key, "PEXPIRETIME")?, self.clocks(&due)?);
         let mut building = Building::default();
-        for (index, task) in due.iter_mut().enumerate() {
+        for (index, (task, now_ms)) in due.iter_mut().zip(clocks).enumerate() {
             let value = side.of(&task.record);
             if !has_elements(value.value_type) {
                 task.state = TaskState::Left(Reason::CannotHold);
@@ -198,9 +199,7 @@ impl Instance {
             }
         }
         (building.words, building.bytes) = (0, 0);
-        if let Some((_, pacer)) = &mut self.pacer {
-            pacer.learn(commands, commands);
-        }
+        self.pacers_mut().for_each(|pacer| pacer.learn(commands, commands));
         self.take_fault()?;
         self.dialer.interrupt.check()?;
         self.rest_if_due()

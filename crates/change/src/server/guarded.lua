@@ -3,11 +3,13 @@
 -- ARGV[1]  what to do: delete, rename, replace, expire, compare, deadlines (which only returns them), or publish
 -- ARGV[2]  '1' if the server has PEXPIRETIME
 -- KEYS     the keys; for rename, followed by their new names; for replace, by the keys that take their places
--- Then for each key, except for deadlines and publish:
---   how to check it: 's' a string's bytes, 'd' and a type for its DUMP, 't' and a type for the type alone,
---     'c' and a type for the length and checksum of its DUMP
---   its deadline, or -1
---   the bytes, the DUMP, or its length followed by its last eight bytes
+-- Except for deadlines and publish, what was seen follows. Each argument costs the server time, so two are packed:
+-- ARGV[3]  a letter for each key, on how to check it: s a string's bytes, t the type alone, d the type and the DUMP,
+--          c the type, and the length and checksum of the DUMP
+-- ARGV[4]  each key's deadline or -1, as a little-endian double
+-- Then for each key:
+--   except for s: its type
+--   except for t: the bytes, the DUMP, or its length followed by its last eight bytes
 --   for expire only: its new deadline, or -1
 --
 -- Returns the count of commands run, then a letter for each key: + done, c changed, g gone, e the new name exists.
@@ -54,7 +56,8 @@ local now = (verb == 'expire' or not has_pexpiretime) and clock()
 ---@return number # -1 for none, -2 for no key
 local function deadline_of(key)
   if has_pexpiretime then
-    return call('PEXPIRETIME', key)
+    calls = calls + 1
+    return redis_call('PEXPIRETIME', key)
   end
   -- PTTL gives the exact deadline when the clock shows the same millisecond before and after it.
   while true do
@@ -78,12 +81,13 @@ if verb == 'deadlines' then
   return reply
 end
 
-local count = (verb == 'rename' or verb == 'replace') and #KEYS / 2 or #KEYS
-local stride = verb == 'expire' and 4 or 3
+local count = #ARGV[3]
+local checks, deadlines = { ARGV[3]:byte(1, count) }, { struct.unpack('<' .. ('d'):rep(count), ARGV[4]) }
+local BY_BYTES, BY_TYPE, BY_CHECKSUM = ('stc'):byte(1, 3)
 
 local strings, string_count = {}, 0
 for index = 1, count do
-  if ARGV[3 + (index - 1) * stride] == 's' then
+  if checks[index] == BY_BYTES then
     string_count = string_count + 1
     strings[string_count] = KEYS[index]
   end
@@ -96,28 +100,37 @@ end
 local garbage = 0
 
 ---@param key string
----@param how string # 'd' or 'c'
+---@param check integer
 ---@param evidence string
 ---@return boolean
-local function has_dump(key, how, evidence)
+local function has_dump(key, check, evidence)
   local dump = call('DUMP', key)
   garbage = garbage + #dump
-  return (how == 'c' and #dump .. dump:sub(-8) or dump) == evidence
+  return (check == BY_CHECKSUM and #dump .. dump:sub(-8) or dump) == evidence
 end
 
-local letters, doomed, doomed_count = {}, {}, 0
+-- The arguments of the keys are taken in order, and `at` is the last that has been.
+local letters, doomed, doomed_count, at = {}, {}, 0, 4
+local keys, arguments = KEYS, ARGV
 for index = 1, count do
-  local key, at = KEYS[index], 3 + (index - 1) * stride
-  local check, deadline = ARGV[at], deadline_of(key)
-  local same = deadline == tonumber(ARGV[at + 1])
-  if check == 's' then
+  local key, check = keys[index], checks[index]
+  local deadline = deadline_of(key)
+  local same = deadline == deadlines[index]
+  at = at + 1
+  if check == BY_BYTES then
     string_count = string_count + 1
-    same = same and strings[string_count] == ARGV[at + 2]
-    garbage = garbage + #ARGV[at + 2]
-    strings[string_count], ARGV[at + 2] = false, ''
+    same = same and strings[string_count] == arguments[at]
+    garbage = garbage + #arguments[at]
+    strings[string_count], arguments[at] = false, ''
   else
-    same = same and call('TYPE', key).ok == check:sub(2)
-    same = same and (check:sub(1, 1) == 't' or has_dump(key, check:sub(1, 1), ARGV[at + 2]))
+    same = same and call('TYPE', key).ok == arguments[at]
+    if check ~= BY_TYPE then
+      at = at + 1
+      same = same and has_dump(key, check, arguments[at])
+    end
+  end
+  if verb == 'expire' then
+    at = at + 1
   end
 
   local letter = '+'
@@ -136,7 +149,7 @@ for index = 1, count do
       letter = 'c'
     end
   elseif verb == 'expire' then
-    local new = ARGV[at + 3]
+    local new = arguments[at]
     if new == '-1' then
       call('PERSIST', key)
     elseif tonumber(new) > now + 50 then

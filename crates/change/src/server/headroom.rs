@@ -29,6 +29,8 @@ pub struct Headroom {
     eager_policy: Option<String>,
     /// The bytes of values to take on at once.
     chunk_bytes: u64,
+    /// Whether every shard has memory to spare for many batches.
+    pub is_ample: bool,
 }
 
 impl Headroom {
@@ -113,7 +115,8 @@ impl Instance {
         // A full server that evicts nothing refuses the writes of others instead, so every policy counts here.
         let at_the_start = self.primaries.iter().filter_map(|primary| primary.node.info.room());
         self.has_ample_room = at_the_start.chain(least).all(|free| free >= AMPLE_BYTES);
-        Ok(Headroom { free: least, eager_policy, chunk_bytes: share(8, CHUNK_BYTES) })
+        let chunk_bytes = share(8, CHUNK_BYTES * self.chunk_scale() as u64);
+        Ok(Headroom { free: least, eager_policy, chunk_bytes, is_ample: self.has_ample_room })
     }
 
     /// Splits off the first tasks, which are small enough to be handled together, or else one large one. `fits` says

@@ -9,6 +9,7 @@ mod headroom;
 mod identity;
 mod idle;
 mod leftovers;
+mod nameless;
 mod pieces;
 mod proxy;
 mod read;
@@ -18,9 +19,11 @@ mod side;
 mod size;
 mod staging;
 mod staging_name;
+mod swap;
 mod write;
 
 use std::collections::VecDeque;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
@@ -29,7 +32,7 @@ use keyward_core::{Address, Interrupt, ValueType, at_once, slot};
 
 use crate::error::refuse;
 use crate::report::Reason;
-use crate::task::{Task, TaskState};
+use crate::task::{Task, TaskState, Tasks};
 use crate::{Action, DbKey, Error, Record, Result};
 pub(crate) use connections::DatabaseLimit;
 use connections::DbConnection;
@@ -42,8 +45,7 @@ pub(crate) use rehearsal::SHORT_PAYLOAD;
 pub(crate) use side::Side;
 pub use size::Limits;
 pub(crate) use size::is_large_to_restore;
-pub(crate) use staging::Moves;
-pub(crate) use staging_name::{StagedMove, StagingNames, is_draft, run_of};
+pub(crate) use staging_name::{Moves, StagedMove, StagingNames, is_draft, run_of};
 pub(crate) use write::Guarded;
 
 /// How often a run asks whether a shard has failed over or is resharding. With n shards it is n times this, so that
@@ -55,17 +57,28 @@ struct Primary {
     resharding: Resharding,
     /// How many replicas were in step when it was opened.
     replicas: usize,
+    is_redis_8_8_or_later: bool,
     rehearsed: Rehearsed,
+    /// Present while its keys are being worked on.
+    pacer: Option<Pacer>,
 }
 
 impl Primary {
     fn open(dialer: &Dialer, shard: &Shard) -> Result<Self> {
-        let (resharding, node) = (Resharding::watch(dialer, shard)?, Node::open(dialer, shard, false)?);
+        // Each takes several round trips, on a connection of its own.
+        let (resharding, node) = thread::scope(|scope| {
+            let watch = scope.spawn(|| Resharding::watch(dialer, shard));
+            let node = Node::open(dialer, shard, false);
+            (watch.join().expect("watching does not panic"), node)
+        });
+        let (resharding, node) = (resharding?, node?);
         if node.info.identity().is_replica {
             return refuse(format!("{} is a replica; changes go to its primary", node.endpoint));
         }
         let replicas = node.info.replicas().len();
-        Ok(Self { node, resharding, replicas, rehearsed: Rehearsed::default() })
+        let is_redis_8_8_or_later =
+            node.info.product().is_some_and(|(is_valkey, _)| !is_valkey) && node.info.release() >= Some((8, 8));
+        Ok(Self { node, resharding, replicas, is_redis_8_8_or_later, rehearsed: Rehearsed::default(), pacer: None })
     }
 
     fn check(&mut self) -> Result<()> {
@@ -94,9 +107,7 @@ pub struct Instance {
     /// Whether a value larger than a batch has been handled since the server was last given time to free it.
     has_handled_large_value: bool,
     pace: Pace,
-    /// With the shard whose load it follows.
-    pacer: Option<(usize, Pacer)>,
-    /// Set while a key is between two names: no rest and no Ctrl-C.
+    /// Set during the steps of a move, when batches take no rest and ignore Ctrl-C.
     is_in_critical_section: bool,
     /// The bytes of values in one batch.
     batch_bytes: u64,
@@ -139,7 +150,6 @@ impl Instance {
             has_slots: topology.is_cluster(),
             limits,
             has_handled_large_value: false,
-            pacer: None,
             is_in_critical_section: false,
             batch_bytes: headroom::BATCH_BYTES,
             has_ample_room: false,
@@ -240,9 +250,22 @@ impl Instance {
         Ok(())
     }
 
-    /// The clock of the shard that is being worked on, in Unix milliseconds.
+    /// The clock of the first shard, in Unix milliseconds.
     pub(crate) fn now_ms(&mut self) -> Result<i64> {
-        let shard = self.pacer.as_ref().map_or(0, |(shard, _)| *shard);
-        Ok(self.primaries[shard].node.current_time_ms()?)
+        Ok(self.primaries[0].node.current_time_ms()?)
+    }
+
+    /// For each task, the clock of its key's shard, since that is the one by which the key expires.
+    pub(crate) fn clocks(&mut self, tasks: &Tasks<'_>) -> Result<Vec<i64>> {
+        let shards = self.shards_of(tasks)?;
+        let asked = self.primaries.iter_mut().enumerate().filter(|(shard, _)| shards.contains(shard));
+        let times = at_once(asked, |(shard, primary)| Ok((shard, primary.node.current_time_ms()?)));
+        let times = times.into_iter().collect::<Result<HashMap<_, _>>>()?;
+        Ok(shards.iter().map(|shard| times[shard]).collect())
+    }
+
+    /// The shard of each task's key.
+    pub(crate) fn shards_of(&self, tasks: &Tasks<'_>) -> Result<Vec<usize>> {
+        tasks.iter().map(|task| self.shard_of(&task.record.key.name)).collect()
     }
 }

@@ -66,23 +66,25 @@ impl Instance {
         let is_native = self.can_all(|able| able.deadline);
         let mut scripted = if is_native { Vec::new() } else { self.deadlines(tasks)? }.into_iter();
         let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
-            instance.ask_each(batch, &["TYPE"])?;
-            if is_native {
-                instance.ask_each(batch, &["PEXPIRETIME"])?;
+            // One key's questions go together, while the server has it in its CPU's cache.
+            for key in batch.iter().map(|task| &task.record.key) {
+                instance.send(key, &["TYPE"], &[&key.name])?;
+                if is_native {
+                    instance.send(key, &["PEXPIRETIME"], &[&key.name])?;
+                }
+                if has_memory {
+                    instance.send(key, &["MEMORY", "USAGE"], &[&key.name[..], b"SAMPLES", MEMORY_SAMPLES][..words])?;
+                }
             }
-            let mut keys = batch.iter().filter(|_| has_memory).map(|task| &task.record.key);
-            keys.try_for_each(|key| {
-                instance.send(key, &["MEMORY", "USAGE"], &[&key.name[..], b"SAMPLES", MEMORY_SAMPLES][..words])
-            })
+            Ok(())
         };
         self.in_batches(tasks, no_weight, send, |instance, batch| {
-            for task in batch.iter_mut() {
-                let Token::Text(name) = instance.reply("TYPE", &[])? else { continue };
-                task.state = if name == b"none" { TaskState::Left(Reason::Gone) } else { task.state };
-                let value_type = ValueType::from_name(name);
-                task.record.seen = Some(Seen { value_type, deadline: None, memory: 0, value: None });
-            }
-            for task in batch.iter_mut() {
+            for task in batch {
+                if let Token::Text(name) = instance.reply("TYPE", &[])? {
+                    task.state = if name == b"none" { TaskState::Left(Reason::Gone) } else { task.state };
+                    let value_type = ValueType::from_name(name);
+                    task.record.seen = Some(Seen { value_type, deadline: None, memory: 0, value: None });
+                }
                 let reply =
                     if is_native { Some(instance.reply("PEXPIRETIME", &[])?) } else { scripted.next().map(Token::Int) };
                 match (reply, &mut task.record.seen) {
@@ -90,9 +92,8 @@ impl Instance {
                     (Some(Token::Int(deadline @ 0..)), Some(seen)) => seen.deadline = Some(deadline),
                     _ => {}
                 }
-            }
-            for task in batch.iter_mut().filter(|_| has_memory) {
-                if let (Token::Int(bytes), Some(seen)) = (instance.reply("MEMORY USAGE", &[])?, &mut task.record.seen) {
+                let reply = has_memory.then(|| instance.reply("MEMORY USAGE", &[])).transpose()?;
+                if let (Some(Token::Int(bytes)), Some(seen)) = (reply, &mut task.record.seen) {
                     seen.memory = bytes.unsigned_abs();
                 }
             }
@@ -131,16 +132,31 @@ impl Instance {
         {
             return self.save_in_pieces(task);
         }
-        let command = |record: &Record| if record.is_string() { "GET" } else { "DUMP" };
         let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
-            let mut records = batch.iter().map(|task| &task.record);
-            records.try_for_each(|record| instance.send(&record.key, &[command(record)], &[&record.key.name]))
+            for call in instance.calls(batch) {
+                let records = || batch[call.clone()].iter().map(|task| &task.record);
+                let strings = Vec::from_iter(records().filter(|it| it.is_string()).map(|it| &it.key.name[..]));
+                if !strings.is_empty() {
+                    instance.send(&batch[call.start].record.key, &["MGET"], &strings)?;
+                }
+                records()
+                    .filter(|it| !it.is_string())
+                    .try_for_each(|it| instance.send(&it.key, &["DUMP"], &[&it.key.name]))?;
+            }
+            Ok(())
         };
         self.in_batches(tasks, Record::memory, send, |instance, batch| {
-            for task in batch {
-                match (instance.reply(command(&task.record), &["WRONGTYPE"])?, &mut task.record.seen) {
-                    (Token::Text(value), Some(seen)) => seen.value = Some(value.into()),
-                    _ => task.state = TaskState::Changed,
+            for call in instance.calls(batch) {
+                let (strings, others): (Vec<_>, Vec<_>) =
+                    batch[call].iter_mut().partition(|task| task.record.is_string());
+                let has_strings = !strings.is_empty() && instance.array_reply("MGET", strings.len())?;
+                let (answered, refused) = if has_strings { (strings, Vec::new()) } else { (Vec::new(), strings) };
+                refused.into_iter().for_each(|task| task.state = TaskState::Changed);
+                for task in answered.into_iter().chain(others) {
+                    match (instance.reply("DUMP", &[])?, &mut task.record.seen) {
+                        (Token::Text(value), Some(seen)) => seen.value = Some(value.into()),
+                        _ => task.state = TaskState::Changed,
+                    }
                 }
             }
             Ok(())

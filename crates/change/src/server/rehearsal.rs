@@ -15,6 +15,7 @@ use super::write::{is_about_the_value, is_name_taken, payload, string_payload, v
 use super::{Headroom, Instance, Side, staging_name};
 use crate::report::Reason;
 use crate::task::{Task, Tasks};
+use crate::value::{Body, Value as KeyValue};
 use crate::{DbKey, Error, Job, Record, Result};
 
 /// Each caps the payload of a RESTORE.
@@ -25,6 +26,9 @@ pub const SHORT_PAYLOAD: u64 = 1_000_000;
 const PAST: &[u8] = b"1";
 /// Unix milliseconds in the year 2096.
 const FUTURE: &[u8] = b"4000000000000";
+
+/// The version that ends the payloads of Redis 8.8.
+const REDIS_8_8_PAYLOADS: u16 = 14;
 
 /// What one shard has been shown to allow.
 #[derive(Default)]
@@ -55,7 +59,7 @@ impl Instance {
             let mut trials: Vec<Trial<'_>> = match job {
                 Job::Purge { .. } => vec![("UNLINK", vec![absent])],
                 Job::FixTtl => vec![("PEXPIREAT", vec![absent, FUTURE]), ("PERSIST", vec![absent])],
-                Job::Restore { .. } => ["UNLINK", "EXISTS", "DUMP", "GET"].map(|it| (it, vec![absent])).into(),
+                Job::Restore { .. } => ["UNLINK", "EXISTS", "DUMP", "MGET"].map(|it| (it, vec![absent])).into(),
                 // To rename a key to its own name changes nothing, and needs the rights of both directions.
                 Job::Rename { .. } => (record.places().filter(|other| self.are_together(place, other)))
                     .flat_map(|it| [("RENAMENX", vec![&it.name[..], &it.name]), ("PTTL", vec![&it.name[..]])])
@@ -66,7 +70,7 @@ impl Instance {
                 || deletes
                 || (job.can_be_undone() && matches!(job, Job::Purge { .. } | Job::FixTtl) && !self.limits.no_values);
             if saves {
-                trials.extend([("DUMP", vec![absent]), ("GET", vec![absent])]);
+                trials.extend([("DUMP", vec![absent]), ("MGET", vec![absent])]);
             }
             if is_move || deletes {
                 trials.extend([("UNLINK", vec![absent]), ("EXISTS", vec![absent])]);
@@ -133,6 +137,11 @@ impl Instance {
     /// Sets `unsaved` on the tasks whose values the server would not take back. Only a value that is the longest yet
     /// of its encoding is tried, so few are.
     pub(crate) fn rehearse_values(&mut self, tasks: &mut Tasks<'_>, room: &Headroom) -> Result<()> {
+        for Task { record, unsaved, .. } in tasks.iter_mut().map(|task| &mut **task) {
+            if record.places().any(|place| self.would_crash(place, record)) {
+                unsaved.get_or_insert(Reason::ValueRefused);
+            }
+        }
         let mut longest_first: Vec<_> = tasks.iter_mut().filter(|task| !self.is_accepted(&task.record)).collect();
         longest_first.sort_by_key(|task| Reverse(value_bytes(&task.record)));
         for task in longest_first {
@@ -144,6 +153,16 @@ impl Instance {
             }
         }
         Ok(())
+    }
+
+    /// Whether a RESTORE of the saved value could crash the server of `place`: it is Redis 8.8, and the payload is
+    /// another release's, with an element whose length they encode differently.
+    pub(super) fn would_crash(&self, place: &DbKey, record: &Record) -> bool {
+        let Some(value @ KeyValue { body: Body::Payload(bytes), .. }) = &record.saved() else { return false };
+        let version = bytes.last_chunk::<10>().map(|end| u16::from_le_bytes([end[0], end[1]]));
+        version.is_some_and(|version| version < REDIS_8_8_PAYLOADS)
+            && self.shard_of(&place.name).is_ok_and(|shard| self.primaries[shard].is_redis_8_8_or_later)
+            && value.summary(0).is_ok_and(|summary| summary.has_disputed_length)
     }
 
     fn is_accepted(&self, record: &Record) -> bool {

@@ -23,7 +23,7 @@ impl Instance {
                 let saved = Side::Saved.of(&task.record);
                 now.record.action = Action::Delete;
                 let is_same = now.record.is_like(saved.value_type, saved.deadline)
-                    && self.digests(&mut [&mut now])? == [Some(saved.summary(self.now_ms()?)?.digest)];
+                    && self.digests(&mut [&mut now])? == [Some(saved.summary(self.clocks(&[&mut now])?[0])?.digest)];
                 task.state = if is_same { TaskState::Done } else { TaskState::Changed };
             } else if !room.can_read(&task.record) {
                 task.state = TaskState::Left(Reason::NoRoom);
@@ -45,7 +45,8 @@ impl Instance {
                 .iter_mut()
                 .for_each(|task| task.unsaved = (!room.can_restore(&task.record)).then_some(Reason::NoRoom));
             let is_long = |task: &Task| task.unsaved.is_none() && value_bytes(&task.record) > SHORT_PAYLOAD;
-            self.rehearse_values(&mut pick(group, is_long), &room)?;
+            let mut tried = pick(group, |task| is_long(task) && !self.would_crash(&task.record.key, &task.record));
+            self.rehearse_values(&mut tried, &room)?;
             group.iter_mut().for_each(|task| task.state = task.unsaved.map_or(TaskState::Pending, TaskState::Left));
             self.create(&mut pick(group, Task::is_pending), Side::Saved, run)?;
         }

@@ -13,26 +13,20 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use keyward_client::{Token, Value};
+use keyward_client::Token;
 
-use super::write::string_payload;
-use super::{Guarded, Instance, Side, StagingNames};
+use super::nameless::MAX_NAMELESS;
+use super::staging_name::Moves;
+use super::{Instance, Side};
 use crate::report::Reason;
-use crate::task::{Task, TaskState, Tasks, fitting, pick};
-use crate::{DbKey, Error, Record, Result};
+use crate::task::{TaskState, Tasks, fitting, pick};
+use crate::{DbKey, Error, Result};
 
-/// So many keys at most are under neither name at once.
-const BATCH: usize = 250;
+/// On a long link, steps 1, 4 and 5 are taken for this many keys at a time, for each batch that may be in flight. Their
+/// round trips then count for little beside those of steps 2 and 3.
+const MOVES_PER_BATCH_IN_FLIGHT: usize = 4 * MAX_NAMELESS;
 /// The longest wait for replicas to confirm a batch.
 const REPLICA_PATIENCE: Duration = Duration::from_secs(5);
-
-/// The moves of one run.
-#[derive(Clone, Copy)]
-pub struct Moves {
-    pub names: StagingNames,
-    /// Whether a journal has their values. If not, a staging key may be the only place where a value is.
-    pub are_journaled: bool,
-}
 
 impl Instance {
     /// For saved records that have a position. After an error, some may be [`TaskState::Sent`].
@@ -40,19 +34,24 @@ impl Instance {
         while !tasks.is_empty() {
             self.rest_if_due()?;
             self.dialer.interrupt.check()?;
-            let size = fitting(tasks, self.batch_bytes, |task| task.record.weight()).min(self.batch_size()).min(BATCH);
+            let size = match self.fills_long_link() {
+                true => tasks.len().min(MOVES_PER_BATCH_IN_FLIGHT * self.batches_in_flight()),
+                false => fitting(tasks, self.batch_bytes, |task| task.record.weight())
+                    .min(self.batch_size())
+                    .min(MAX_NAMELESS),
+            };
             let batch = tasks.split_off_mut(..size).expect("so many are left");
             self.load_script()?;
             self.critical_section(batch, |instance, batch| {
                 instance.restore(batch, Side::Saved, |task| moves.names.copy(task))?;
-                if instance.fault.is_none() {
-                    let mut copied = pick(batch, |task| task.state == TaskState::Done);
-                    instance.guarded(&mut copied, Guarded::Rename(&|task| moves.names.held(task).name))?;
-                } else {
-                    batch.iter_mut().for_each(|task| task.state = TaskState::Pending);
-                }
-                instance.conclude_moves(batch, moves, false)
+                let is_sound = instance.fault.is_none();
+                let mut copied = pick(batch, |task| task.state == TaskState::Done || !is_sound);
+                copied.iter_mut().for_each(|task| task.state = TaskState::Pending);
+                instance.swap_names(copied, moves)?;
+                instance.clear_up(batch, moves, false)
             })?;
+            // Ctrl-C leaves some of the batch pending.
+            self.dialer.interrupt.check()?;
         }
         Ok(())
     }
@@ -62,7 +61,7 @@ impl Instance {
     /// With no journal, a copy whose key is under no other name stays, since a client may have deleted that key on
     /// purpose. To `revive` gives it the target's name.
     pub(crate) fn settle_moves(&mut self, tasks: &mut Tasks<'_>, moves: Moves, revive: bool) -> Result<()> {
-        tasks.chunks_mut(BATCH).try_for_each(|batch| {
+        tasks.chunks_mut(MAX_NAMELESS).try_for_each(|batch| {
             self.critical_section(batch, |instance, batch| {
                 instance.ready_for(batch)?;
                 instance.load_script()?;
@@ -83,12 +82,14 @@ impl Instance {
                 }
                 instance.take_fault()?;
                 let mut due = pick(batch, |task| task.state != TaskState::Left(Reason::MayBeDeleted));
-                instance.conclude_moves(&mut due, moves, true)
+                instance.name_held_keys(&mut pick(&mut due, |task| task.state == TaskState::Done), moves)?;
+                instance.clear_up(&mut due, moves, true)
             })
         })
     }
 
-    /// Runs the steps with no rest, and deaf to Ctrl-C. If anything goes wrong, the whole batch is in doubt.
+    /// Runs the steps deaf to Ctrl-C, and with no rest but those that they take themselves.
+    /// If anything goes wrong, the whole batch is in doubt.
     fn critical_section<'t>(
         &mut self,
         batch: &mut Tasks<'t>,
@@ -100,24 +101,12 @@ impl Instance {
         outcome.inspect_err(|_| batch.iter_mut().for_each(|task| task.state = TaskState::Sent))
     }
 
-    /// Steps 3 to 5. On entry, [`TaskState::Done`] means that the source is held.
-    fn conclude_moves(&mut self, batch: &mut Tasks<'_>, moves: Moves, is_recovery: bool) -> Result<()> {
+    /// Steps 4 and 5. On entry, [`TaskState::Done`] means that the target has its name.
+    fn clear_up(&mut self, batch: &mut Tasks<'_>, moves: Moves, is_recovery: bool) -> Result<()> {
         let names = moves.names;
-        let mut holding = pick(batch, |task| task.state == TaskState::Done);
-        self.publish(&mut holding, names, is_recovery)?;
-        let mut failed = pick(&mut holding, |task| !matches!(task.state, TaskState::Done | TaskState::Sent));
-        failed.iter().try_for_each(|task| self.send_rename(&names.held(task), &task.record.key))?;
-        for task in &mut failed {
-            task.state = match self.rename_reply()? {
-                TaskState::Left(Reason::TargetExists) if moves.are_journaled => TaskState::Left(Reason::OnlyInJournal),
-                TaskState::Left(Reason::TargetExists) | TaskState::Pending => TaskState::Sent,
-                _ => task.state,
-            };
-        }
-        self.wait_for_replicas(&pick(&mut holding, |task| task.state == TaskState::Done))?;
-        let spent = holding
-            .iter()
-            .filter(|task| matches!(task.state, TaskState::Done | TaskState::Left(Reason::OnlyInJournal)));
+        self.wait_for_replicas(&pick(batch, |task| task.state == TaskState::Done))?;
+        let spent =
+            batch.iter().filter(|task| matches!(task.state, TaskState::Done | TaskState::Left(Reason::OnlyInJournal)));
         self.discard(spent.map(|task| names.held(task)).collect())?;
         // After an error a source may still be held, and settling it needs the copy or the receipt.
         let is_sound = self.fault.is_none();
@@ -127,40 +116,6 @@ impl Instance {
             useless.extend((task.state == TaskState::Done || is_recovery).then(|| names.receipt(task)));
         }
         self.discard(useless)
-    }
-
-    /// Step 3. A task stays [`TaskState::Done`] only if the target is shown to have come from its copy.
-    fn publish(&mut self, tasks: &mut Tasks<'_>, names: StagingNames, is_recovery: bool) -> Result<()> {
-        let empty = string_payload(b"");
-        for task in tasks.iter() {
-            let keys = [&names.copy(task).name[..], &task.target().name, &names.receipt(task).name];
-            self.send_script(task.target(), "publish", &keys, &[&empty])?;
-        }
-        let mut unproven = Vec::new();
-        for task in tasks {
-            task.state = match self.script_reply()?.as_deref().and_then(<[Value]>::first).and_then(Value::text) {
-                Some("+") => TaskState::Done,
-                Some("e") => TaskState::Left(Reason::TargetExists),
-                // The copy expired or was evicted.
-                Some("g") => TaskState::Changed,
-                Some(_) => TaskState::Left(Reason::Unconfirmed),
-                // The script did not run, but an earlier one may have.
-                None if is_recovery => TaskState::Sent,
-                None => TaskState::Pending,
-            };
-            if task.state == TaskState::Left(Reason::Unconfirmed) {
-                task.state = TaskState::Left(Reason::TargetExists);
-                unproven.extend((is_recovery && task.record.value().is_some()).then_some(task));
-            }
-        }
-        // With neither copy nor receipt, a target that has the very value is as good as ours.
-        let as_target = |task: &&mut &mut Task| Task::new(Record { key: task.target().clone(), ..task.record.clone() });
-        let mut targets: Vec<_> = unproven.iter().map(as_target).collect();
-        self.compare(&mut targets.iter_mut().collect::<Vec<_>>())?;
-        for (task, _) in unproven.into_iter().zip(targets).filter(|(_, target)| target.state == TaskState::Done) {
-            task.state = TaskState::Done;
-        }
-        Ok(())
     }
 
     /// A failover of the target's shard could otherwise drop step 3, while the source's shard keeps step 4.

@@ -15,8 +15,15 @@ use crate::{DbKey, Error, Record};
 
 /// For each slot, the least number that is a hash tag for it.
 static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
-    let mut tags = vec![0; 16384];
-    (0..110_000).rev().for_each(|tag: u32| tags[usize::from(slot(itoa::Buffer::new().format(tag).as_bytes()))] = tag);
+    // Every change needs this table, so it is made with few checksums. A slot is a CRC that starts from zero, and so that
+    // of a number is the XOR of those of its thousands, followed by three zero bytes, and of its last three digits.
+    let of = |text: String| usize::from(slot(text.as_bytes()));
+    let (mut tags, endings) = (vec![0; 16384], Vec::from_iter((0..1000).map(|ending| of(format!("{ending:03}")))));
+    for thousands in (1..110).rev() {
+        let start = of(format!("{thousands}\0\0\0"));
+        (0..1000).rev().for_each(|ending| tags[start ^ endings[ending as usize]] = thousands * 1000 + ending);
+    }
+    (0..1000).rev().for_each(|tag: u32| tags[of(tag.to_string())] = tag);
     tags
 });
 
@@ -49,6 +56,14 @@ pub fn run_of(name: &[u8]) -> Option<u32> {
 /// The error for a user whose key patterns leave out staging keys.
 pub fn forbidden() -> Error {
     Error::Refused(format!("this change needs the key pattern ~{STAGING_PREFIX}* (NOPERM)"))
+}
+
+/// The moves of one run.
+#[derive(Clone, Copy)]
+pub struct Moves {
+    pub names: StagingNames,
+    /// Whether a journal has their values. If not, a staging key may be the only place where a value is.
+    pub are_journaled: bool,
 }
 
 /// Names the staging keys of one run.
@@ -116,8 +131,10 @@ mod tests {
     use crate::Action;
 
     #[test]
-    fn every_slot_has_a_tag() {
-        assert!((0..16384).eq(TAGS.iter().map(|tag| slot(tag.to_string().as_bytes()))));
+    fn every_slot_has_its_least_tag() {
+        let slots = Vec::from_iter((0..110_000).map(|tag: u32| usize::from(slot(tag.to_string().as_bytes()))));
+        assert!((0..16384).eq(TAGS.iter().map(|&tag| slots[tag as usize])));
+        assert!(slots.iter().zip(0..).all(|(&slot, tag)| TAGS[slot] <= tag));
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use keyward_client::{Token, Value};
 
-use super::batches::no_weight;
+use super::batches::{CALL_KEYS, no_weight};
 use super::{Instance, NO_TTL, Side};
 use crate::journal::crc;
 use crate::report::Reason;
@@ -55,25 +55,39 @@ impl Instance {
         if !tasks.is_empty() {
             self.load_script()?;
         }
-        let send = |instance: &mut Self, batch: &mut Tasks<'_>| {
-            instance.calls(batch).into_iter().try_for_each(|call| instance.send_guarded(&mut batch[call], what))
-        };
-        self.in_batches(tasks, Record::weight, send, |instance, batch| {
-            for call in instance.calls(batch) {
-                // After an error the script may have done some of its keys, so they stay in doubt.
-                let reply = instance.script_reply()?;
-                let Some([Value::Text(letters)]) = reply.as_deref() else { continue };
-                for (task, letter) in batch[call].iter_mut().zip(letters) {
-                    task.state = match letter {
-                        b'+' => TaskState::Done,
-                        b'g' => TaskState::Left(Reason::Gone),
-                        b'e' => TaskState::Left(Reason::TargetExists),
-                        _ => TaskState::Changed,
-                    };
-                }
+        let send = |instance: &mut Self, batch: &mut Tasks<'_>| instance.send_guarded(batch, what);
+        self.in_batches(tasks, Record::weight, send, Self::receive_guarded)
+    }
+
+    /// Sends one batch, with the script already loaded.
+    pub(super) fn send_guarded(&mut self, batch: &mut Tasks<'_>, what: Guarded<'_>) -> Result<()> {
+        for call in self.calls(batch) {
+            let is_full = call.len() == CALL_KEYS;
+            self.send_call(&mut batch[call], what)?;
+            // The server gets on with it while the next is written.
+            if is_full {
+                self.flush()?;
             }
-            Ok(())
-        })
+        }
+        Ok(())
+    }
+
+    /// Reads the replies to that batch.
+    pub(super) fn receive_guarded(&mut self, batch: &mut Tasks<'_>) -> Result<()> {
+        for call in self.calls(batch) {
+            // After an error the script may have done some of its keys, so they stay in doubt.
+            let reply = self.script_reply()?;
+            let Some([Value::Text(letters)]) = reply.as_deref() else { continue };
+            for (task, letter) in batch[call].iter_mut().zip(letters) {
+                task.state = match letter {
+                    b'+' => TaskState::Done,
+                    b'g' => TaskState::Left(Reason::Gone),
+                    b'e' => TaskState::Left(Reason::TargetExists),
+                    _ => TaskState::Changed,
+                };
+            }
+        }
+        Ok(())
     }
 
     /// Makes [`TaskState::Done`] the tasks whose keys are as saved. It changes nothing.
@@ -81,7 +95,7 @@ impl Instance {
         self.guarded(tasks, Guarded::Compare)
     }
 
-    fn send_guarded(&mut self, tasks: &mut Tasks<'_>, what: Guarded<'_>) -> Result<()> {
+    fn send_call(&mut self, tasks: &mut Tasks<'_>, what: Guarded<'_>) -> Result<()> {
         tasks.iter_mut().for_each(|task| task.state = TaskState::Sent);
         let (verb, targets) = match what {
             Guarded::Delete => ("delete", Vec::new()),
@@ -90,28 +104,30 @@ impl Instance {
             Guarded::Expire => ("expire", Vec::new()),
             Guarded::Compare => ("compare", Vec::new()),
         };
-        let number = |deadline: Option<i64>| Cow::from(deadline.unwrap_or(NO_TTL).to_string().into_bytes());
-        let mut arguments: Vec<Cow<'_, [u8]>> = Vec::with_capacity(tasks.len() * 4);
+        let (mut checks, mut deadlines) = (Vec::with_capacity(tasks.len()), Vec::with_capacity(tasks.len() * 8));
+        let mut arguments: Vec<Cow<'_, [u8]>> = Vec::with_capacity(tasks.len());
         for record in tasks.iter().map(|task| &task.record) {
             let seen = record.seen.as_ref().expect("a guarded change has seen its key");
-            let typed = |letter: &[u8]| Cow::from([letter, seen.value_type.as_str().as_bytes()].concat());
             let (check, evidence) = match record.value() {
-                None => (typed(b"t"), Cow::default()),
-                Some(bytes) if record.is_string() => (b"s"[..].into(), bytes.into()),
+                None => (b't', None),
+                Some(bytes) if record.is_string() => (b's', Some(bytes.into())),
                 Some(dump) => {
                     match dump.last_chunk::<8>().filter(|crc| dump.len() > LONGEST_SENT_BACK && **crc != [0; 8]) {
-                        Some(crc) => (typed(b"c"), [dump.len().to_string().as_bytes(), crc].concat().into()),
-                        None => (typed(b"d"), dump.into()),
+                        Some(crc) => (b'c', Some([dump.len().to_string().as_bytes(), crc].concat().into())),
+                        None => (b'd', Some(dump.into())),
                     }
                 }
             };
-            arguments.extend([check, number(seen.deadline), evidence]);
+            checks.push(check);
+            deadlines.extend((seen.deadline.unwrap_or(NO_TTL) as f64).to_le_bytes());
+            arguments.extend((check != b's').then(|| seen.value_type.as_str().as_bytes().into()));
+            arguments.extend(evidence);
             if let (Guarded::Expire, Action::Expire(new)) = (what, &record.action) {
-                arguments.push(number(*new));
+                arguments.push(new.unwrap_or(NO_TTL).to_string().into_bytes().into());
             }
         }
         let keys: Vec<_> = tasks.iter().map(|task| &task.record.key.name).chain(&targets).map(Vec::as_slice).collect();
-        let arguments: Vec<_> = arguments.iter().map(|argument| &**argument).collect();
+        let arguments = Vec::from_iter([&checks[..], &deadlines].into_iter().chain(arguments.iter().map(|it| &**it)));
         self.send_script(&tasks[0].record.key, verb, &keys, &arguments)
     }
 

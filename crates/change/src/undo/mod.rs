@@ -10,13 +10,13 @@ use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use keyward_core::units;
 
-use crate::apply::Worker;
 use crate::error::refuse;
 use crate::journal::Outcome;
 use crate::report::{Reason, Verb};
 use crate::server::{DatabaseLimit, Guarded, NO_KEY};
 use crate::settle::{belongs_to, check_settled, discard_drafts, half_moves, require_settled, settle};
 use crate::task::{Task, TaskState, Tasks, pick};
+use crate::worker::Worker;
 use crate::{Action, ChangeCounts, DbKey, Instance, Job, Journal, Record, Result, ServerIdentity};
 use restored::TakeBack;
 use step::{Found, Step, reverse, step};
@@ -89,7 +89,7 @@ pub fn undo(
     }
     let then = index.header.server.clone();
     let may_have_lost_writes = !is_elsewhere && then.has_lost_a_primary(&instance.identity());
-    let databases = staging_databases(journal, other_db);
+    let databases = staging_databases(journal, other_db, then.has_lost_a_primary(&instance.identity()));
     let (ours, others): (Vec<_>, _) =
         instance.staging_keys(&databases)?.into_iter().partition(|key| belongs_to(journal, key));
     let (mut moves, mut half_moved) = (half_moves(journal, &ours)?, HashSet::default());
@@ -104,7 +104,8 @@ pub fn undo(
     require_settled(&others)?;
 
     let mut doubted = doubted_keys(journal)?;
-    let (worker, restored) = (Worker { instance, journal, is_undo: true, values: None }, HashSet::default());
+    let (worker, restored) =
+        (Worker { instance, journal, is_undo: true, values: None, slice_batches: None }, HashSet::default());
     let mut undoer = Undoer { worker, tally, options, then, is_elsewhere, may_have_lost_writes, half_moved, restored };
     for at in (0..undoer.worker.journal.index.chunks.len()).rev() {
         let journal = &*undoer.worker.journal;
@@ -133,7 +134,8 @@ pub fn undo(
         }
         while !tasks.is_empty() {
             let instance = &mut *undoer.worker.instance;
-            instance.pace_by(instance.shard_of(&tasks[0].record.key.name)?);
+            let newest = tasks.len().saturating_sub(instance.chunk_size(true));
+            instance.pace_by(&instance.shards_of(&Vec::from_iter(&mut tasks[newest..]))?);
             let (newest, mut databases) =
                 (tasks.iter().rev().take(instance.chunk_size(true)), DatabaseLimit::default());
             let count = newest.take_while(|task| databases.admit(task.record.key.db)).count();
@@ -153,7 +155,7 @@ pub fn undo(
         return refuse(format!("{damage} of the journal are damaged, and the changes recorded there can't be undone"));
     }
     if options.apply
-        && let Err(error) = journal.finish(true)
+        && let Err(error) = journal.finish_undo()
     {
         tally.notes.push(format!("The journal does not record this undo: {error}."));
     }
@@ -161,11 +163,11 @@ pub fn undo(
 }
 
 /// Where a half-moved key would pass for one that is gone. The undo of a purge does not depend on that, and
-/// looks only for the drafts of its large values.
-fn staging_databases(journal: &Journal, other_db: Option<u32>) -> Vec<Option<u32>> {
+/// looks only for drafts: those of large values, and those that a process of another release may need.
+fn staging_databases(journal: &Journal, other_db: Option<u32>, is_other_process: bool) -> Vec<Option<u32>> {
     let index = &journal.index;
     match index.header.request.job {
-        Job::Purge { .. } if index.move_databases.is_empty() => Vec::new(),
+        Job::Purge { .. } if index.move_databases.is_empty() && !is_other_process => Vec::new(),
         _ if other_db.is_some() => vec![other_db],
         _ => index.databases.union(&index.move_databases).copied().map(Some).collect(),
     }
@@ -216,8 +218,8 @@ impl Undoer<'_, '_> {
         let places: Vec<_> = tasks.iter().map(|task| task.position.1).collect();
         instance.ready_for(&tasks)?;
         instance.check_targets(&mut tasks)?;
-        let (deadlines, now_ms) = (instance.deadlines(&mut tasks)?, instance.now_ms()?);
-        let steps = tasks.iter_mut().zip(deadlines).map(|(task, deadline)| {
+        let (deadlines, clocks) = (instance.deadlines(&mut tasks)?, instance.clocks(&tasks)?);
+        let steps = tasks.iter_mut().zip(deadlines).zip(&clocks).map(|((task, deadline), &now_ms)| {
             let is_there = deadline != NO_KEY;
             let has_target = !task.is_pending() || (!is_there && self.half_moved.contains(&task.record.key));
             let may_be_lost = !is_there && !has_target && instance.may_have_lost(&task.record, &self.then)?;
@@ -235,7 +237,7 @@ impl Undoer<'_, '_> {
         });
         let steps = steps.collect::<Result<Vec<_>>>()?;
         let result = self.take_steps(&mut tasks, &steps);
-        for ((task, step), place) in tasks.iter_mut().zip(steps).zip(places) {
+        for (((task, step), place), now_ms) in tasks.iter_mut().zip(steps).zip(places).zip(clocks) {
             // Two dumps of one value can differ, so they are no evidence against a key that we may never have touched.
             let hash = FixedState::default().hash_one(&task.record.key);
             let is_doubted =

@@ -1,9 +1,9 @@
 //! Takes back a restore. A key goes, or gets its earlier value back, only if it is still as it was restored.
 
-use crate::apply::ATTEMPTS;
 use crate::report::Reason;
 use crate::server::Guarded;
 use crate::task::{Task, TaskState, Tasks, pick};
+use crate::worker::ATTEMPTS;
 use crate::{Action, Instance, Record, Result};
 
 /// The undoing of some restored keys.
@@ -51,10 +51,10 @@ impl TakeBack<'_> {
         let (mut tasks, mut current) = (&mut tasks[..], &mut current[..]);
         while !current.is_empty() {
             let (group, digests, room) = self.instance.digest_next(&mut current)?;
-            let (records, now_ms) =
-                (tasks.split_off_mut(..group.len()).expect("they go in pairs"), self.instance.now_ms()?);
+            let (records, clocks) =
+                (tasks.split_off_mut(..group.len()).expect("they go in pairs"), self.instance.clocks(group)?);
             let (mut doomed, mut earlier, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
-            for ((task, now), digest) in records.iter_mut().zip(group.iter_mut()).zip(digests) {
+            for (((task, now), digest), now_ms) in records.iter_mut().zip(group.iter_mut()).zip(digests).zip(clocks) {
                 let (Some(digest), Some(new)) = (digest, task.record.new_key()) else { continue };
                 let old = task.record.saved();
                 if digest != new.digest || !is_like_restored(&task.record, &now.record) {
