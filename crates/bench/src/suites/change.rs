@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use keyward_testkit::{Proxy, Server, Shop};
+use keyward_testkit::{Proxy, Server, Shop, wait_until};
 use tempfile::TempDir;
 
 use super::live::{DATABASES, server_with_databases, speedup};
@@ -225,8 +225,12 @@ fn shards(bench: &Bench) -> Result<Vec<[String; 5]>> {
             command.extend(["--journal".into(), journals.path().join("j").into()]);
             for (node, proxy) in cluster.nodes().zip(&proxies) {
                 proxy.delay(Duration::from_millis(20));
-                command.push(format!("--address-map={}={}", node.address(), proxy.address()).into());
+                node.run(&["CONFIG", "SET", "cluster-announce-port", &proxy.port().to_string()]);
             }
+            wait_until("every node gives out the addresses of the proxies", || {
+                let mut lists = cluster.nodes().map(|node| node.query::<String>(&["CLUSTER", "NODES"]));
+                lists.all(|list| proxies.iter().all(|proxy| list.contains(&format!(":{}@", proxy.port()))))
+            });
             let seconds = measure::run(&command)?.wall_seconds;
             ensure!(
                 cluster.nodes().all(|node| node.query::<Vec<Vec<u8>>>(&["KEYS", &glob]).is_empty()),
