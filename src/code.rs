@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use keyward_audit::Report;
 use keyward_audit::report::CodeRead;
-use keyward_code::{Analysis, Builder, Writers};
+use keyward_code::{Analysis, Builder, Families, Writers};
 use keyward_codegen::builders::{Language, method_names, method_names_of_owner};
 use keyward_schema::Schema;
 use keyward_source::SchemaChoice;
@@ -24,7 +24,7 @@ impl CodeArgs {
         if self.code.is_empty() {
             return Ok(None);
         }
-        let analysis = keyward_code::analyse(&self.code, Some(schema), &builders(schema)).narrowed();
+        let analysis = keyward_code::analyse(&self.code, &families(schema)).narrowed();
         match (analysis.failures.first(), analysis.files) {
             (Some(failure), _) => bail!("can't read the code: {failure}"),
             (None, 0) => bail!("there is no source code in {}", self.code[0].display()),
@@ -37,7 +37,10 @@ impl CodeArgs {
         let Some(choice) = (!self.code.is_empty()).then(schema).transpose()? else { return Ok(None) };
         Ok(self.analyse(choice.scope().schema)?.map(|analysis| {
             let writers = Writers::new(&analysis, choice.scope().schema);
-            Code { summary: CodeRead { files: analysis.files, unresolved_writes: writers.unresolved }, writers }
+            Code {
+                summary: CodeRead { files: analysis.files, unresolved_writes: analysis.unresolved_writes() },
+                writers,
+            }
         }))
     }
 }
@@ -57,9 +60,9 @@ impl Code {
     }
 }
 
-/// Gives the names of the methods that `keyward generate` writes for each family, in the language of a name.
-pub fn builders(schema: &Schema) -> impl Fn(&str) -> Vec<Option<Builder>> + Sync {
-    move |name| {
+/// The schema's families, with the names of the methods that `keyward generate` writes for each.
+pub fn families(schema: &Schema) -> Families<'_> {
+    Families::new(schema, move |name| {
         let Some(language) = Language::ALL.into_iter().find(|language| language.names().contains(&name)) else {
             return Vec::new();
         };
@@ -83,5 +86,5 @@ pub fn builders(schema: &Schema) -> impl Fn(&str) -> Vec<Option<Builder>> + Sync
             }
         }
         builders
-    }
+    })
 }

@@ -7,7 +7,7 @@ use std::fs;
 
 use bstr::ByteSlice;
 use keyward_code::lint::{Baseline, lint};
-use keyward_code::{Draft, Writers, analyse};
+use keyward_code::{Draft, Families, Writers, analyse};
 use keyward_schema::load_text;
 
 const MAX_FILES: usize = 16;
@@ -47,10 +47,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         // One name may be both a file and a folder.
         _ = fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text));
     }
-    let analysis = analyse(&[folder.path().into()], None, &|_| Vec::new());
+    let analysis = analyse(&[folder.path().into()], &Families::new(&Default::default(), |_| Vec::new()));
     let draft = Draft::new(&analysis, None).text("");
     let loaded = load_text("keyward.toml".as_ref(), &draft, &[]);
     assert!(loaded.errors().next().is_none(), "the draft does not load:\n{draft}");
     Writers::new(&analysis, &loaded.schema).of_key(b"user:1");
-    lint(analysis, Some(&loaded.schema), &|_| Vec::new(), Baseline::default());
+    lint(analysis, &Families::new(&loaded.schema, |_| Vec::new()), Baseline::default());
 });

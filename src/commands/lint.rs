@@ -55,9 +55,8 @@ pub fn run(args: Args) -> Result<Status> {
     let choice = args.schema.load()?;
     let (schema, baseline) = (choice.scope().schema, args.baseline.as_deref().map(open_baseline).transpose()?);
     let output = args.output.open()?;
-    let builders = code::builders(schema);
-    let analysis = keyward_code::analyse(&args.paths, Some(schema), &builders);
-    let lint = lint(analysis, Some(schema), &builders, baseline.unwrap_or_default());
+    let families = code::families(schema);
+    let lint = lint(keyward_code::analyse(&args.paths, &families), &families, baseline.unwrap_or_default());
     lint.analysis.failures.iter().for_each(|failure| tell(Level::Error, failure));
     let by_ending = || clap::ValueEnum::from_str(args.output.output.as_ref()?.extension()?.to_str()?, true).ok();
     match args.format.or_else(by_ending).unwrap_or(Format::Text) {

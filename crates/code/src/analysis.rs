@@ -4,13 +4,13 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use keyward_schema::{FILE_NAME, Schema};
+use keyward_schema::FILE_NAME;
 use rayon::prelude::*;
 
 use crate::attribution::{Candidate, own_calls};
 use crate::eval::text::{Origin, Piece};
 use crate::eval::{Expiry, Results, Sighting};
-use crate::families::{Builders, Families, Match};
+use crate::families::{Families, Match};
 use crate::file::{File, FunctionRef, Site};
 use crate::ir::Span;
 use crate::languages::LUA;
@@ -29,10 +29,9 @@ const STACK_BYTES: usize = 256 << 20;
 /// Finds every use of Redis in the files under `paths`.
 ///
 /// If they lie in the current folder and that is the root of a project, all of that is read to follow their keys.
-/// The schema is optional. It supplies the `[code]` table, and with `builders`, the keys that generated code builds.
-pub fn analyse(paths: &[PathBuf], schema: Option<&Schema>, builders: &Builders<'_>) -> Analysis {
-    let blank = Schema::default();
-    let schema = schema.unwrap_or(&blank);
+/// `families` has the schema's `[code]` table, and the keys that generated code builds.
+pub fn analyse(paths: &[PathBuf], families: &Families<'_>) -> Analysis {
+    let schema = families.schema;
     let work = || {
         let is_inside =
             |path: &PathBuf| path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
@@ -41,7 +40,6 @@ pub fn analyse(paths: &[PathBuf], schema: Option<&Schema>, builders: &Builders<'
         let roots: Vec<_> = is_part.then(|| PathBuf::from(".")).into_iter().chain(paths.iter().cloned()).collect();
         let sources = Sources::read(&roots, &schema.code.exclude);
         let project = Project::new(&sources, &schema.code);
-        let families = Families::new(schema, builders);
         let results = search::run(&project, |text| families.may_be_in(text));
         let asked_for = paths.iter().filter(|_| is_part).map(|path| shown(path)).collect();
         let mut analysis =
@@ -53,7 +51,7 @@ pub fn analyse(paths: &[PathBuf], schema: Option<&Schema>, builders: &Builders<'
             files.iter().filter(|it| it.is_partial() && may_be_used_in(it.text)).map(|it| it.path.into()).collect();
         let failures = sources.failures.iter().filter(|(path, _)| path.is_empty() || analysis.is_asked_for(path));
         analysis.failures = failures.map(|(_, failure)| failure.clone()).collect();
-        collect(&project, &results, &families, analysis)
+        collect(&project, &results, families, analysis)
     };
     match rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build() {
         Ok(workers) => workers.install(work),
@@ -118,7 +116,7 @@ fn collect<'p>(
             .filter(|_| !pattern.has_fixed_text())
             .and_then(|hole| families.built_by(hole.call, site.file.language.name));
         built.into_iter().for_each(|built| pattern = Template::of_pattern(built));
-        let is_keyless = matches!(sighting.effect, Effect::List | Effect::FlushDb | Effect::FlushAll | Effect::Select);
+        let is_keyless = sighting.effect.is_keyless();
         let is_headless = pattern.shape.starts_with(HOLE) || (speller.is_bare_namespace(&pattern) && !is_confirmed);
         let lacks_start = is_headless
             && first.is_some_and(|hole| match hole.origin {
@@ -143,11 +141,10 @@ fn collect<'p>(
                 }
                 _ => false,
             });
-            let may_create = matches!(sighting.effect, Effect::Create | Effect::Set | Effect::Unknown);
             analysis.unresolved.extend((!is_unused).then(|| Unresolved {
                 place: place(site),
                 why: why_unresolved(sighting),
-                may_create,
+                may_create: sighting.effect.may_create(),
                 is_test,
             }));
             continue;

@@ -9,7 +9,6 @@ use crate::eval::text::Origin;
 use crate::eval::{Expiry, Sighting};
 use crate::ir::Span;
 use crate::layout::FileId;
-use crate::redis::Effect;
 use crate::template::{HOLE, Template};
 
 /// A sighting, with its key spelled out.
@@ -104,7 +103,5 @@ fn adds_nothing(outer: &Candidate<'_, '_>, inner: &Candidate<'_, '_>) -> bool {
     };
     let lacks_start = inner.pattern.shape.starts_with(HOLE) && !inner.sighting.key_depends_on().is_empty();
     let is_whole = inner.pattern.has_fixed_text() && !lacks_start;
-    let is_keyless =
-        matches!(inner.sighting.effect, Effect::List | Effect::FlushDb | Effect::FlushAll | Effect::Select);
-    is_keyless || (is_same_ttl && is_whole && outer.pattern.shape == inner.pattern.shape)
+    inner.sighting.effect.is_keyless() || (is_same_ttl && is_whole && outer.pattern.shape == inner.pattern.shape)
 }

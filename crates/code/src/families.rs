@@ -26,7 +26,7 @@ pub struct Builder {
 }
 
 /// Gives the builder of each family of the schema, in the language of this name.
-pub type Builders<'b> = dyn Fn(&str) -> Vec<Option<Builder>> + Sync + 'b;
+type Builders<'b> = dyn Fn(&str) -> Vec<Option<Builder>> + Sync + 'b;
 
 /// What the schema says of a key.
 #[derive(Clone, Copy)]
@@ -40,8 +40,8 @@ pub enum Match {
 
 /// A schema, ready to be asked about keys in code.
 pub struct Families<'s> {
-    pub schema: &'s Schema,
-    make_builders: &'s Builders<'s>,
+    pub(crate) schema: &'s Schema,
+    make_builders: Box<Builders<'s>>,
     /// Made for a language when the first of its files needs them.
     builders: HashMap<&'static str, OnceLock<InLanguage>>,
     /// The longest literal of each of the user's own patterns.
@@ -54,20 +54,22 @@ struct InLanguage {
 }
 
 impl<'s> Families<'s> {
-    pub fn new(schema: &'s Schema, make_builders: &'s Builders<'s>) -> Self {
+    /// `make_builders` gives the builder of each family of the schema, in the language of a name. A project with no
+    /// schema has the default one.
+    pub fn new(schema: &'s Schema, make_builders: impl Fn(&str) -> Vec<Option<Builder>> + Sync + 's) -> Self {
         let own = schema.routes.iter().filter(|route| schema.families[route.family].preset.is_none());
         let longest = own.filter_map(|route| schema.pattern_of(route).literals().max_by_key(|literal| literal.len()));
         let literals = AhoCorasick::new(longest.filter(|literal| literal.len() > 2));
         Self {
             schema,
-            make_builders,
+            make_builders: Box::new(make_builders),
             builders: languages::ALL.iter().map(|language| (language.name, OnceLock::new())).collect(),
             literals: literals.expect("a schema is far smaller than the automaton's limit"),
         }
     }
 
     /// Whether a file with this text may spell out a key of the schema.
-    pub fn may_be_in(&self, source: &str) -> bool {
+    pub(crate) fn may_be_in(&self, source: &str) -> bool {
         self.literals.patterns_len() > 0 && self.literals.is_match(source)
     }
 
@@ -82,16 +84,16 @@ impl<'s> Families<'s> {
         })
     }
 
-    pub fn builder(&self, family: usize, language: &str) -> Option<&Builder> {
+    pub(crate) fn builder(&self, family: usize, language: &str) -> Option<&Builder> {
         self.in_language(language).by_family.get(family)?.as_ref()
     }
 
     /// The pattern of the family whose builder has this name.
-    pub fn built_by(&self, method: &str, language: &str) -> Option<&'s Pattern> {
+    pub(crate) fn built_by(&self, method: &str, language: &str) -> Option<&'s Pattern> {
         self.in_language(language).family_of.get(method).map(|&family| &self.schema.families[family].pattern)
     }
 
-    pub fn matcher(&self) -> Matcher<'s> {
+    pub(crate) fn matcher(&self) -> Matcher<'s> {
         Matcher::new(self.schema)
     }
 }

@@ -29,7 +29,7 @@ impl<'a> Group<'a> {
 
     /// The uses that may bring a key into being.
     pub fn writers(&self) -> impl Iterator<Item = &'a Use> {
-        self.uses.iter().copied().filter(|usage| usage.may_create())
+        self.uses.iter().copied().filter(|usage| usage.effect.may_create())
     }
 
     /// The uses that give a key a TTL.
@@ -62,7 +62,7 @@ impl<'a> Group<'a> {
         let mut counts = BTreeMap::<&str, (usize, usize)>::new();
         for usage in &self.uses {
             if let Some(count) = usage.value_type.as_deref().map(|name| counts.entry(name).or_default()) {
-                *count = (count.0 + usize::from(usage.may_create()), count.1 + 1);
+                *count = (count.0 + usize::from(usage.effect.may_create()), count.1 + 1);
             }
         }
         let mut types: Vec<_> = counts.keys().copied().collect();

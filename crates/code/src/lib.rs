@@ -31,12 +31,13 @@ mod spelling;
 mod spring;
 mod template;
 mod uses;
+mod word_list;
 mod words;
 mod writers;
 
 pub use analysis::analyse;
 pub use draft::Draft;
-pub use families::{Builder, Builders};
+pub use families::{Builder, Families};
 pub use template::{Kind, Parameter, Template};
 pub use uses::{Analysis, Constant, Effect, Place, Region, Ttl, Unresolved, Use};
 pub use writers::Writers;

@@ -37,6 +37,11 @@ impl Analysis {
         self.asked_for.is_empty() || self.asked_for.iter().any(|asked| Path::new(path).starts_with(asked))
     }
 
+    /// How many calls outside tests may write keys whose names could not be worked out.
+    pub fn unresolved_writes(&self) -> u64 {
+        self.unresolved.iter().filter(|call| call.may_create && !call.is_test).count() as u64
+    }
+
     /// The same, less what is outside the paths that were asked for.
     pub fn narrowed(mut self) -> Self {
         let (mut uses, mut unresolved) = (std::mem::take(&mut self.uses), std::mem::take(&mut self.unresolved));
@@ -92,11 +97,6 @@ impl Use {
             Effect::Expire => Access::Expire,
             Effect::Read | Effect::List | Effect::Select => Access::Read,
         }
-    }
-
-    /// Whether it may bring the key into being.
-    pub fn may_create(&self) -> bool {
-        matches!(self.effect, Effect::Create | Effect::Set | Effect::Unknown)
     }
 }
 

@@ -16,8 +16,6 @@ pub struct Writers {
     patterns: Vec<Pattern>,
     places: Vec<Vec<Place>>,
     kinds: Kinds,
-    /// How many calls may write keys whose names could not be worked out.
-    pub unresolved: u64,
 }
 
 impl Writers {
@@ -35,8 +33,7 @@ impl Writers {
                 places.push(group.writers().map(|usage| usage.place.clone()).collect());
             }
         }
-        let unresolved = analysis.unresolved.iter().filter(|call| call.may_create && !call.is_test).count() as u64;
-        Self { patterns, places, kinds: schema.kinds.clone(), unresolved }
+        Self { patterns, places, kinds: schema.kinds.clone() }
     }
 
     /// The places that write a key of this name, as `path:line`.

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use keyward_code::lint::{Baseline, lint};
-use keyward_code::{Analysis, Draft, Ttl, analyse};
+use keyward_code::{Analysis, Draft, Families, Ttl, analyse};
 use keyward_schema::{Schema, load_text};
 use tempfile::TempDir;
 
@@ -38,7 +38,7 @@ fn schema_of(text: &str) -> Schema {
 
 fn analysis_of(folder: &TempDir) -> Analysis {
     let schema = fs::read_to_string(folder.path().join("keyward.toml")).ok().map(|text| schema_of(&text));
-    analyse(&[folder.path().into()], schema.as_ref(), &|_| Vec::new())
+    analyse(&[folder.path().into()], &Families::new(&schema.unwrap_or_default(), |_| Vec::new()))
 }
 
 /// The marks of a project, each after its file and line.
@@ -112,7 +112,7 @@ fn rules_that_need_no_schema_give_the_marked_findings() {
     let project = project("findings");
     let files = files_of(&project);
     let folder = folder_with(files.iter().map(|(name, text)| (*name, text.to_string())));
-    let lint = lint(analysis_of(&folder), None, &|_| Vec::new(), Baseline::default());
+    let lint = lint(analysis_of(&folder), &Families::new(&Schema::default(), |_| Vec::new()), Baseline::default());
     assert_same(&folder, lint.findings.iter().map(|it| format!("{} {}", it.place, it.rule.name)), marks(&files));
     assert!(lint.findings[0].help.contains("`user:profile:{uid}`"), "{}", lint.findings[0].help);
 }

@@ -232,8 +232,13 @@ impl Drafted<'_> {
     /// Where the family is written, and what else its reader should know. Line numbers would change with every edit.
     fn remarks(&self) -> String {
         let is_written = self.group.writers().next().is_some();
-        let mut paths: Vec<_> =
-            self.group.uses.iter().filter(|it| it.may_create() || !is_written).map(|it| &*it.place.path).collect();
+        let mut paths: Vec<_> = self
+            .group
+            .uses
+            .iter()
+            .filter(|it| it.effect.may_create() || !is_written)
+            .map(|it| &*it.place.path)
+            .collect();
         paths.dedup();
         let more =
             if paths.len() > MAX_PLACES { format!(" and {} more", paths.len() - MAX_PLACES) } else { String::new() };

@@ -272,7 +272,7 @@ impl<'p> Machine<'_, 'p> {
             Effect::Select if is_zero(self) => {}
             // With no pattern it is more likely a dictionary's. Only redis-py has a default.
             Effect::List if arguments.is_empty() && call.scope.file.language.name != "python" => {}
-            Effect::List | Effect::FlushDb | Effect::FlushAll | Effect::Select => self.note(call.site(), sighting),
+            effect if effect.is_keyless() => self.note(call.site(), sighting),
             _ => {
                 let mut others = self.expiries(command.time, arguments, call.scope.file);
                 let mut expiry = others.remove(0);

@@ -6,16 +6,15 @@ use super::value::{Amount, Passed, Value};
 use crate::file::File;
 use crate::redis::{Time, plain};
 
-/// The plain names of the options that give a TTL, with the seconds in one of their unit. 0 stands for a deadline.
-const OPTIONS: [(&str, f64); 3] = [
-    ("ex ttl time timeout seconds expire expires expiration expiry withexpiration withexpiry exseconds", 1.0),
-    ("px milliseconds timems", 0.001),
-    ("exat pxat keepttl expireat", 0.0),
-];
-
+/// The seconds in one unit of the option of this name, if it gives a TTL. 0 stands for a deadline.
 fn unit_of(option: &str) -> Option<f64> {
-    let name = plain(option);
-    OPTIONS.iter().find(|(names, _)| names.split(' ').any(|known| known == name)).map(|(_, unit)| *unit)
+    match &*plain(option) {
+        "ex" | "ttl" | "time" | "timeout" | "seconds" | "exseconds" => Some(1.0),
+        "expire" | "expires" | "expiration" | "expiry" | "withexpiration" | "withexpiry" => Some(1.0),
+        "px" | "milliseconds" | "pxmilliseconds" | "timems" => Some(0.001),
+        "exat" | "pxat" | "keepttl" | "expireat" => Some(0.0),
+        _ => None,
+    }
 }
 
 impl<'p> Machine<'_, 'p> {

@@ -10,53 +10,59 @@ use super::text::{Hole, Kind};
 use super::value::{Amount, Invocation, Library, Thunk, Value};
 use crate::ir::{Operator, Over};
 use crate::redis::{self, Client, plain};
+use crate::word_list::WordList;
 
 /// How many calls on one library object are remembered.
 const MAX_CALLS: usize = 64;
 
-/// The plain names of units of time, with their lengths in seconds.
-const UNITS: [(&str, f64); 7] = [
-    ("nanosecond nano", 1e-9),
-    ("millisecond milli", 0.001),
-    ("second sec", 1.0),
-    ("minute min", 60.0),
-    ("hour", 3600.0),
-    ("day", 86_400.0),
-    ("week", 604_800.0),
-];
-/// The names under which libraries keep punctuation, as in `StrUtil.COLON`.
-const MARKS: [(&str, &str); 8] = [
-    ("COLON", ":"),
-    ("UNDERLINE UNDERSCORE", "_"),
-    ("DASH DASHED HYPHEN", "-"),
-    ("DOT", "."),
-    ("SLASH", "/"),
-    ("COMMA", ","),
-    ("AT", "@"),
-    ("EMPTY", ""),
-];
 /// The functions that give their first argument back, as far as a key or a TTL is concerned.
-const IDENTITIES: &str = "str string valueof int integer number float float64 int32 int64 uint32 uint64 parseint parselong \
-                          itoa atoi formatint formatuint duration floor round ceil tonumber tointexact requirenonnull \
-                          some ok from bytes freeze resolve ofnullable list set tuple sorted ipairs pairs unpack cast";
+static IDENTITIES: WordList = WordList::new(
+    "str string valueof int integer number float float64 int32 int64 uint32 uint64 parseint parselong itoa atoi \
+     formatint formatuint duration floor round ceil tonumber tointexact requirenonnull some ok from bytes freeze \
+     resolve ofnullable list set tuple sorted ipairs pairs unpack cast",
+);
 /// The functions that read a setting or an environment variable by name.
-const SETTING_READERS: &str = "getenv lookupenv config env";
-/// The modules whose getters do so.
-const SETTING_HOLDERS: &str = "environ env config viper nconf dotenv dotenvy System";
+static SETTING_READERS: WordList = WordList::new("getenv lookupenv config env");
+/// The functions that give a random number between their arguments.
+static RANDOMS: WordList =
+    WordList::new("nextint nextlong randomint randomlong randint randrange uniform intn int63n int31n random");
+/// The modules whose getters read a setting.
+static SETTING_HOLDERS: WordList = WordList::new("environ env config viper nconf dotenv dotenvy System");
 
-fn has(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|known| known == word)
+/// The seconds in the unit of time with this plain name.
+fn unit(plain_name: &str) -> Option<f64> {
+    Some(match plain_name.trim_end_matches('s') {
+        "nanosecond" | "nano" => 1e-9,
+        "millisecond" | "milli" => 0.001,
+        "second" | "sec" => 1.0,
+        "minute" | "min" => 60.0,
+        "hour" => 3600.0,
+        "day" => 86_400.0,
+        "week" => 604_800.0,
+        _ => return None,
+    })
 }
 
-fn unit(plain_name: &str) -> Option<f64> {
-    UNITS.iter().find(|(names, _)| has(names, plain_name.trim_end_matches('s'))).map(|(_, seconds)| *seconds)
+/// The punctuation that libraries keep under this name, as in `StrUtil.COLON`.
+fn mark(name: &str) -> Option<&'static str> {
+    Some(match name.trim_start_matches("C_") {
+        "COLON" => ":",
+        "UNDERLINE" | "UNDERSCORE" => "_",
+        "DASH" | "DASHED" | "HYPHEN" => "-",
+        "DOT" => ".",
+        "SLASH" => "/",
+        "COMMA" => ",",
+        "AT" => "@",
+        "EMPTY" => "",
+        _ => return None,
+    })
 }
 
 /// The value of a library's constant, such as `time.Minute` or `TimeUnit.DAYS`.
 pub fn constant<'p>(path: &str) -> Option<Value<'p>> {
     let (owner, name) = path.rsplit_once('.')?;
-    if let Some((_, mark)) = MARKS.iter().find(|(names, _)| has(names, name.trim_start_matches("C_"))) {
-        return Some(Value::text(*mark));
+    if let Some(mark) = mark(name) {
+        return Some(Value::text(mark));
     }
     let is_time = owner == "time" || owner.ends_with("Unit");
     is_time.then(|| unit(&plain(name)))?.map(|seconds| Value::Duration(Amount::of(seconds)))
@@ -134,7 +140,7 @@ impl<'p> Machine<'_, 'p> {
             return Some(times(first, seconds));
         }
         let reads_setting =
-            has(SETTING_READERS, &name) || (name.starts_with("get") || name == "var") && has(SETTING_HOLDERS, class);
+            SETTING_READERS.has(&name) || (name.starts_with("get") || name == "var") && SETTING_HOLDERS.has(class);
         if let Some(setting) = reads_setting.then(|| self.force(&first).constant()).flatten() {
             let default = call.arguments.iter().skip(1).find(|it| ["", "default"].contains(&it.name));
             return Some(self.setting(file, &setting, default.map(|it| &it.value)));
@@ -221,7 +227,7 @@ impl<'p> Machine<'_, 'p> {
             ("", "enumerate") | ("Object", "entries") => Value::list(self.rounds(&first, Over::Entries, 0).0),
             ("Object", "keys") => Value::list(self.items(&first)),
             ("", "type") => Thunk::Member(first, "__class__", file).into(),
-            _ if has(IDENTITIES, &name) && !all.is_empty() && (name != "set" || owner.is_empty()) => {
+            _ if IDENTITIES.has(&name) && !all.is_empty() && (name != "set" || owner.is_empty()) => {
                 match (self.force(&first), &*name) {
                     (text @ Value::Text(_), "int" | "number" | "parseint" | "parselong" | "atoi" | "tonumber") => {
                         text.constant().and_then(|text| text.parse().ok()).map_or(text, Value::number)
@@ -304,8 +310,7 @@ pub fn after_call<'p>(library: &Library<'p>, call: &Rc<Invocation<'p>>, hole: Ho
 
 /// The range of a function that gives a random number.
 fn random<'p>(plain_name: &str, bounds: &[Option<f64>]) -> Option<Value<'p>> {
-    let is_random =
-        has("nextint nextlong randomint randomlong randint randrange uniform intn int63n int31n random", plain_name);
+    let is_random = RANDOMS.has(plain_name);
     let (least, most) = match bounds {
         [] if plain_name == "random" => (0.0, 1.0),
         &[most] if is_random => (0.0, most?),

@@ -7,6 +7,7 @@
 mod calls;
 mod clients;
 mod collections;
+mod dispatch;
 mod expiry;
 mod formats;
 mod library;

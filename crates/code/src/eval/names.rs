@@ -13,29 +13,32 @@ use crate::ir::{Annotation, ClassKind, DEFAULT_EXPORT};
 use crate::project::Symbol;
 use crate::redis;
 use crate::settings::Values;
+use crate::word_list::WordList;
 
 /// How many of the functions that assign to one variable are run.
 const MAX_ASSIGNERS: usize = 6;
 
-const INTEGER_TYPES: &str = "int long short Integer Long int32 int64 uint uint32 uint64 i32 i64 u32 u64 usize bigint";
-const PLAIN_TYPES: &str = "String string str bool boolean Boolean number float double error void";
+static INTEGER_TYPES: WordList =
+    WordList::new("int long short Integer Long int32 int64 uint uint32 uint64 i32 i64 u32 u64 usize bigint");
+static PLAIN_TYPES: WordList = WordList::new("String string str bool boolean Boolean number float double error void");
 /// Types that stand for the type inside them.
-const BOXES: &str = "Optional Option Arc Rc Mutex RwLock Box Promise Result RedisResult Lazy LazyLock OnceCell OnceLock \
-                     mut impl dyn readonly Readonly Awaitable State Data ClassVar Final Annotated";
+static BOXES: WordList = WordList::new(
+    "Optional Option Arc Rc Mutex RwLock Box Promise Result RedisResult Lazy LazyLock OnceCell OnceLock mut impl dyn \
+     readonly Readonly Awaitable State Data ClassVar Final Annotated",
+);
+/// Types that say nothing about a value.
+static ANY_TYPES: WordList = WordList::new("any Any unknown object Object interface var Self");
 /// The last words of types that leave open whether a value is a client.
-const OPEN_TYPES: &str = "client conn connection pool manager commands cmdable \
-                          pipeline pipeliner cluster template operations type";
-
-fn has(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|known| known == word)
-}
+static OPEN_TYPES: WordList = WordList::new(
+    "client conn connection pool manager commands cmdable pipeline pipeliner cluster template operations type",
+);
 
 /// The names in a type, the outermost first: `Map`, `String`, `a.User` for `Map<String, a.User>`.
 fn names_in(type_name: &str) -> impl DoubleEndedIterator<Item = &str> {
     let names = type_name.split(|c: char| !c.is_alphanumeric() && !"_.:'".contains(c));
     names
         .map(|name| name.trim_matches(['.', ':']))
-        .filter(|name| !name.is_empty() && !name.starts_with('\'') && !has(BOXES, name))
+        .filter(|name| !name.is_empty() && !name.starts_with('\'') && !BOXES.has(name))
 }
 
 impl<'p> Machine<'_, 'p> {
@@ -289,11 +292,11 @@ impl<'p> Machine<'_, 'p> {
         if type_name.starts_with('[')
             || type_name.ends_with("[]")
             || type_name.starts_with("map[")
-            || has(PLAIN_TYPES, name)
+            || PLAIN_TYPES.has(name)
         {
             return declared.into();
         }
-        if has(INTEGER_TYPES, name) {
+        if INTEGER_TYPES.has(name) {
             return Hole { kind: hole.kind.or(Some(Kind::Int)), ..declared }.into();
         }
         let path = match self.project.resolve_type(file, name) {
@@ -302,8 +305,8 @@ impl<'p> Machine<'_, 'p> {
         };
         let is_open = || {
             name.len() == 1
-                || has("any Any unknown object Object interface var Self", name)
-                || name.to_snake_case().rsplit('_').next().is_some_and(|last| has(OPEN_TYPES, last))
+                || ANY_TYPES.has(name)
+                || name.to_snake_case().rsplit('_').next().is_some_and(|last| OPEN_TYPES.has(last))
         };
         match (redis::of_path(&path), path.rsplit('.').next().unwrap_or_default()) {
             (Some(client), _) => Value::client(client, true),

@@ -8,41 +8,16 @@ use super::value::{Amount, Library, Object, Passed, Thunk, Value};
 use crate::file::File;
 use crate::ir::Operator;
 use crate::redis;
+use crate::word_list::WordList;
 
 /// How many thunks may be worked out one inside another. It bounds the recursion.
 const MAX_DEPTH: usize = 400;
 
 /// Names that say less about a value than the one that it had before.
-const VAGUE_NAMES: [&str; 28] = [
-    "",
-    "_",
-    "it",
-    "id",
-    "key",
-    "keys",
-    "k",
-    "s",
-    "v",
-    "x",
-    "e",
-    "str",
-    "arg",
-    "args",
-    "obj",
-    "objects",
-    "value",
-    "values",
-    "val",
-    "item",
-    "param",
-    "params",
-    "part",
-    "parts",
-    "req",
-    "t",
-    "<switch>",
-    "<matched>",
-];
+static VAGUE_NAMES: WordList = WordList::new(
+    "_ it id key keys k s v x e str arg args obj objects value values val item param params part parts req t <switch> \
+     <matched>",
+);
 
 impl<'p> Machine<'_, 'p> {
     /// The value, worked out. The items of a list and the fields of an object may still be lazy.
@@ -136,8 +111,8 @@ impl<'p> Machine<'_, 'p> {
         is_parameter: bool,
     ) -> Value<'p> {
         let renamed = |hole: Hole<'p>| {
-            let is_better =
-                !VAGUE_NAMES.contains(&name) || (hole.name.is_empty() && name.starts_with(char::is_alphabetic));
+            let is_better = !(name.is_empty() || VAGUE_NAMES.has(name))
+                || (hole.name.is_empty() && name.starts_with(char::is_alphabetic));
             Hole { name: if is_better { name } else { hole.name }, ..hole }
         };
         match value {

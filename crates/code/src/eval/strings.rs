@@ -7,6 +7,7 @@ use super::text::{Hole, Kind, Origin, Piece};
 use super::value::{Amount, Invocation, Thunk, Value};
 use crate::ir::Operator;
 use crate::redis::plain;
+use crate::word_list::WordList;
 
 /// How many spellings one string is followed in. Past this, the part that varies counts as not known.
 const MAX_SPELLINGS: usize = 64;
@@ -14,10 +15,12 @@ const MAX_SPELLINGS: usize = 64;
 const MAX_WEIGHT: usize = 32 << 10;
 
 /// The methods that give their receiver back as far as a key is concerned.
-const CONVERSIONS: &str = "tostring string getbytes encode decode asstr asref asbytes toowned into clone unwrap expect \
-                           trim strip intern valueof longvalue intvalue orelsethrow maperr okor context await result \
-                           stream parallelstream iter intoiter distinct sorted filter tolist toset toarray tovec cloned \
-                           copied limit peek slice sublist flat iterator copy aslist toimmutablelist tochronounit chain flatten";
+static CONVERSIONS: WordList = WordList::new(
+    "tostring string getbytes encode decode asstr asref asbytes toowned into clone unwrap expect trim strip intern \
+     valueof longvalue intvalue orelsethrow maperr okor context await result stream parallelstream iter intoiter \
+     distinct sorted filter tolist toset toarray tovec cloned copied limit peek slice sublist flat iterator copy \
+     aslist toimmutablelist tochronounit chain flatten",
+);
 
 impl<'p> Machine<'_, 'p> {
     /// The parts, one after another.
@@ -169,7 +172,7 @@ impl<'p> Machine<'_, 'p> {
             ("serialize", _) if count == 1 => first,
             (_, Value::Duration(amount)) => self.duration_method(*amount, &name, call)?,
             ("toseconds" | "tomillis", Value::Unknown(_)) if count == 1 => self.force(&first).derived(call.name),
-            (_, Value::Text(pieces)) if !is_conversion(&name) => self.text_method(pieces, &name, call)?,
+            (_, Value::Text(pieces)) if !CONVERSIONS.has(&name) => self.text_method(pieces, &name, call)?,
             (
                 "tolowercase" | "touppercase" | "lower" | "upper" | "tolower" | "toupper",
                 Value::Unknown(_) | Value::Library(_),
@@ -177,7 +180,7 @@ impl<'p> Machine<'_, 'p> {
             (_, Value::Object(_)) if name == "tostring" || name == "string" => {
                 self.concatenate(std::slice::from_ref(receiver))
             }
-            _ if is_conversion(&name) => receiver.clone(),
+            _ if CONVERSIONS.has(&name) => receiver.clone(),
             _ => return None,
         })
     }
@@ -223,14 +226,10 @@ impl<'p> Machine<'_, 'p> {
             "plus" | "add" => {
                 return Some(Thunk::Binary(Operator::Add, Value::Duration(amount), call.argument(0)).into());
             }
-            _ => return is_conversion(name).then_some(Value::Duration(amount)),
+            _ => return CONVERSIONS.has(name).then_some(Value::Duration(amount)),
         };
         // A unit converts its argument, as in `MINUTES.toSeconds(5)`.
         let count = if call.arguments.is_empty() { Value::number(1.0) } else { call.argument(0) };
         Some(Thunk::Binary(Operator::Multiply, count, Value::Number(amount.times(per_second))).into())
     }
-}
-
-fn is_conversion(plain_name: &str) -> bool {
-    CONVERSIONS.split_whitespace().any(|conversion| conversion == plain_name)
 }

@@ -25,7 +25,7 @@ pub fn check(analysis: &Analysis, kinds: &Kinds) -> Vec<Finding> {
     let patterns: Vec<_> = groups.iter().map(|group| group.pattern().loose_pattern(kinds)).collect();
     let index = PatternIndex::new(&patterns, kinds.separator());
     let written: Vec<_> = groups.iter().filter(|group| group.writers().next().is_some()).collect();
-    let unseen_writes = analysis.unresolved.iter().filter(|call| call.may_create && !call.is_test).count() as u64;
+    let unseen_writes = analysis.unresolved_writes();
     let mut findings = Vec::new();
     for (group, pattern) in groups.iter().zip(&patterns) {
         findings.extend(mixed_types(group));

@@ -8,10 +8,10 @@ mod schema;
 
 pub use baseline::{Baseline, FORMAT};
 use keyward_core::Level;
-use keyward_schema::{Schema, TtlPolicy};
+use keyward_schema::TtlPolicy;
 pub use rule::{Finding, Rule};
 
-use crate::families::{Builders, Families, Match};
+use crate::families::{Families, Match};
 use crate::uses::Analysis;
 
 /// Every rule of the lint.
@@ -43,9 +43,7 @@ pub struct Lint {
 }
 
 /// Applies every rule. With no schema, those that need one are left out.
-pub fn lint(analysis: Analysis, schema: Option<&Schema>, builders: &Builders<'_>, mut baseline: Baseline) -> Lint {
-    let blank = Schema::default();
-    let families = Families::new(schema.unwrap_or(&blank), builders);
+pub fn lint(analysis: Analysis, families: &Families<'_>, mut baseline: Baseline) -> Lint {
     let (schema, mut matcher) = (families.schema, families.matcher());
     let mut findings: Vec<_> = analysis.keyless.iter().map(commands::check).collect();
     let matches: Vec<_> = analysis.uses.iter().map(|usage| matcher.find(&usage.pattern, usage.prefix_length)).collect();
@@ -68,7 +66,7 @@ pub fn lint(analysis: Analysis, schema: Option<&Schema>, builders: &Builders<'_>
         })
     }));
     if !schema.families.is_empty() {
-        findings.extend(schema::check(&analysis.uses, &matches, &families));
+        findings.extend(schema::check(&analysis.uses, &matches, families));
     }
 
     for finding in &mut findings {

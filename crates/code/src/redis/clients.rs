@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use heck::ToSnakeCase;
 use regex::Regex;
 
+use crate::word_list::WordList;
+
 /// A kind of object whose methods reach Redis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Client {
@@ -44,25 +46,29 @@ const SPRING_OPERATIONS: [(&str, &str); 8] = [
     ("HyperLogLog", "string"),
 ];
 
+/// The words in a name that stand for Redis or a client library.
+static REDIS_WORDS: WordList =
+    WordList::new("redis ioredis aioredis jedis valkey redisson rdb redisclient redisdb rediscli aio gredis");
 /// What may follow `redis` in the name of a client, and not of its settings.
-const CLIENT_WORDS: &str = "async cache cli client cluster commands con conn connection db instance manager helper \
-                            multiplexed operations pipe pipeline pool pooled reactive server service template type \
-                            universal util utils cmdable pipeliner ring new failover must repository";
+static CLIENT_WORDS: WordList = WordList::new(
+    "async cache cli client cluster commands con conn connection db instance manager helper multiplexed operations \
+     pipe pipeline pool pooled reactive server service template type universal util utils cmdable pipeliner ring new \
+     failover must repository",
+);
 /// The types and functions of a Redis library that give a client, though their names don't say so.
-const PLAIN_NAMES: &str = "pool connectionmanager multiplexedconnection clusterconnection asynccommands connectionlike \
-                           connection commands pipeline pipeliner transaction chainablecommander tx cluster";
+static PLAIN_NAMES: WordList = WordList::new(
+    "pool connectionmanager multiplexedconnection clusterconnection asynccommands connectionlike connection commands \
+     pipeline pipeliner transaction chainablecommander tx cluster",
+);
 /// Calls that give a client when they are made on one, or on its library.
-const CONNECTORS: &str = "pipeline pipelined txpipeline txpipelined pipe multi batch createbatch atomic transaction \
-                          duplicate client conn connect connection getconnection getmultiplexedasyncconnection \
-                          getasyncconnection getconnectionmanager getconnectionfactory getresource fromurl fromenv \
-                          createclient createcluster createpool createredispool cluster open dial dialurl new unwrap \
-                          expect clone ignore sync async reactive masterfor withcontext asyncio connectionpool \
-                          getclient getinstance getorthrow lock maperr context on getnativeconnection";
-const USUAL_NAMES: &str = "r rc rds client conn con connection cache kv pipe pipeline multi";
-
-fn has(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|known| known == word)
-}
+static CONNECTORS: WordList = WordList::new(
+    "pipeline pipelined txpipeline txpipelined pipe multi batch createbatch atomic transaction duplicate client conn \
+     connect connection getconnection getmultiplexedasyncconnection getasyncconnection getconnectionmanager \
+     getconnectionfactory getresource fromurl fromenv createclient createcluster createpool createredispool cluster \
+     open dial dialurl new unwrap expect clone ignore sync async reactive masterfor withcontext asyncio \
+     connectionpool getclient getinstance getorthrow lock maperr context on getnativeconnection",
+);
+static USUAL_NAMES: WordList = WordList::new("r rc rds client conn con connection cache kv pipe pipeline multi");
 
 /// The client that a library's type or function with this whole path gives.
 pub fn of_path(path: &str) -> Option<Client> {
@@ -75,7 +81,7 @@ pub fn of_path(path: &str) -> Option<Client> {
     }
     let operations = last.strip_suffix("Operations").filter(|_| path == last || mentions_redis(path));
     let plain = last.replace('_', "").to_lowercase();
-    let is_plain = || has(PLAIN_NAMES, &plain) || (is_connector(&plain) && plain != "new" && plain != "lock");
+    let is_plain = || PLAIN_NAMES.has(&plain) || (is_connector(&plain) && plain != "new" && plain != "lock");
     let is_own = mentions_redis(path)
         && (is_plain()
             || last.starts_with("New") && last.ends_with("Client")
@@ -94,19 +100,18 @@ pub fn of_name(name: &str) -> Option<Client> {
         return None;
     }
     let words = name.to_snake_case();
-    let mut after = words.rsplit('_').skip_while(|word| has(CLIENT_WORDS, word) || word.parse::<u8>().is_ok());
-    let libraries = "redis ioredis aioredis jedis valkey redisson rdb redisclient redisdb rediscli aio gredis";
-    after.next().is_some_and(|word| has(libraries, word)).then_some(Client::Commands)
+    let mut after = words.rsplit('_').skip_while(|word| CLIENT_WORDS.has(word) || word.parse::<u8>().is_ok());
+    after.next().is_some_and(|word| REDIS_WORDS.has(word)).then_some(Client::Commands)
 }
 
 /// Whether a method with this plain name gives a client again.
 pub fn is_connector(plain: &str) -> bool {
-    has(CONNECTORS, plain) || plain.ends_with("commands")
+    CONNECTORS.has(plain) || plain.ends_with("commands")
 }
 
 /// Whether clients often have this name, as other things do too.
 pub fn is_usual_name(name: &str) -> bool {
-    has(USUAL_NAMES, name.trim_start_matches('_'))
+    USUAL_NAMES.has(name.trim_start_matches('_'))
 }
 
 impl Client {

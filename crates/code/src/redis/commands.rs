@@ -3,8 +3,10 @@
 use std::sync::LazyLock;
 
 use foldhash::{HashMap, HashSet};
+use keyward_core::commands::{Effect as OnTtl, Role, role_of};
 
 use super::clients::Client;
+use crate::word_list::WordList;
 
 /// What a command does to a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +33,31 @@ pub enum Effect {
     FlushAll,
     /// SELECT, or a client that is made for a database other than 0.
     Select,
+}
+
+impl Effect {
+    /// Whether the command takes no key.
+    pub fn is_keyless(self) -> bool {
+        matches!(self, List | FlushDb | FlushAll | Select)
+    }
+
+    /// Whether it may bring the key into being.
+    pub fn may_create(self) -> bool {
+        matches!(self, Create | Set | Unknown)
+    }
+
+    /// What the server's command of this name does when it writes a key of this type.
+    fn of_write(command: &str, value_type: &str) -> Self {
+        match role_of(command) {
+            // A string has no members to lose.
+            Role::Writes(OnTtl::Shrinks) if matches!(value_type, "" | "string") => Delete,
+            Role::Writes(OnTtl::Shrinks) => Change,
+            Role::Writes(OnTtl::KeepsTtl) | Role::Moves => Create,
+            Role::Writes(OnTtl::ClearsTtl | OnTtl::SetsTtl) | Role::TakesTtl(_) | Role::Restore => Set,
+            Role::Writes(OnTtl::Expires) | Role::GetEx => Expire,
+            Role::Script | Role::Dangerous(_) | Role::NamesClient => Unknown,
+        }
+    }
 }
 
 /// Which arguments are keys. A list among them stands for its items.
@@ -77,45 +104,52 @@ use Effect::*;
 use Keys::{All, First, FirstTwo, Pairs, Record, Second, Streams};
 use Time::{Always, BesideValue, From};
 
+/// The server's commands that write, and the other names that clients give them. The first of a row is a command, and
+/// [`role_of`] says what it does.
+#[rustfmt::skip]
+const WRITES: &[(&str, &str, Keys, Time)] = &[
+    ("getdel", "string", First, Time::None),
+    ("set setnx getset setoptions setargs setifabsent", "string", First, From(2, 1.0)),
+    ("setex setnxex", "string", First, BesideValue(1.0)),
+    ("psetex", "string", First, BesideValue(0.001)),
+    ("getex", "string", First, From(1, 1.0)),
+    ("mset msetnx", "string", Pairs, Time::None),
+    ("incr decr incrby decrby incrbyfloat append setbit setrange bitfield pfadd", "string", First, Time::None),
+    ("hdel", "hash", First, Time::None),
+    ("hset hmset hsetnx hincrby hincrbyfloat hincr hsetmultiple", "hash", First, Time::None),
+    ("ltrim lrem lset linsert lpop rpop blpop brpop lpushx rpushx", "list", First, Time::None),
+    ("lpush rpush", "list", First, Time::None),
+    ("rpoplpush brpoplpush lmove blmove", "list", FirstTwo, Time::None),
+    ("srem spop spopn", "set", First, Time::None),
+    ("sadd sinterstore sunionstore sdiffstore", "set", First, Time::None),
+    ("smove", "set", FirstTwo, Time::None),
+    ("zrem zremrangebyscore zremrangebyrank zpopmin zpopmax bzpopmin bzpopmax", "zset", First, Time::None),
+    ("zadd zaddnx zincrby zincr zaddmultiple zunionstore zinterstore geoadd", "zset", First, Time::None),
+    ("xack xtrim xdel xclaim xautoclaim", "stream", Record, Time::None),
+    ("xadd xgroupcreate xgroupcreatemkstream", "stream", Record, Time::None),
+    ("del delete unlink", "", All, Time::None),
+    ("expire expirenx", "", First, From(1, 1.0)),
+    ("pexpire", "", First, From(1, 0.001)),
+    ("expireat pexpireat", "", First, Always),
+];
+
+/// The other commands, and the methods that clients add.
 #[rustfmt::skip]
 const COMMANDS: &[Row] = &[
     ("get strlen getbit bitcount bitpos getrange pfcount getbuffer", "string", Read, First, Time::None),
     ("mget", "string", Read, All, Time::None),
-    ("getdel", "string", Delete, First, Time::None),
-    ("set setnx getset setoptions setargs setifabsent", "string", Set, First, From(2, 1.0)),
-    ("setex setnxex", "string", Set, First, BesideValue(1.0)),
-    ("psetex", "string", Set, First, BesideValue(0.001)),
-    ("getex", "string", Expire, First, From(1, 1.0)),
-    ("mset msetnx", "string", Set, Pairs, Time::None),
-    ("incr decr incrby decrby incrbyfloat append setbit setrange bitfield pfadd", "string", Create, First, Time::None),
     ("hget hgetall hmget hexists hkeys hvals hlen hscan hscaniter hscanstream hrandfield", "hash", Read, First, Time::None),
-    ("hdel", "hash", Change, First, Time::None),
-    ("hset hmset hsetnx hincrby hincrbyfloat hincr hsetmultiple", "hash", Create, First, Time::None),
     ("lrange llen lindex lpos", "list", Read, First, Time::None),
-    ("ltrim lrem lset linsert lpop rpop blpop brpop lpushx rpushx", "list", Change, First, Time::None),
-    ("lpush rpush", "list", Create, First, Time::None),
-    ("rpoplpush brpoplpush lmove blmove", "list", Create, FirstTwo, Time::None),
     ("smembers sismember smismember scard srandmember sscan sscaniter sscanstream", "set", Read, First, Time::None),
     ("sinter sunion sdiff", "set", Read, All, Time::None),
-    ("srem spop spopn", "set", Change, First, Time::None),
-    ("sadd sinterstore sunionstore sdiffstore", "set", Create, First, Time::None),
-    ("smove", "set", Create, FirstTwo, Time::None),
     ("zscore zmscore zcard zrank zrevrank zrange zrevrange zcount zscan zscaniter zrangebyscore zrevrangebyscore \
       zrangewithscores zrevrangewithscores zrangebyscorewithscores zrevrangebyscorewithscores zrangebylex \
       geopos geodist georadius geosearch", "zset", Read, First, Time::None),
-    ("zrem zremrangebyscore zremrangebyrank zpopmin zpopmax bzpopmin bzpopmax", "zset", Change, First, Time::None),
-    ("zadd zaddnx zincrby zincr zaddmultiple zunionstore zinterstore geoadd", "zset", Create, First, Time::None),
     ("xrange xrevrange xlen xpending xinfostream xinfogroups", "stream", Read, Record, Time::None),
     ("xread xreadgroup", "stream", Read, Streams, Time::None),
-    ("xack xtrim xdel xclaim xautoclaim", "stream", Change, Record, Time::None),
-    ("xadd xgroupcreate xgroupcreatemkstream", "stream", Create, Record, Time::None),
     ("type ttl pttl dump haskey getexpire", "", Read, First, Time::None),
     ("exists", "", Read, All, Time::None),
-    ("del delete unlink", "", Delete, All, Time::None),
     ("persist", "", Change, First, Time::None),
-    ("expire expirenx", "", Expire, First, From(1, 1.0)),
-    ("pexpire", "", Expire, First, From(1, 0.001)),
-    ("expireat pexpireat", "", Expire, First, Always),
     ("rename renamenx", "", Unknown, FirstTwo, Time::None),
     ("lock", "string", Set, First, From(1, 1.0)),
     ("keys", "", List, First, Time::None),
@@ -231,19 +265,25 @@ pub fn plain(name: &str) -> String {
     plain
 }
 
-fn by_name(rows: &[Row]) -> HashMap<&'static str, Command> {
-    let each = |&(names, value_type, effect, keys, time): &Row| {
+fn by_name(rows: impl IntoIterator<Item = Row>) -> HashMap<&'static str, Command> {
+    let each = |(names, value_type, effect, keys, time): Row| {
         names.split_whitespace().map(move |name| (name, Command { effect, value_type, keys, time }))
     };
-    rows.iter().flat_map(each).collect()
+    rows.into_iter().flat_map(each).collect()
 }
+
+/// The methods of each kind of client, by their plain names.
+static TABLES: LazyLock<HashMap<&str, HashMap<&str, Command>>> = LazyLock::new(|| {
+    let writes = WRITES.iter().map(|&(names, value_type, keys, time)| {
+        (names, value_type, Effect::of_write(names.split(' ').next().unwrap_or(names), value_type), keys, time)
+    });
+    let others = [("typed", TYPED), ("lock", LOCK)].iter().chain(LIBRARIES);
+    let others = others.map(|(name, rows)| (*name, by_name(rows.iter().copied())));
+    others.chain([("commands", by_name(writes.chain(COMMANDS.iter().copied())))]).collect()
+});
 
 /// What the method with this plain name does on this client.
 pub fn find(client: Client, plain: &str) -> Option<Command> {
-    static TABLES: LazyLock<HashMap<&str, HashMap<&str, Command>>> = LazyLock::new(|| {
-        let own = [("commands", COMMANDS), ("typed", TYPED), ("lock", LOCK)];
-        own.iter().chain(LIBRARIES).map(|(name, rows)| (*name, by_name(rows))).collect()
-    });
     let find = |table| TABLES[table].get(plain).copied();
     match client {
         Client::Commands => find("commands"),
@@ -265,19 +305,19 @@ pub fn find(client: Client, plain: &str) -> Option<Command> {
 impl Client {
     /// The object for one key that the method with this plain name gives.
     pub fn named_object(plain: &str) -> Option<Self> {
-        let is_it = |(names, _): &&(&str, Self)| names.split_whitespace().any(|name| name == plain);
-        (plain.starts_with("get") || plain.starts_with("bound"))
-            .then(|| NAMED_OBJECTS.iter().find(is_it))?
-            .map(|it| it.1)
+        static BY_NAME: LazyLock<HashMap<&str, Client>> = LazyLock::new(|| {
+            let each = |&(names, client): &(&'static str, Client)| names.split_whitespace().map(move |it| (it, client));
+            NAMED_OBJECTS.iter().flat_map(each).collect()
+        });
+        BY_NAME.get(plain).copied()
     }
 }
 
 /// Whether some client has a method of this name, so that a call of it is worth a look.
 pub fn is_method(name: &str) -> bool {
     static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let rows = [COMMANDS, TYPED, LOCK].into_iter().chain(LIBRARIES.iter().map(|(_, rows)| *rows)).flatten();
-        let lists = rows.map(|row| row.0).chain(NAMED_OBJECTS.iter().map(|row| row.0)).chain([OTHERS]);
-        lists.flat_map(str::split_whitespace).collect()
+        let lists = NAMED_OBJECTS.iter().map(|row| row.0).chain([OTHERS]);
+        lists.flat_map(str::split_whitespace).chain(TABLES.values().flat_map(|table| table.keys().copied())).collect()
     });
     // A private helper, such as `_zrange`, has arguments of its own.
     !name.starts_with('_') && NAMES.contains(&*plain(name))
@@ -285,12 +325,14 @@ pub fn is_method(name: &str) -> bool {
 
 /// Whether nothing but a Redis client has a method of this name, as with `hgetall` and `opsForValue`.
 pub fn is_distinctive(name: &str) -> bool {
-    const OTHERS: &str = "smembers sismember srem scard sadd lrange ltrim lrem lpush rpush blpop brpop setex psetex setnx \
-                          incrby decrby pexpire pfadd pfcount xack flushall flushdb";
+    static OTHERS: WordList = WordList::new(
+        "smembers sismember srem scard sadd lrange ltrim lrem lpush rpush blpop brpop setex psetex setnx incrby \
+         decrby pexpire pfadd pfcount xack flushall flushdb",
+    );
     let is_one_word = !name.contains('_') && !name.chars().skip(1).any(char::is_uppercase);
     let (plain, is_spring) =
         (plain(name), name.starts_with("opsFor") || (name.starts_with("bound") && name.ends_with("Ops")));
     let is_hash_or_zset =
         name.starts_with(['h', 'z', 'H', 'Z']) && plain != "haskey" && find(Client::Commands, &plain).is_some();
-    is_spring || is_hash_or_zset || (is_one_word && OTHERS.split_whitespace().any(|other| other == plain))
+    is_spring || is_hash_or_zset || (is_one_word && OTHERS.has(&plain))
 }
