@@ -12,6 +12,7 @@ use crate::eval::text::{Origin, Piece};
 use crate::eval::{Expiry, Results, Sighting};
 use crate::families::{Families, Match};
 use crate::file::{File, FunctionRef, Site};
+use crate::folding::{fold_constants, fold_placeholders, settle_listed};
 use crate::ir::Span;
 use crate::languages::LUA;
 use crate::project::Project;
@@ -91,6 +92,9 @@ fn collect<'p>(
         }
     });
     let mut candidates = own_calls(candidates.collect());
+    fold_constants(&mut candidates);
+    fold_placeholders(&mut candidates);
+    let mut candidates = settle_listed(candidates);
 
     let paths: Vec<Arc<str>> = project.files.iter().map(|file| file.path.into()).collect();
     let place = |site: Site<'p>| Place { path: paths[site.file.id].clone(), region: region(site.file, site.span) };
@@ -100,8 +104,6 @@ fn collect<'p>(
         .flat_map(|it| &it.sighting.trail[1..])
         .map(|site| site.file.id)
         .collect();
-    let built_shapes: HashSet<_> =
-        candidates.iter().filter(|it| !is_listed(it.sighting)).map(|it| it.pattern.shape.clone()).collect();
     let is_filler = |it: &Candidate<'_, '_>| {
         Piece::holes(&it.sighting.key).first().is_some_and(|hole| hole.is_filler) && !it.pattern.has_fixed_text()
     };
@@ -125,9 +127,7 @@ fn collect<'p>(
                 }
                 _ => false,
             });
-        // A pattern of KEYS may match several families, so it counts only where it is exactly one.
-        let is_resolved =
-            pattern.has_fixed_text() && !lacks_start && (!is_listed(sighting) || built_shapes.contains(&pattern.shape));
+        let is_resolved = pattern.has_fixed_text() && !lacks_start;
         if !sighting.is_certain
             && (!is_resolved || built.is_some() || !matches!(matcher.find(&pattern, 0), Match::Route(_)))
         {
@@ -144,7 +144,7 @@ fn collect<'p>(
             analysis.unresolved.extend((!is_unused).then(|| Unresolved {
                 place: place(site),
                 why: why_unresolved(sighting),
-                may_create: sighting.effect.may_create(),
+                effect: sighting.effect,
                 is_test,
             }));
             continue;
@@ -182,7 +182,7 @@ fn collect<'p>(
     analysis.unresolved.extend(results.iter().filter_map(|results| results.unfinished).map(|site| Unresolved {
         place: place(site),
         why: "this function and those that it calls take too many steps to follow to the end".into(),
-        may_create: true,
+        effect: Effect::Unknown,
         is_test: site.file.is_test,
     }));
     tidy(analysis)
@@ -208,7 +208,7 @@ fn tidy(mut analysis: Analysis) -> Analysis {
             identity(later) == identity(kept) && (later.ttl == kept.ttl || !matches!(later.ttl, Ttl::Seconds { .. }))
         });
     }
-    analysis.unresolved.sort_by(|a, b| (&a.place, !a.may_create).cmp(&(&b.place, !b.may_create)));
+    analysis.unresolved.sort_by(|a, b| (&a.place, !a.effect.may_create()).cmp(&(&b.place, !b.effect.may_create())));
     analysis.unresolved.dedup_by(|a, b| a.place == b.place);
     analysis
 }
@@ -219,11 +219,6 @@ fn has_no_caller(project: &Project<'_>, function: FunctionRef<'_>) -> bool {
         true => function.annotations.iter().all(|annotation| !annotation.name.ends_with("Mapping")),
         false => project.words.mentioning(function.name).len() <= 1,
     }
-}
-
-/// Whether the key is one that KEYS gave.
-fn is_listed(sighting: &Sighting<'_>) -> bool {
-    Piece::holes(&sighting.key).iter().any(|hole| hole.origin == Origin::Scan)
 }
 
 fn region(file: &File<'_>, span: Span) -> Region {
@@ -249,7 +244,7 @@ fn why_unresolved(sighting: &Sighting<'_>) -> String {
     let Some(hole) = Piece::holes(&sighting.key).first().copied() else { return "the key is empty or too long".into() };
     let name = if hole.name.is_empty() { "a value".into() } else { format!("`{}`", hole.name) };
     match hole.origin {
-        _ if is_listed(sighting) => "the key is one that the server listed".into(),
+        _ if sighting.is_listed() => "the key is one that the server listed".into(),
         Origin::Parameter { function, .. } => format!(
             "the key is {name}, from a parameter of `{}`, and no call of that was found",
             crate::eval::called_as(function)

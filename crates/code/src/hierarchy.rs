@@ -43,9 +43,12 @@ impl<'p> Project<'p> {
             |file: &'p File<'p>| file.module().functions_of(owner, name).map(move |item| InFile { file, item });
         let mut methods: Vec<_> = in_file(class.file).collect();
         if methods.is_empty() && class.file.language.habits.has_structural_types {
-            let siblings = self.layout.package(class.file.package).iter();
-            let siblings = siblings.filter(|&&id| self.words.mentions(id, owner) && self.words.mentions(id, name));
-            methods.extend(siblings.flat_map(|&id| in_file(&self.files[id])));
+            let key = (class, self.keep(name));
+            methods.extend(self.scattered.get(&key).unwrap_or_else(|| {
+                let siblings = self.layout.package(class.file.package).iter();
+                let siblings = siblings.filter(|&&id| self.words.mentions(id, owner) && self.words.mentions(id, name));
+                self.scattered.insert(key, siblings.flat_map(|&id| in_file(&self.files[id])).collect())
+            }));
         }
         methods
     }
@@ -70,7 +73,10 @@ impl<'p> Project<'p> {
     }
 
     /// The classes that inherit from this one, at any distance. Tests' are left out.
-    pub fn descendants(&'p self, class: ClassRef<'p>) -> Vec<ClassRef<'p>> {
+    pub fn descendants(&'p self, class: ClassRef<'p>) -> &'p [ClassRef<'p>] {
+        if let Some(known) = self.subtypes.get(&(class, "")) {
+            return known;
+        }
         let (mut found, mut next) = (vec![class], 0);
         while let Some(&parent) = found.get(next).filter(|_| found.len() < MAX_DESCENDANTS) {
             for file in self.akin(class.file, self.words.extending(parent.name)).filter(|file| !file.is_test) {
@@ -84,13 +90,19 @@ impl<'p> Project<'p> {
             }
             next += 1;
         }
-        found.split_off(1)
+        self.subtypes.insert((class, ""), found.split_off(1))
     }
 
     /// The classes whose method `name` may run when it is called on something that is declared as `class`.
-    pub fn implementers(&'p self, class: ClassRef<'p>, name: &str) -> Vec<ClassRef<'p>> {
+    pub fn implementers(&'p self, class: ClassRef<'p>, name: &'p str) -> &'p [ClassRef<'p>] {
         if !class.file.language.habits.has_structural_types {
             return self.descendants(class);
+        }
+        if class.kind != ClassKind::Abstract {
+            return &[];
+        }
+        if let Some(known) = self.subtypes.get(&(class, name)) {
+            return known;
         }
         let (heading, wanted) = (format!(") {name}("), class.file.module().functions.iter());
         let wanted: Vec<_> = wanted.filter(|method| method.owner == class.name).map(|method| method.name).collect();
@@ -103,6 +115,6 @@ impl<'p> Project<'p> {
             let lineage = self.lineage(*other);
             !lineage.libraries.is_empty() || wanted.iter().all(|name| !self.methods(&lineage.classes, name).is_empty())
         };
-        methods.filter(|_| class.kind == ClassKind::Abstract).filter(has_all).collect()
+        self.subtypes.insert((class, name), methods.filter(has_all).collect())
     }
 }

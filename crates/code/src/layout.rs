@@ -57,7 +57,9 @@ pub fn distance(from: &str, to: &str) -> (isize, usize) {
 
 /// How many leading folders two paths have in common.
 pub fn shared_folders(a: &str, b: &str) -> usize {
-    folder(a).split('/').zip(folder(b).split('/')).take_while(|(a, b)| a == b && !a.is_empty()).count()
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    let shared = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    a[..shared].iter().filter(|&&byte| byte == b'/').count()
 }
 
 /// All of a path but the file's name.

@@ -7,6 +7,7 @@
 //! 3. `search` picks the functions to run. `eval` runs them on partly known values, asking `project` what names mean
 //!    and `redis` what clients do. `spring` adds the keys that annotations make.
 //! 4. `spelling` turns keys into templates, and `attribution` gives each to the application's own call.
+//!    `folding` joins those that are keys of another's family.
 //!
 //! [`lint`] holds the result against rules, [`Draft`] writes a schema from it, and [`Writers`] leads from keys to lines.
 
@@ -16,6 +17,7 @@ mod draft;
 mod eval;
 mod families;
 mod file;
+mod folding;
 mod group;
 mod hierarchy;
 mod ir;

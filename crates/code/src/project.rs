@@ -27,6 +27,10 @@ pub struct Project<'p> {
     pub told: &'p CodeSettings,
     /// Each class with those that it inherits from, kept because nearly every call asks.
     pub(crate) lineages: FrozenMap<ClassRef<'p>, Box<Lineage<'p>>>,
+    /// The subclasses of each class, or with a name, the Go types that have that method of an interface.
+    pub(crate) subtypes: FrozenMap<(ClassRef<'p>, &'p str), Vec<ClassRef<'p>>>,
+    /// The methods that a Go type has in the other files of its package.
+    pub(crate) scattered: FrozenMap<(ClassRef<'p>, &'p str), Vec<FunctionRef<'p>>>,
     /// What each file's imported names mean.
     symbols: FrozenMap<(FileId, &'p str), Box<Option<Symbol<'p>>>>,
     texts: FrozenMap<String, String>,
@@ -75,6 +79,8 @@ impl<'p> Project<'p> {
             words: WordIndex::new(&files.iter().map(|file| file.text).collect::<Vec<_>>()),
             settings: Settings::new(&sources.others, &told.settings),
             lineages: FrozenMap::new(),
+            scattered: FrozenMap::new(),
+            subtypes: FrozenMap::new(),
             symbols: FrozenMap::new(),
             texts: FrozenMap::new(),
             scripts: FrozenMap::new(),
@@ -218,7 +224,7 @@ impl<'p> Project<'p> {
         let (few, many) = if named.len() < files.len() { (named, files) } else { (files, named) };
         let mut candidates: Vec<_> =
             few.iter().filter(|id| many.binary_search(id).is_ok()).map(|&id| &self.files[id]).collect();
-        candidates.sort_by_key(|file| {
+        candidates.sort_by_cached_key(|file| {
             (file.is_test, layout::stem(file.path) != name, layout::distance(from.path, file.path))
         });
         candidates.into_iter().find_map(|file| declared_in(file, name))

@@ -16,7 +16,7 @@ use crate::ir::{DEFAULT_EXPORT, Span};
 use crate::layout::{self, FileId};
 use crate::project::Project;
 use crate::redis::{may_be_used_in, mentions_redis};
-use crate::spring::{aspects, cache};
+use crate::spring::{aspects, cache, jetcache};
 
 /// Through how many wrappers, one around another, a key is followed.
 const MAX_ROUNDS: usize = 12;
@@ -29,15 +29,22 @@ const RARE: usize = 24;
 ///
 /// `is_of_interest` picks further files by their text.
 pub fn run<'p>(project: &'p Project<'p>, is_of_interest: impl Fn(&str) -> bool + Sync) -> Vec<Results<'p>> {
-    let first: Vec<_> =
-        project.files.par_iter().filter(|file| may_be_used_in(file.text) || is_of_interest(file.text)).collect();
+    // A Django project often passes the framework's cache on through a module of its own.
+    let has_caches = !project.words.mentioning("CACHES").is_empty();
+    let may_use_cache = |file: &File<'p>| has_caches && file.language.name == "python" && file.text.contains("cache.");
+    let is_first = |file: &&File<'p>| may_be_used_in(file.text) || is_of_interest(file.text) || may_use_cache(file);
+    let first: Vec<_> = project.files.par_iter().filter(is_first).collect();
+    // Left to whoever first needs each file, the threads would go through one list and wait for each other.
+    first.par_iter().with_max_len(1).for_each(|file| _ = file.module());
     let told = project.told.calls.iter().flat_map(|call| project.words.mentioning(&call.method).iter().copied());
     let sharing: Vec<_> = first.par_iter().flat_map_iter(|file| users_of_clients(project, file)).collect();
     let mut wanted: BTreeMap<FileId, Vec<&str>> =
         first.iter().map(|file| file.id).chain(sharing).chain(told).map(|id| (id, Vec::new())).collect();
 
     let (mut wrappers, mut found) = (Wrappers::default(), HashMap::<FunctionRef<'p>, Results<'p>>::default());
-    let annotated = in_parallel(project, &wrappers, &wanted, cache::run);
+    let annotated = in_parallel(project, &wrappers, &wanted, |machine, method| {
+        cache::run(machine, method).into_iter().chain(jetcache::run(machine, method)).collect()
+    });
     for _ in 0..MAX_ROUNDS {
         let results = in_parallel(project, &wrappers, &wanted, |machine, function| {
             vec![(
@@ -83,7 +90,7 @@ fn in_parallel<'p, T: Send>(
     work: impl Fn(&mut Machine<'_, 'p>, FunctionRef<'p>) -> Vec<T> + Sync,
 ) -> Vec<T> {
     let of_file = |(&id, names): (&FileId, &Vec<&str>)| {
-        let (file, mut machine) = (&project.files[id], Machine::new(project, wrappers));
+        let (file, mut machine) = (&project.files[id], Machine::new(project, wrappers, cache::call));
         let functions = file.module().functions.iter().filter(|function| !function.is_closure);
         let functions = functions
             .filter(|function| names.is_empty() || function.calls.iter().any(|name| names.binary_search(name).is_ok()));
@@ -138,9 +145,8 @@ fn users_of<'p>(project: &'p Project<'p>, file: &'p File<'p>, owner: &'p str, na
     }
     let mut signs: HashSet<String> = [layout::stem(file.path)].into_iter().map(String::from).collect();
     let class = project.owner(file, owner);
-    let related = class
-        .into_iter()
-        .flat_map(|class| [project.lineage(class).classes.clone(), project.descendants(class)].concat());
+    let related =
+        class.into_iter().flat_map(|class| project.lineage(class).classes.iter().chain(project.descendants(class)));
     signs.extend(related.map(|class| class.name.to_owned()));
     let is_typed = file.language.habits.declares_only_types;
     if !is_typed {

@@ -15,7 +15,7 @@ use crate::layout;
 /// Larger files are bundles or data.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
-const FOREIGN_FOLDERS: [&str; 4] = ["node_modules", "vendor", "site-packages", "third_party"];
+const FOREIGN_FOLDERS: [&str; 5] = ["node_modules", "bower_components", "vendor", "site-packages", "third_party"];
 
 /// The text of one file.
 pub struct Source {
@@ -105,7 +105,7 @@ fn read_file(path: &Path, sources: &Mutex<Sources>) -> io::Result<()> {
     if language.is_some() && bytes.get(..2).is_some_and(|mark| mark == b"\xff\xfe" || mark == b"\xfe\xff") {
         return Err(io::Error::other("it is in UTF-16: save it as UTF-8"));
     }
-    let is_generated = language.is_some() && is_generated(&bytes);
+    let is_generated = language.is_some() && (shown.ends_with(".min.js") || is_generated(&bytes));
     let mut text = bytes.into_string_lossy();
     if text.starts_with('\u{feff}') {
         text.remove(0);
@@ -138,7 +138,9 @@ fn is_generated(source: &[u8]) -> bool {
         Regex::new(&format!(r"(?im-u)^[ \t]*(//|#|/?\*).*({words})")).expect("the expression is valid")
     });
     let is_minified = source.len() > 5000 && source.len() / source.lines().count() > 500;
-    is_minified || MARK.is_match(&source[..source.len().min(2000)])
+    let start = &source[..source.len().min(2000)];
+    // go-zero generates an application's models, and the keys of their caches are written nowhere else.
+    is_minified || (MARK.is_match(start) && !start.contains_str("go-zero/core/stores/"))
 }
 
 /// Whether a file is a test or a mock. Its keys are linted, but say nothing about what the application writes.

@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 use heck::ToSnakeCase;
 
-use crate::eval::text::{Hole, Kind, Piece, may_name_key};
+use crate::eval::text::{FIELD, Hole, Kind, Origin, Piece, may_name_key};
 use crate::template::{HOLE, Parameter, Template};
 
 /// From how many different constants in the middle of its keys a function counts as a general builder of keys.
@@ -19,6 +19,8 @@ const MAX_LENGTH: usize = 1024;
 pub struct Speller {
     /// The starts that some caller continues with a key of its own.
     namespaces: HashSet<String>,
+    /// The starts that some key continues with a variable whose name says that it is no key.
+    families: HashSet<String>,
     /// The constants that follow a start, in keys that go on after them.
     constants: HashMap<String, HashSet<String>>,
 }
@@ -34,7 +36,14 @@ impl Speller {
             let goes_on = goes_on || Piece::known_text(&pieces[index + 1..]).starts_with(':');
             match piece {
                 Piece::Literal(text, _) => *start += text,
-                Piece::Hole(_) => start.push(HOLE),
+                Piece::Hole(hole) => {
+                    let is_value = !hole.name.is_empty() && !may_name_key(hole.name);
+                    if is_value && !is_at_start(start) && !self.families.contains(start) {
+                        self.families.insert(start.clone());
+                    }
+                    start.push(HOLE);
+                }
+                Piece::Argument(FIELD, inner) => self.learn_after(inner, start, goes_on),
                 Piece::Argument(_, inner) => {
                     match word(inner) {
                         _ if is_at_start(start) || start.contains(HOLE) => {}
@@ -59,6 +68,10 @@ impl Speller {
     pub fn template(&self, prefix: &[Piece<'_>], key: &[Piece<'_>]) -> Template {
         let mut own = Template::default();
         self.append(key, &mut own);
+        if has_empty_prefix(key) && own.shape.starts_with(HOLE) {
+            own.shape.remove(0);
+            own.parameters.remove(0);
+        }
         if own.shape.len() > MAX_LENGTH || !own.has_fixed_text() || prefix.is_empty() {
             return if own.shape.len() > MAX_LENGTH { Template::default() } else { own };
         }
@@ -94,6 +107,12 @@ impl Speller {
                 Piece::Argument(name, inner) if is_named_prefix(name, inner) && is_segment() => {
                     self.append(inner, template)
                 }
+                Piece::Argument(name, inner) if is_one_value(name, inner, self.families.contains(start)) => {
+                    let is_wide = Piece::known_text(inner).contains(':');
+                    let name =
+                        if *name == FIELD { Piece::holes(inner).last().map_or("", |hole| hole.name) } else { name };
+                    template.push(Parameter { is_wide, ..parameter(&Hole { name, ..Hole::default() }, false) });
+                }
                 Piece::Argument(_, inner) if word(inner).is_none_or(is_fixed) => self.append(inner, template),
                 Piece::Argument(name, _) => template.push(parameter(&Hole { name, ..Hole::default() }, false)),
             }
@@ -105,6 +124,30 @@ impl Speller {
 fn is_named_prefix(parameter: &str, argument: &[Piece<'_>]) -> bool {
     let is_constant = matches!(Piece::leaves(argument)[..], [Piece::Literal(_, Some(_))]);
     is_constant && ["prefix", "namespace"].iter().any(|word| parameter.to_lowercase().contains(word))
+}
+
+/// Whether an argument is one value of a parameter, though it is no plain word. `is_in_family` says that other keys
+/// have a parameter in its place.
+fn is_one_value(parameter: &str, argument: &[Piece<'_>], is_in_family: bool) -> bool {
+    let leaves = Piece::leaves(argument);
+    if leaves.is_empty() {
+        return ["Id", "ID", "_id"].iter().any(|ending| parameter.ends_with(ending));
+    }
+    // `model` says which value it takes, and `key`, `parts` and `s` don't.
+    let names_value = !may_name_key(parameter) && parameter.len() > 3 && !parameter.ends_with('s');
+    // `"delayed:" + topic` starts a family of its own.
+    let has_segment = matches!(leaves[..], [Piece::Literal(first, _), _, ..] if first.ends_with(':'));
+    let has_words = Piece::known_text(argument).contains(char::is_alphabetic);
+    is_in_family && names_value && has_words && !has_segment && word(argument).is_none()
+}
+
+/// Whether a key is whole without its first part, a variable for a prefix that the project's files give no value.
+fn has_empty_prefix(key: &[Piece<'_>]) -> bool {
+    let [Piece::Hole(first), Piece::Literal(rest, _), ..] = Piece::leaves(key)[..] else { return false };
+    first.origin == Origin::Elsewhere
+        && ["keyPrefix", "KeyPrefix", "key_prefix"].iter().any(|ending| first.name.ends_with(ending))
+        && rest.starts_with(char::is_alphabetic)
+        && rest.contains(':')
 }
 
 /// Whether nothing but punctuation has been written so far.

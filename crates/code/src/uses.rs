@@ -39,7 +39,7 @@ impl Analysis {
 
     /// How many calls outside tests may write keys whose names could not be worked out.
     pub fn unresolved_writes(&self) -> u64 {
-        self.unresolved.iter().filter(|call| call.may_create && !call.is_test).count() as u64
+        self.unresolved.iter().filter(|call| call.effect.may_create() && !call.is_test).count() as u64
     }
 
     /// The same, less what is outside the paths that were asked for.
@@ -132,8 +132,8 @@ pub struct Unresolved {
     pub place: Place,
     /// Where the key comes from, in a sentence.
     pub why: String,
-    /// Whether it may bring a key into being.
-    pub may_create: bool,
+    /// What it does to the key.
+    pub effect: Effect,
     /// Whether it is in a test.
     pub is_test: bool,
 }

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use keyward_code::lint::{Baseline, lint};
-use keyward_code::{Analysis, Draft, Families, Ttl, analyse};
+use keyward_code::{Analysis, Builder, Draft, Families, Ttl, analyse};
 use keyward_schema::{Schema, load_text};
 use tempfile::TempDir;
 
@@ -105,7 +105,7 @@ macro_rules! projects {
     )*};
 }
 
-projects!(java spring python typescript go rust described);
+projects!(java spring python typescript go rust described helpers caches django listed builders);
 
 #[test]
 fn rules_that_need_no_schema_give_the_marked_findings() {
@@ -115,6 +115,27 @@ fn rules_that_need_no_schema_give_the_marked_findings() {
     let lint = lint(analysis_of(&folder), &Families::new(&Schema::default(), |_| Vec::new()), Baseline::default());
     assert_same(&folder, lint.findings.iter().map(|it| format!("{} {}", it.place, it.rule.name)), marks(&files));
     assert!(lint.findings[0].help.contains("`user:profile:{uid}`"), "{}", lint.findings[0].help);
+}
+
+#[test]
+fn the_length_of_a_queue_may_be_watched_with_no_writer() {
+    let folder = folder_with([("a.py", "import redis\nr = redis.Redis()\nr.llen('jobs')\nr.get('flag')\n".into())]);
+    let lint = lint(analysis_of(&folder), &Families::new(&Schema::default(), |_| Vec::new()), Baseline::default());
+    assert_eq!(lint.findings.iter().map(|it| &*it.subject).collect::<Vec<_>>(), ["flag"]);
+}
+
+#[test]
+fn a_hint_names_parameters_as_its_language_does() {
+    let folder = folder_with([
+        ("A.java", "class A { Jedis jedis; void f(long n) { jedis.get(\"cart:\" + n); } }".into()),
+        ("a.py", "def f(redis, n): redis.get(f'cart:{n}')".into()),
+    ]);
+    let schema = schema_of("version = 1\n[keys.cart]\npattern = 'cart:{user_id}'\n");
+    let builder = Builder { build: "cart".into(), ttl: "ttl".into(), aliases: Vec::new() };
+    let families = Families::new(&schema, |_| vec![Some(builder.clone())]);
+    let findings = lint(analyse(&[folder.path().into()], &families), &families, Baseline::default()).findings;
+    let hints = findings.iter().filter(|it| it.rule.name == "hand-written-key").map(|it| &*it.help);
+    assert_eq!(hints.collect::<Vec<_>>(), ["use `keys.cart(userId)`", "use `keys.cart(user_id)`"]);
 }
 
 #[test]

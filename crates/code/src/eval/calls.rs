@@ -16,8 +16,9 @@ use crate::word_list::WordList;
 /// How many functions may be running, one inside another.
 const MAX_NESTING: usize = 24;
 /// The methods that change a collection or a string builder, which can't be put off.
-static MUTATORS: WordList =
-    WordList::new("add addAll put putAll push append extend insert set update WriteString WriteByte push_str <new>");
+static MUTATORS: WordList = WordList::new(
+    "add addAll put putAll push append extend insert set update WriteString WriteByte push_str arg <new>",
+);
 
 /// The name under which a function is called.
 pub fn called_as<'p>(function: FunctionRef<'p>) -> &'p str {
@@ -190,6 +191,22 @@ impl<'p> Machine<'_, 'p> {
             .any(|it| matches!(&it.value, Value::Function(closure) if self.has_effects(closure.function)))
     }
 
+    /// Whether an argument is an empty list for keys, which the callee may fill.
+    fn awaits_keys(&mut self, argument: &Expr<'p>, scope: &Scope<'p>) -> bool {
+        let Expr::Name(name) = argument else { return false };
+        let local = (name.ends_with("keys") || name.ends_with("Keys")).then(|| scope.get(name)).flatten();
+        matches!(local.map(|local| self.force(&local)), Some(Value::List(items)) if items.borrow().is_empty())
+    }
+
+    /// Whether an argument is a command that is being built, which the callee may add to or send.
+    pub(super) fn passes_command(&mut self, call: &Invocation<'p>) -> bool {
+        let mut named = call.arguments.iter().filter(|it| call.scope.file.slice(it.span).ends_with("cmd"));
+        named.any(|argument| match self.force(&argument.value) {
+            Value::Library(built) => built.calls.borrow().first().is_some_and(|first| first.name == "cmd"),
+            _ => false,
+        })
+    }
+
     /// A call in the code. It is made now if it may reach Redis or change a collection, and otherwise put off.
     pub(super) fn call(&mut self, call: &'p Call<'p>, scope: &Rc<Scope<'p>>) -> Value<'p> {
         let (receiver, name) = match &call.callee {
@@ -212,7 +229,14 @@ impl<'p> Machine<'_, 'p> {
         let is_callback = matches!(&invocation.receiver, Some(Value::Function(closure)) if self.has_effects(closure.function) || self.wrappers.functions.contains(&closure.function));
         let runs_script = !self.is_quiet && invocation.arguments.iter().any(|argument| argument.name == "keys");
         let holder = if let Expr::Member(owner, _) = &call.callee { Some(chain_start(owner)) } else { None };
-        if is_callback || runs_script || self.is_urgent(name) || self.has_urgent_callback(&invocation) {
+        let is_on_helper = !self.is_quiet && holder.is_some_and(|holder| redis::is_helper(holder.last_name()));
+        if is_callback
+            || runs_script
+            || is_on_helper
+            || self.is_urgent(name)
+            || self.has_urgent_callback(&invocation)
+            || self.passes_command(&invocation)
+        {
             let value = self.perform(&invocation);
             if self.search.constructed.is_some_and(|class| class.name == name) {
                 self.offer_instance(&value, invocation.site());
@@ -224,6 +248,9 @@ impl<'p> Machine<'_, 'p> {
                 reassign(scope, holder, value.clone());
             }
             return value;
+        }
+        if call.arguments.iter().any(|argument| self.awaits_keys(&argument.value, scope)) {
+            return self.force(&Thunk::Call(invocation).into());
         }
         if name.strip_prefix("set").is_some_and(|rest| rest.starts_with(char::is_uppercase)) {
             match (holder, self.search.found.last_mut()) {

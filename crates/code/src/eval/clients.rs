@@ -6,18 +6,19 @@ use keyward_schema::{Access, Role};
 
 use super::library::after_call;
 use super::machine::{Expiry, Machine, Sighting};
-use super::text::{Hole, Origin, Piece};
+use super::text::{Hole, Origin, Piece, may_name_key};
 use super::value::{Amount, Connection, Invocation, Library, MAX_CHOICES, Passed, Thunk, Value};
 use crate::file::Site;
 use crate::ir::Span;
 use crate::redis::{self, Client, Command, Effect, Keys, Time, plain};
+use crate::word_list::WordList;
 
 /// The methods whose first argument is a command's name.
-const RAW: [&str; 7] = ["executecommand", "sendcommand", "call", "pcall", "do", "send", "command"];
+const RAW: [&str; 8] = ["executecommand", "sendcommand", "call", "pcall", "do", "docache", "send", "command"];
+/// The names of variables that hold settings.
+static SETTINGS: WordList = WordList::new("config conf cfg settings options params kwargs");
 /// The fields and builder methods that hold a key or a stream.
 const KEY_FIELDS: [&str; 7] = ["stream", "streams", "key", "in", "withstreamkey", "create", "fromstart"];
-/// The TTL of a Django cache's entry, in seconds, where neither the call nor the settings give one.
-const DJANGO_TIMEOUT: f64 = 300.0;
 
 impl<'p> Machine<'_, 'p> {
     /// A client that is being constructed.
@@ -83,6 +84,10 @@ impl<'p> Machine<'_, 'p> {
         let mut arguments = without_context(call).to_vec();
         let is_java = call.scope.file.language.habits.has_implicit_this;
         if connection.client == Client::Commands {
+            // Settings are often kept under the name `redis` too.
+            if name == "get" && SETTINGS.has(call.receiver_name()) {
+                return Value::named(call.name);
+            }
             if let Some(client) = call.name.strip_prefix("opsFor").and_then(Client::operations) {
                 return with(client, None);
             }
@@ -115,10 +120,10 @@ impl<'p> Machine<'_, 'p> {
         // With two arguments, this takes a group and a record.
         let is_keyless = is_getter || (name == "acknowledge" && arguments.len() == 2);
         let command = redis::find(connection.client, &name).filter(|_| !is_keyless && !call.name.starts_with('_'));
+        let command = command.or_else(|| self.guessed_command(connection, call));
         let result = command.map(|command| self.send(connection, command, &arguments, call));
-        if let Some(callback) = call.callback().filter(|_| command.is_none()) {
-            self.apply(&Value::Function(callback.clone()), std::slice::from_ref(&this), call);
-        }
+        let callback = call.callback().filter(|_| command.is_none()).map(|it| Value::Function(it.clone()));
+        let returned = callback.map(|callback| self.apply(&callback, std::slice::from_ref(&this), call));
         match result {
             Some(_) if is_chained(call) => this,
             Some(result) => result,
@@ -130,12 +135,24 @@ impl<'p> Machine<'_, 'p> {
             {
                 this
             }
-            None => after_call(
-                &Library { path: "reply".into(), calls: Rc::default(), hole: Hole::default() },
-                call,
-                Hole { name: call.name, ..Hole::default() },
-            ),
+            None => returned.filter(|_| name == "execute").unwrap_or_else(|| {
+                let reply = Library { path: "reply".into(), calls: Rc::default(), hole: Hole::default() };
+                after_call(&reply, call, Hole { name: call.name, ..Hole::default() })
+            }),
         }
+    }
+
+    /// What a method of a library's helper class does, if its name tells that and its first argument looks like a key.
+    fn guessed_command(&mut self, connection: &Connection<'p>, call: &Invocation<'p>) -> Option<Command> {
+        (connection.client == Client::Commands && redis::is_helper(call.receiver_name())).then_some(())?;
+        let command = redis::guess(call.name)?;
+        let key = self.spellings(&call.argument(0), true).swap_remove(0);
+        let is_key = match Piece::leaves(&key)[..] {
+            [Piece::Hole(hole)] => may_name_key(hole.name),
+            [Piece::Literal(text, None)] => text.contains(':'),
+            _ => true,
+        };
+        is_key.then_some(command)
     }
 
     /// A raw command, a script, or a setting of the client.
@@ -148,11 +165,18 @@ impl<'p> Machine<'_, 'p> {
     ) -> Option<Value<'p>> {
         match name {
             _ if RAW.contains(&name) => Some(self.raw_command(connection, arguments, call)),
+            "domulti" => {
+                let commands = self.flattened(&Value::list(arguments.iter().map(|it| it.value.clone()).collect()), 0);
+                commands.into_iter().for_each(|command| _ = self.raw_command(connection, &[command.into()], call));
+                Some(Value::unknown())
+            }
+            "scan" | "scaniter" | "scaniterator" | "scanstream" | "getkeysbypattern" => Some(self.scanned(arguments)),
             "eval" | "evalsha" | "evalro" => Some(self.evaluate(connection, None, arguments, call)),
             "execute" if call.callback().is_none() && arguments.len() > 1 => {
                 Some(self.evaluate(connection, None, arguments, call))
             }
-            "cmd" => Some(after_call(
+            // These start a command that a chain of calls builds.
+            "cmd" | "b" => Some(after_call(
                 &Library { path: "redis".into(), calls: Rc::default(), hole: Hole::default() },
                 call,
                 Hole::default(),
@@ -179,8 +203,12 @@ impl<'p> Machine<'_, 'p> {
         call: &Rc<Invocation<'p>>,
     ) -> Value<'p> {
         let mut arguments = arguments.to_vec();
-        if let Some(Value::List(items)) = arguments.first().map(|first| self.force(&first.value)) {
-            arguments = items.borrow().iter().cloned().map(Passed::from).collect();
+        match arguments.first().map(|first| self.force(&first.value)) {
+            Some(Value::List(items)) => arguments = items.borrow().iter().cloned().map(Passed::from).collect(),
+            Some(Value::Library(built)) if built.calls.borrow().first().is_some_and(|first| first.name == "B") => {
+                arguments = words_of(&built.calls.borrow()[1..]);
+            }
+            _ => {}
         }
         let Some((first, rest)) = arguments.split_first() else { return Value::unknown() };
         let first = self.force(&first.value);
@@ -218,6 +246,10 @@ impl<'p> Machine<'_, 'p> {
                 self.raw_command(&connection, &given_to(command, &["cmd", "arg"]), call);
             }
             return Some(Value::unknown());
+        }
+        if calls[0].name == "cmd" && call.name == "arg" {
+            library.calls.borrow_mut().extend((calls.len() < MAX_CHOICES).then(|| call.clone()));
+            return Some(Value::Library(library.clone()));
         }
         if name == "setnamemapper" {
             let mapper = Invocation {
@@ -314,24 +346,14 @@ impl<'p> Machine<'_, 'p> {
         reply
     }
 
-    /// The names that KEYS gives for a pattern.
-    fn listed(&mut self, pattern: &Value<'p>) -> Value<'p> {
-        let any = Piece::Hole(Hole { origin: Origin::Scan, ..Hole::default() });
-        let names = self.spellings(pattern, true).into_iter().map(|pieces| {
-            let mut split = |text: &str, _| {
-                text.split('*').map(|part| vec![Piece::literal(part.to_owned())]).collect::<Vec<_>>().join(&any)
-            };
-            let name = Piece::map_literals(&pieces, &mut split);
-            Value::Text(Rc::new(name))
-        });
-        Value::list(names.collect())
-    }
-
     /// Notes a use for each text that `key` may have.
     pub fn note_keys(&mut self, site: Site<'p>, key: &Value<'p>, sighting: &Sighting<'p>) {
         let spellings = self.spellings(key, true);
         let is_only = spellings.len() == 1;
-        for key in spellings.into_iter().filter(|pieces| is_only || !Piece::leaves(pieces).is_empty()) {
+        // An aspect may fall back on the text of its expression, such as `#id`, where it can't evaluate that.
+        let is_expression = |piece: &&Piece<'p>| matches!(piece, Piece::Literal(text, _) if text.strip_prefix('#').is_some_and(|it| it.starts_with(char::is_alphabetic)));
+        let is_key = |leaves: Vec<&Piece<'p>>| !leaves.is_empty() && !leaves.iter().any(is_expression);
+        for key in spellings.into_iter().filter(|pieces| is_only || is_key(Piece::leaves(pieces))) {
             self.note(site, Sighting { key, ..sighting.clone() });
         }
     }
@@ -347,19 +369,12 @@ impl<'p> Machine<'_, 'p> {
         let (file, words) = (call.scope.file, &self.project.words);
         match connection.client {
             Client::Library("django") => {
-                let caches = self.django_setting(file, "CACHES");
-                let default = [self.option(&[caches], &["default"])?];
-                self.option(&default, &["backend"])?
-                    .choices()
-                    .iter()
-                    .find(|it| it.constant().is_some_and(|name| name.contains("redis")))?;
-                if *expiry == Expiry::None && effect == Effect::Set && call.arguments.len() < 3 {
-                    let timeout = self.option(&default, &["timeout"]).unwrap_or(Value::number(DJANGO_TIMEOUT));
-                    *expiry = self.expiry(Time::From(0, 1.0), &[timeout.into()], file);
+                let cache = self.django_cache(call)?;
+                let has_timeout = call.arguments.len() >= 3 || call.arguments.iter().any(|it| it.name == "timeout");
+                if *expiry == Expiry::None && effect == Effect::Set && !has_timeout {
+                    *expiry = self.expiry(Time::From(0, 1.0), &[cache.timeout.into()], file);
                 }
-                let prefix = self.option(&default, &["keyprefix"]).unwrap_or(Value::text(""));
-                let version = self.option(&default, &["version"]).unwrap_or(Value::number(1.0));
-                Some(Some(Thunk::Template(vec![prefix, Value::text(":"), version, Value::text(":")]).into()))
+                Some(Some(cache.prefix))
             }
             Client::Library("cache-manager") => ["redisStore", "KeyvRedis", "createKeyv", "ioRedisStore"]
                 .iter()
@@ -378,6 +393,7 @@ impl<'p> Machine<'_, 'p> {
         let chosen = match which {
             Keys::First | Keys::Record => given.get(..1),
             Keys::Second => given.get(1..2),
+            Keys::Last => given.get(given.len().saturating_sub(1)..),
             Keys::FirstTwo => given.get(..2),
             Keys::All | Keys::Pairs | Keys::Streams => Some(&given[..]),
         };
@@ -473,6 +489,15 @@ impl<'p> Machine<'_, 'p> {
         self.flattened(&call.argument(told.key - 1), 0).iter().for_each(|key| self.note_keys(site, key, &sighting));
         true
     }
+}
+
+/// The words of a command that rueidis builds, as in `Set().Key(key).Value(value).ExSeconds(60).Build()`.
+fn words_of<'p>(calls: &[Rc<Invocation<'p>>]) -> Vec<Passed<'p>> {
+    let of_call = |(index, call): (usize, &Rc<Invocation<'p>>)| {
+        let is_word = index == 0 || call.name.starts_with("Ex") || call.name.starts_with("Px");
+        is_word.then(|| Value::text(call.name).into()).into_iter().chain(call.arguments.clone())
+    };
+    calls.iter().enumerate().flat_map(of_call).collect()
 }
 
 /// The arguments less a leading context. go-redis takes one, and did not before version 8.

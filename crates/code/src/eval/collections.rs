@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::machine::Machine;
-use super::text::{Hole, Kind};
+use super::text::{Hole, Kind, Origin, Piece};
 use super::value::{Invocation, MAX_CHOICES, Thunk, Value};
 use crate::file::File;
 use crate::ir::Over;
@@ -23,6 +23,19 @@ impl<'p> Machine<'_, 'p> {
         let items: Vec<_> = collection.choices().iter().flat_map(of_one).take(MAX_CHOICES).collect();
         // An empty list may have been filled where that was not seen.
         if items.is_empty() { vec![Value::filler()] } else { items }
+    }
+
+    /// How many items a list has. That is not known of one that the server gave.
+    pub(super) fn length(&mut self, list: &Value<'p>) -> Value<'p> {
+        let items = if let Value::List(items) = list { items.borrow().clone() } else { Vec::new() };
+        let is_listed = |item: &Value<'p>| match item {
+            Value::Text(pieces) => Piece::holes(pieces).iter().any(|hole| hole.origin == Origin::Scan),
+            _ => false,
+        };
+        match items.first().map(|first| self.force(first)) {
+            Some(first) if first.choices().iter().any(is_listed) => Value::named("size"),
+            _ => Value::number(items.len() as f64),
+        }
     }
 
     /// What a loop takes in each round, and whether those are all its rounds.
@@ -129,9 +142,8 @@ impl<'p> Machine<'_, 'p> {
             }
             (Value::List(_), "concat") => Thunk::Flattened(vec![receiver.clone(), first]).into(),
             (Value::List(_), "join") => self.join(&first, std::slice::from_ref(receiver)),
-            (Value::List(items), "size" | "len") if !items.borrow().is_empty() => {
-                Value::number(items.borrow().len() as f64)
-            }
+            // An empty one may have been filled where that was not seen.
+            (Value::List(items), "size" | "len") if !items.borrow().is_empty() => self.length(receiver),
             (Value::List(_), "contains" | "includes" | "has") => {
                 let verdicts: Vec<_> = self.items(receiver).iter().map(|item| self.equality(item, &first)).collect();
                 let is_known = verdicts.contains(&Some(true)) || !verdicts.contains(&None);
@@ -153,9 +165,10 @@ impl<'p> Machine<'_, 'p> {
             | (Value::Unknown(_) | Value::Library(_), "entryset" | "items")
             | (Value::List(_), "entries" | "enumerate") => Value::list(self.rounds(receiver, Over::Entries, 0).0),
             (_, "collect") if is_collection => self.collect(receiver, &first, call),
-            (_, "map" | "filtermap" | "flatmap" | "foreach" | "each" | "maptoobj" | "ifpresent")
-                if is_collection || matches!(receiver, Value::Text(_)) =>
-            {
+            (
+                _,
+                "map" | "filtermap" | "flatmap" | "foreach" | "foreachremaining" | "each" | "maptoobj" | "ifpresent",
+            ) if is_collection || matches!(receiver, Value::Text(_)) => {
                 let is_map = matches!(receiver, Value::Map(_))
                     || receiver.hole().declared.is_some_and(|(_, name)| name.contains("Map<"));
                 let (rounds, _) = self.rounds(receiver, if is_map { Over::Entries } else { Over::Items }, 0);

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use super::machine::Machine;
 use super::names::closure;
-use super::text::{Hole, Origin, may_name_key};
+use super::text::{Hole, Origin, may_name_key, may_name_store};
 use super::value::{Closure, Invocation, Object, Passed, Thunk, Value};
 use crate::file::{ClassRef, FunctionRef, Site};
-use crate::ir::{CONSTRUCTOR, ClassKind, DEFAULT_EXPORT};
+use crate::ir::{CONSTRUCTOR, ClassKind, DEFAULT_EXPORT, Variable};
 use crate::layout;
 use crate::project::Symbol;
 use crate::redis::{self, Client};
@@ -23,14 +23,32 @@ impl<'p> Machine<'_, 'p> {
             return Value::unknown();
         }
         let Some(receiver) = &invocation.receiver else { return self.call_by_name(invocation) };
-        let receiver = self.force(receiver);
+        let receiver = match self.is_quiet || self.may_be_on_client(invocation) {
+            true => self.force(receiver),
+            false => self.glance(receiver),
+        };
         let value = self.for_each(&receiver, |machine, receiver| machine.call_on(receiver, invocation));
         if matches!(receiver.choices(), [Value::Text(_), _, ..]) { self.force(&value) } else { value }
+    }
+
+    /// Whether the way that a call is written hints at Redis.
+    fn may_be_on_client(&self, call: &Invocation<'p>) -> bool {
+        let receiver = call.receiver_name();
+        !redis::is_method(call.name)
+            || redis::is_distinctive(call.name)
+            || redis::is_usual_name(receiver)
+            || redis::mentions_redis(receiver)
+            || may_name_store(receiver)
     }
 
     pub(super) fn call_on(&mut self, receiver: &Value<'p>, invocation: &Rc<Invocation<'p>>) -> Value<'p> {
         let (name, file) = (invocation.name, invocation.scope.file);
         let as_value = |value| Rc::new(Invocation { receiver: Some(value), name: "", ..(**invocation).clone() });
+        if matches!(receiver, Value::Unknown(_) | Value::Library(_))
+            && let Some(result) = (self.framework)(self, receiver, invocation)
+        {
+            return result;
+        }
         match receiver {
             Value::Client(client) => self.client_call(client, invocation),
             Value::Function(_) if name == "bind" => receiver.clone(),
@@ -55,14 +73,25 @@ impl<'p> Machine<'_, 'p> {
     /// Runs the function that a call reaches. One that can show nothing new about Redis is put off.
     fn follow(&mut self, closure: &Rc<Closure<'p>>, invocation: &Rc<Invocation<'p>>) -> Value<'p> {
         let is_urgent = self.is_quiet || closure.scope.is_some() || self.wrappers.functions.contains(&closure.function);
-        if !is_urgent && !self.has_urgent_callback(invocation) {
+        if !is_urgent && !self.has_urgent_callback(invocation) && !self.passes_command(invocation) {
             let receiver = Some(Value::Function(closure.clone()));
             return Thunk::Call(Rc::new(Invocation { receiver, name: "", ..(**invocation).clone() })).into();
         }
         let key = closure.function.parameters.iter().position(|parameter| may_name_key(parameter.name));
         let key =
             key.and_then(|index| invocation.arguments.get(index)).map_or(invocation.span, |argument| argument.span);
-        self.at(Site { key, ..invocation.site() }, |machine| machine.invoke(closure, &invocation.arguments))
+        let value =
+            self.at(Site { key, ..invocation.site() }, |machine| machine.invoke(closure, &invocation.arguments));
+        // `<T> T find(Class<T> type)` gives an instance of the class that it is passed.
+        let mut given = closure.function.item.parameters.iter().zip(&invocation.arguments);
+        let returns = closure.function.item.returns;
+        let is_its_class =
+            |type_name: &str| type_name.strip_prefix("Class<").and_then(|it| it.strip_suffix('>')) == Some(returns);
+        let (class, file) = (given.find(|(parameter, _)| is_its_class(parameter.type_name)), invocation.scope.file);
+        match class.and_then(|(_, argument)| file.slice(argument.span).strip_suffix(".class")) {
+            Some(type_name) => Thunk::Held { value, name: "", type_name, file, is_parameter: false }.into(),
+            None => value,
+        }
     }
 
     fn with_spreads_expanded(&mut self, invocation: &Rc<Invocation<'p>>) -> Rc<Invocation<'p>> {
@@ -149,11 +178,17 @@ impl<'p> Machine<'_, 'p> {
             None => &self.project.lineage(object.class).classes[..],
         };
         let declared = self.overload(&self.project.methods(classes, name), &invocation.arguments);
+        // Lombok adds `getKey()` beside a class's own `getKey(id)`.
+        let is_other = |method: FunctionRef<'p>| !method.parameters.is_empty() && !method.parameters[0].is_rest;
+        let is_getter = invocation.arguments.is_empty() && name.starts_with("get");
+        if is_getter && object.class.file.language.habits.has_implicit_this && declared.is_some_and(is_other) {
+            return self.undeclared_method(object, invocation);
+        }
         let mut targets: Vec<_> =
             declared.filter(|method| method.body.is_some()).map(|method| (method, this.clone())).into_iter().collect();
         let is_open = !object.is_exact && !invocation.is_super && declared.is_some();
-        let others = if is_open { self.project.implementers(object.class, name) } else { Vec::new() };
-        for class in others {
+        let others = if is_open { self.project.implementers(object.class, name) } else { &[] };
+        for &class in others {
             let method =
                 self.overload(&self.project.methods(&self.project.lineage(class).classes, name), &invocation.arguments);
             if let Some(method) = method.filter(|it| it.body.is_some() && targets.iter().all(|(known, _)| known != it))
@@ -236,8 +271,10 @@ impl<'p> Machine<'_, 'p> {
             (_, "") => self.at(invocation.site(), |machine| machine.construct(class, Some(&invocation.arguments))),
             (None, "builder" | "default") => self.construct(class, Some(&[])),
             (None, "values") => Value::list(self.constants(class).into_iter().map(|(constant, _)| constant).collect()),
-            (None, "getSimpleName") => Value::text(class.item.name),
-            (None, "getName" | "getCanonicalName") => Value::text(format!("{}.{}", class.file.package, class.name)),
+            (None, "getSimpleName") if invocation.arguments.is_empty() => Value::text(class.item.name),
+            (None, "getName" | "getCanonicalName") if invocation.arguments.is_empty() => {
+                Value::text(format!("{}.{}", class.file.package, class.name))
+            }
             (None, _)
                 if self.project.nested_class(class, name).is_some() || self.project.field(class, name).is_some() =>
             {
@@ -249,7 +286,13 @@ impl<'p> Machine<'_, 'p> {
             _ if method.is_some() || (name.starts_with("get") && invocation.arguments.len() == 1) => {
                 self.call_on_first_argument(invocation)
             }
-            _ => Value::named(name),
+            // A class of utilities often extends a library's.
+            _ => match self.project.lineage(class).libraries.first() {
+                Some(parent) if class.file.language.habits.has_implicit_this => {
+                    self.call_on(&Value::library(&**parent), invocation)
+                }
+                _ => Value::named(name),
+            },
         }
     }
 
@@ -267,14 +310,17 @@ impl<'p> Machine<'_, 'p> {
             Value::Library(library) => hole.declared.is_none() && !library.path.contains('.'),
             _ => hole.declared.is_none() && matches!(receiver, Value::Unknown(_)),
         };
-        if let Some(wrapper) = is_untyped.then(|| self.wrapper_like(hole.name, name)).flatten() {
+        if let Some(wrapper) = is_untyped.then(|| self.wrapper_like(hole.name, invocation)).flatten() {
             let this = self
                 .project
                 .owner(wrapper.file, wrapper.item.owner)
                 .map(|class| self.some_instance(class, Hole::default()));
             return self.follow(&closure(wrapper, this), invocation);
         }
-        let is_named_so = is_untyped && redis::of_name(hole.name).is_some();
+        // A dictionary's `get` takes a default, and redis-py's does not.
+        let has_default =
+            name == "get" && invocation.arguments.len() == 2 && invocation.scope.file.language.name == "python";
+        let is_named_so = is_untyped && !has_default && redis::of_name(hole.name).is_some();
         if is_named_so || (redis::is_distinctive(name) && matches!(receiver, Value::Unknown(_) | Value::Library(_))) {
             self.prove_client(invocation);
             return self.call_on(&Value::client(Client::Commands, true), invocation);
@@ -285,6 +331,9 @@ impl<'p> Machine<'_, 'p> {
         }
         if let Some(client) = redis::of_name(name).filter(|_| invocation.arguments.len() <= 1) {
             return Value::client(client, true);
+        }
+        if let Some(setting) = self.environment_call(invocation) {
+            return setting;
         }
         // A bean that is looked up by its class.
         match invocation.positional().next().filter(|_| name.starts_with("get")).map(|first| self.force(first)) {
@@ -311,13 +360,22 @@ impl<'p> Machine<'_, 'p> {
     }
 
     /// The wrapper that a method of this name probably is, on an untyped receiver of this name.
-    fn wrapper_like(&self, receiver: &str, name: &str) -> Option<FunctionRef<'p>> {
-        let candidates = self.wrappers.by_name.get(name)?;
+    fn wrapper_like(&self, receiver: &str, call: &Invocation<'p>) -> Option<FunctionRef<'p>> {
+        let (name, language) = (call.name, call.scope.file.language);
+        let takes_them = |wrapper: &&FunctionRef<'p>| {
+            let is_required = |parameter: &&Variable<'p>| parameter.value.is_none() && !parameter.is_rest;
+            // JavaScript lets a caller leave any argument out.
+            let most = if language.name == "typescript" { 1 } else { usize::MAX };
+            let required = wrapper.parameters.iter().filter(is_required).count().min(most);
+            wrapper.file.language.name == language.name
+                && (call.arguments.len() >= required || call.arguments.iter().any(|it| it.is_spread))
+        };
+        let candidates: Vec<_> = self.wrappers.by_name.get(name)?.iter().filter(takes_them).copied().collect();
         let receiver = redis::plain(receiver.strip_prefix("get").unwrap_or(receiver));
         let is_named_alike = |wrapper: &&FunctionRef<'p>| {
             let owner =
                 redis::plain(if wrapper.owner.is_empty() { layout::stem(wrapper.file.path) } else { wrapper.owner });
-            receiver.len() > 3 && (owner.contains(&receiver) || receiver.contains(&owner))
+            receiver.len() > 3 && (owner.contains(&receiver) || receiver.ends_with(&owner))
         };
         let is_rare = |wrapper: &&FunctionRef<'p>| {
             !wrapper.is_closure && candidates.len() == 1 && name.len() > 8 && !redis::is_method(name)

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::machine::Machine;
-use super::text::{Hole, Kind, Piece};
+use super::text::{FIELD, Hole, Kind, Piece};
 use super::value::{Invocation, Passed, Scope, Thunk, Value};
 use crate::file::{File, FunctionRef};
 use crate::ir::Expr;
@@ -75,6 +75,11 @@ impl<'p> Machine<'_, 'p> {
                                 && !Piece::known_text(pieces).contains(char::is_alphanumeric) =>
                         {
                             Value::Text(Rc::new(vec![Piece::Argument(value.hole().name, pieces.to_vec())]))
+                        }
+                        Value::Text(pieces)
+                            if constant.is_some() && pieces.len() > 1 && Piece::constant(pieces).is_none() =>
+                        {
+                            Value::Text(Rc::new(vec![Piece::Argument(FIELD, pieces.to_vec())]))
                         }
                         _ => value.clone(),
                     }));

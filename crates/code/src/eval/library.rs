@@ -7,7 +7,7 @@ use keyward_core::units;
 
 use super::machine::Machine;
 use super::text::{Hole, Kind};
-use super::value::{Amount, Invocation, Library, Thunk, Value};
+use super::value::{Amount, Connection, Invocation, Library, Thunk, Value};
 use crate::ir::{Operator, Over};
 use crate::redis::{self, Client, plain};
 use crate::word_list::WordList;
@@ -87,6 +87,14 @@ impl<'p> Machine<'_, 'p> {
         } else if call.name == "join" && library.path.ends_with("Joiner") {
             let separator = library.calls.borrow()[0].argument(0);
             return self.join(&separator, &call.positional().cloned().collect::<Vec<_>>());
+        } else if library.path.ends_with("StringJoiner") && call.name == "add" {
+            library.calls.borrow_mut().push(call.clone());
+            return receiver;
+        } else if library.path.ends_with("StringJoiner") && call.name == "toString" {
+            let calls = library.calls.borrow().clone();
+            let items: Vec<_> = calls[1..].iter().take(MAX_CALLS).map(|it| it.argument(0)).collect();
+            let around = |index| calls[0].positional().nth(index).cloned().unwrap_or(Value::text(""));
+            return Thunk::Template(vec![around(1), self.join(&calls[0].argument(0), &items), around(2)]).into();
         } else if let Some(result) =
             random(&plain(call.name), &self.amounts(call)).or_else(|| self.method(&receiver, call))
         {
@@ -164,8 +172,18 @@ impl<'p> Machine<'_, 'p> {
                     is_printf.or((owner.is_empty() || class == "MessageFormat").then_some(false)),
                 )
             }
+            // Its first argument says what to make of nulls.
+            ("StrUtil" | "CharSequenceUtil", "concat") => Thunk::Template(all.get(1..)?.to_vec()).into(),
             (_, "sprint" | "concat") => Thunk::Template(all).into(),
-            (_, "stringbuilder" | "stringbuffer") | ("String", "new" | "withcapacity") => match self.force(&first) {
+            ("StrBuilder", "create" | "of") | ("StrUtil" | "CharSequenceUtil", "builder" | "strbuilder")
+                if all.len() > 1 =>
+            {
+                self.concatenate(&all)
+            }
+            (_, "stringbuilder" | "stringbuffer" | "strbuilder")
+            | ("String", "new" | "withcapacity")
+            | ("StrBuilder", "create" | "of")
+            | ("StrUtil" | "CharSequenceUtil", "builder") => match self.force(&first) {
                 Value::Number(_) | Value::Null => Value::text(""),
                 start => self.concatenate(&[start]),
             },
@@ -174,6 +192,7 @@ impl<'p> Machine<'_, 'p> {
             ("StringUtils", "join") if all.len() == 2 && matches!(self.force(&first), Value::List(_)) => {
                 self.join(&all[1], &[first])
             }
+            ("CollUtil" | "CollectionUtil" | "ArrayUtil", "join") => self.join(&call.argument(1), &[first]),
             ("StringUtils", "join") => Thunk::Template(all).into(),
             (_, "join" | "joinwith") if class != "Joiner" => self.join(&first, all.get(1..)?),
             ("", "append") => Thunk::Flattened(all).into(),
@@ -183,9 +202,9 @@ impl<'p> Machine<'_, 'p> {
                 Value::map(all.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect())
             }
             ("Pair" | "Map", "of" | "entry") | (_, "pair") => Value::list(all),
-            ("List" | "Set" | "Stream" | "ImmutableList" | "ImmutableSet" | "Vec", "of" | "new") => {
-                Thunk::Flattened(all).into()
-            }
+            ("List" | "Set" | "Stream" | "ImmutableList" | "ImmutableSet" | "Vec" | "ListUtil", "of" | "new")
+            | ("CollUtil" | "CollectionUtil" | "ListUtil", "tolist")
+            | (_, "arraytolist") => Thunk::Flattened(all).into(),
             (_, "aslist" | "singletonlist" | "singleton" | "newarraylist" | "newhashset" | "emptylist") => {
                 Thunk::Flattened(all).into()
             }
@@ -284,9 +303,18 @@ impl<'p> Machine<'_, 'p> {
             return self.built_command(library, call);
         }
         let own = redis::of_path(&library.path);
-        let is_command =
-            |client| redis::find(client, &plain(call.name)).is_some() || ["call", "pcall"].contains(&call.name);
+        let is_helper = || library.path.rsplit('.').next().is_some_and(redis::is_helper);
+        let is_command = |client| {
+            redis::find(client, &plain(call.name)).is_some()
+                || ["call", "pcall"].contains(&call.name)
+                || (is_helper() && redis::guess(call.name).is_some())
+        };
         match own {
+            // Spring's counters, such as `new RedisAtomicLong(key, factory)`.
+            _ if call.name.is_empty() && library.path.contains("RedisAtomic") => {
+                let (client, key) = (Client::Typed("string"), Some(call.argument(0)));
+                Some(Value::Client(Rc::new(Connection { client, prefix: None, key, is_certain: true })))
+            }
             Some(client) if call.name.is_empty() => Some(self.connect(client, call)),
             // A client that is a global, or a class of static methods.
             Some(client) if is_command(client) => Some(self.call_on(&Value::client(client, true), call)),

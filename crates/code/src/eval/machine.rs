@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use keyward_schema::Role;
 
 use super::text::{Origin, Piece, may_name_key};
-use super::value::{Amount, Closure, Scope, Value};
+use super::value::{Amount, Closure, Invocation, Scope, Value};
 use crate::file::{ClassRef, FunctionRef, Site};
 use crate::layout::FileId;
 use crate::project::Project;
@@ -23,6 +23,9 @@ pub struct Wrappers<'p> {
     /// By the name under which they are called.
     pub by_name: HashMap<&'p str, Vec<FunctionRef<'p>>>,
 }
+
+/// Makes a call on something of a framework's, if it is one that the framework knows.
+pub type Framework<'p> = fn(&mut Machine<'_, 'p>, &Value<'p>, &Rc<Invocation<'p>>) -> Option<Value<'p>>;
 
 /// The TTL that a command gives.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,6 +63,11 @@ impl<'p> Sighting<'p> {
         let (trail, key, expiry) = (Vec::new(), Vec::new(), Expiry::None);
         let (is_certain, prefix, is_of_instance) = (true, None, false);
         Self { trail, command, effect, value_type, key, expiry, role: None, is_certain, prefix, is_of_instance }
+    }
+
+    /// Whether the key is one that KEYS or SCAN gave.
+    pub fn is_listed(&self) -> bool {
+        Piece::holes(&self.key).iter().any(|hole| hole.origin == Origin::Scan)
     }
 
     /// Who could say more about the key's fixed text.
@@ -113,6 +121,7 @@ pub(super) struct Search<'p> {
 pub struct Machine<'m, 'p> {
     pub project: &'p Project<'p>,
     pub(super) wrappers: &'m Wrappers<'p>,
+    pub(super) framework: Framework<'p>,
     pub(super) results: Results<'p>,
     pub(super) trail: Vec<Site<'p>>,
     pub(super) is_quiet: bool,
@@ -132,12 +141,13 @@ pub struct Machine<'m, 'p> {
 }
 
 impl<'m, 'p> Machine<'m, 'p> {
-    pub fn new(project: &'p Project<'p>, wrappers: &'m Wrappers<'p>) -> Self {
+    pub fn new(project: &'p Project<'p>, wrappers: &'m Wrappers<'p>, framework: Framework<'p>) -> Self {
         let (results, trail, search, running, closures, variables, instances, scopes) = Default::default();
         let (is_quiet, steps_left, depth) = (false, 0, 0);
         Self {
             project,
             wrappers,
+            framework,
             results,
             trail,
             is_quiet,
@@ -160,9 +170,6 @@ impl<'m, 'p> Machine<'m, 'p> {
         self.results.steps = budget - self.steps_left;
         if self.steps_left == 0 {
             self.results.unfinished = Some(site);
-            // They may have been cut short.
-            self.variables.clear();
-            self.instances.clear();
         }
         std::mem::take(&mut self.results)
     }
@@ -171,6 +178,15 @@ impl<'m, 'p> Machine<'m, 'p> {
     pub(super) fn spend(&mut self, steps: usize) -> bool {
         self.steps_left = self.steps_left.saturating_sub(steps as u64);
         self.steps_left > 0
+    }
+
+    /// Does `work` with no more than so many of the steps that are left.
+    pub(super) fn within<T>(&mut self, steps: u64, work: impl FnOnce(&mut Self) -> T) -> T {
+        let kept = self.steps_left.saturating_sub(steps);
+        self.steps_left -= kept;
+        let result = work(self);
+        self.steps_left += kept;
+        result
     }
 
     /// Does `work` for its value alone.

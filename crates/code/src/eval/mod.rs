@@ -8,9 +8,11 @@ mod calls;
 mod clients;
 mod collections;
 mod dispatch;
+mod django;
 mod expiry;
 mod formats;
 mod library;
+mod listing;
 mod machine;
 mod names;
 mod objects;
@@ -22,5 +24,6 @@ pub mod text;
 pub mod value;
 
 pub use calls::called_as;
+pub use library::after_call;
 pub use machine::{Expiry, Machine, Results, Sighting, Wrappers};
 pub use names::closure;

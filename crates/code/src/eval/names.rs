@@ -7,7 +7,7 @@ use heck::ToSnakeCase;
 
 use super::machine::{Machine, Search};
 use super::text::{Hole, Kind, Origin, Piece, may_name_key};
-use super::value::{Amount, Closure, Library, Scope, Thunk, Value};
+use super::value::{Amount, Closure, Invocation, Library, Scope, Thunk, Value};
 use crate::file::{ClassRef, File, FunctionRef, InFile, VariableRef};
 use crate::ir::{Annotation, ClassKind, DEFAULT_EXPORT};
 use crate::project::Symbol;
@@ -102,7 +102,9 @@ impl<'p> Machine<'_, 'p> {
                 }
             }
             Value::Map(_) => self.index(owner, &Value::text(name), file),
-            Value::List(items) if name == "length" => Value::number(items.borrow().len() as f64),
+            Value::List(_) if name == "length" => self.length(owner),
+            // The names in a reply of SCAN.
+            Value::List(_) if name == "keys" => owner.clone(),
             Value::Text(_) | Value::Number(_) if name == "value" => owner.clone(),
             Value::Client(_) if redis::is_connector(&redis::plain(name)) || redis::of_name(name).is_some() => {
                 owner.clone()
@@ -143,16 +145,6 @@ impl<'p> Machine<'_, 'p> {
             .unwrap_or_else(|| Value::Library(Rc::new(Library { path: path.into(), calls: Rc::default(), hole })))
     }
 
-    /// A variable of the project's Django settings module.
-    pub(super) fn django_setting(&mut self, from: &'p File<'p>, name: &'p str) -> Value<'p> {
-        let files = self.project.akin(from, self.project.words.mentioning(name));
-        let mut files = files.filter(|file| file.path.contains("settings") && !file.is_test);
-        match files.find(|file| file.module().variables_of("", name).next().is_some()) {
-            Some(file) => self.shared_variable(file, "", name),
-            None => Value::Unset(name),
-        }
-    }
-
     fn class_member(&mut self, class: ClassRef<'p>, name: &'p str) -> Value<'p> {
         if let Some(nested) = self.project.nested_class(class, name) {
             return Value::Class(nested);
@@ -164,7 +156,12 @@ impl<'p> Machine<'_, 'p> {
             Some(&getter) if getter.is_getter => self.invoke_with(getter, Some(Value::Class(class)), Vec::new()),
             Some(&method) => function_value(method, Some(Value::Class(class))),
             None if ["name", "__name__"].contains(&name) => Value::text(class.item.name),
-            None => Value::named(name),
+            None => {
+                let mut parents = self.project.lineage(class).libraries.iter();
+                parents
+                    .find_map(|path| super::library::constant(&format!("{path}.{name}")))
+                    .unwrap_or(Value::named(name))
+            }
         }
     }
 
@@ -187,7 +184,11 @@ impl<'p> Machine<'_, 'p> {
             values.extend(self.assigned(functions.map(|item| InFile { file, item }), name, None, Origin::Elsewhere));
         }
         let value = self.declared_as(values, Hole { name, ..Hole::default() }, declarations.first().copied());
-        self.variables.insert((file.id, owner, name), value.clone());
+        // What was cut short is not remembered.
+        match self.spend(0) {
+            true => self.variables.insert((file.id, owner, name), value.clone()),
+            false => self.variables.remove(&(file.id, owner, name)),
+        };
         value
     }
 
@@ -262,6 +263,30 @@ impl<'p> Machine<'_, 'p> {
             (None, Some(Value::Number(amount))) => Value::Number(Amount { is_default: true, ..amount }),
             (None, Some(Value::Null) | None) => Value::Unset(self.project.keep(name)),
             (None, Some(default)) => default,
+        }
+    }
+
+    /// A method of Spring's `Environment`.
+    pub(super) fn environment_call(&mut self, call: &Invocation<'p>) -> Option<Value<'p>> {
+        let file = call.scope.file;
+        match call.name {
+            "getProperty" | "getRequiredProperty" => {
+                let name = self.force(&call.argument(0)).constant()?;
+                // The type of the result may stand before the default.
+                let default = call.arguments[1..].iter().rfind(|it| !file.slice(it.span).ends_with(".class"));
+                Some(self.setting(file, &name, default.map(|it| &it.value)))
+            }
+            "resolvePlaceholders" | "resolveRequiredPlaceholders" => {
+                Some(self.for_each(&call.argument(0), |machine, text| {
+                    let Value::Text(pieces) = text else { return text.clone() };
+                    let mut fill = |text: &str, constant| match machine.project.settings.fill(file.path, text) {
+                        Some(filled) => vec![Piece::Literal(filled.into(), constant)],
+                        None => vec![Piece::Hole(Hole::default())],
+                    };
+                    Value::Text(Rc::new(Piece::map_literals(pieces, &mut fill)))
+                }))
+            }
+            _ => None,
         }
     }
 

@@ -132,7 +132,9 @@ impl<'p> Machine<'_, 'p> {
         let slot = object.fields.borrow().len();
         object.fields.borrow_mut().push((name, hole.into()));
         let value = self.unset_field(object, hole, variable);
-        if let Some(field) = object.fields.borrow_mut().get_mut(slot) {
+        if !self.spend(0) {
+            object.fields.borrow_mut().retain(|(known, _)| *known != name);
+        } else if let Some(field) = object.fields.borrow_mut().get_mut(slot) {
             field.1 = value.clone();
         }
         value
@@ -158,11 +160,16 @@ impl<'p> Machine<'_, 'p> {
         let is_kept = |it: &VariableRef<'p>| {
             let is_made_here = matches!(it.value, Some(Expr::Call(_)));
             let is_default = may_matter && !matches!(hole.origin, Origin::Parameter { .. });
-            it.is_constant
+            // A name in capitals, or a text with a separator, is a constant that lacks the keyword.
+            let is_meant_to_stay = matches!(&it.value, Some(Expr::Text(text)) if text.contains(':'))
+                || (it.value.is_some() && !it.name.contains(char::is_lowercase));
+            // An element of an annotation that is empty by default is there to be filled in.
+            let awaits_text = object.class.kind == ClassKind::Annotation
+                && matches!(&it.value, Some(Expr::Template(parts)) if parts.is_empty());
+            ((it.is_constant || is_meant_to_stay || is_default) && !awaits_text)
                 || object.settings.is_some()
                 || Annotation::find(&it.annotations, "Value").is_some()
                 || is_made_here
-                || is_default
         };
         let mut values: Vec<_> =
             variable.filter(is_kept).and_then(|it| self.first_value(it, Some(this.clone()))).into_iter().collect();
@@ -202,7 +209,12 @@ impl<'p> Machine<'_, 'p> {
         }
         match self.declared_as(values, hole, variable) {
             // A collaborator that was injected is the same whoever holds it.
-            Value::Object(other) if !other.is_exact && !may_matter && other.hole.origin == Origin::Instance => {
+            Value::Object(other)
+                if !other.is_exact
+                    && !may_matter
+                    && other.hole.origin == Origin::Instance
+                    && !is_options(other.class) =>
+            {
                 Value::Object(self.object(other.class, false, Hole { name, ..Hole::default() }, other.settings.clone()))
             }
             value => value,
@@ -322,7 +334,7 @@ impl<'p> Machine<'_, 'p> {
         }
         self.instances.insert(class, Vec::new());
         let (mut all, descendants) = (Vec::new(), self.project.descendants(class));
-        for &own in [class].iter().chain(&descendants).filter(|class| class.kind != ClassKind::Abstract) {
+        for &own in [class].iter().chain(descendants).filter(|class| class.kind != ClassKind::Abstract) {
             let found = if own.kind == ClassKind::Enum { self.constants(own) } else { self.constructed(own) };
             if found.is_empty() && (own != class || descendants.is_empty()) {
                 all.push((self.quietly(|machine| machine.construct(own, None)), Site::new(own.file, own.span)));
@@ -330,7 +342,11 @@ impl<'p> Machine<'_, 'p> {
             all.extend(found);
         }
         all.truncate(super::value::MAX_CHOICES);
-        self.instances.insert(class, all.clone());
+        // What was cut short is not remembered.
+        match self.spend(0) {
+            true => self.instances.insert(class, all.clone()),
+            false => self.instances.remove(&class),
+        };
         all
     }
 
@@ -449,4 +465,12 @@ fn is_open(value: &Value<'_>) -> bool {
         Value::Object(object) => !object.is_exact,
         _ => false,
     })
+}
+
+/// Whether a type is an interface with fields and no methods, as the options of a constructor have in TypeScript.
+fn is_options(class: ClassRef<'_>) -> bool {
+    let module = class.file.module();
+    class.kind == ClassKind::Abstract
+        && module.variables.iter().any(|field| field.owner == class.name && !field.is_static)
+        && module.functions.iter().all(|method| method.owner != class.name)
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::machine::Machine;
-use super::text::{Hole, Kind, Piece};
+use super::text::{Hole, Kind, Piece, may_name_date};
 use super::value::{Amount, Library, Object, Passed, Thunk, Value};
 use crate::file::File;
 use crate::ir::Operator;
@@ -12,6 +12,8 @@ use crate::word_list::WordList;
 
 /// How many thunks may be worked out one inside another. It bounds the recursion.
 const MAX_DEPTH: usize = 400;
+/// How many steps go into a value that is most likely data. A client or a list of keys is found in far fewer.
+const GLANCE_STEPS: u64 = 3000;
 
 /// Names that say less about a value than the one that it had before.
 static VAGUE_NAMES: WordList = WordList::new(
@@ -37,8 +39,18 @@ impl<'p> Machine<'_, 'p> {
             machine.force(&value)
         });
         self.depth -= 1;
+        let value = if self.spend(0) { value } else { Value::unknown() };
         cell.replace(Thunk::Done(value.clone()));
         value
+    }
+
+    /// The value, if it is quickly worked out. It is for values such as `rows` in `rows.get(0)` or `for row in rows`:
+    /// following those back to their source would leave no steps for the rest of the function.
+    pub(super) fn glance(&mut self, value: &Value<'p>) -> Value<'p> {
+        match self.is_quiet {
+            true => self.force(value),
+            false => self.within(GLANCE_STEPS, |machine| machine.force(value)),
+        }
     }
 
     /// Applies `change` to each value that `value` may be. A null among others is left out.
@@ -95,6 +107,9 @@ impl<'p> Machine<'_, 'p> {
             Thunk::Struct(file, type_name, entries) => self.build_struct(file, type_name, entries),
             Thunk::Held { value, name, type_name, file, is_parameter } => {
                 let value = self.force(&value);
+                if !matches!(value, Value::Choice(_)) {
+                    return self.hold(&value, name, type_name, file, is_parameter);
+                }
                 let held = value.choices().iter().map(|value| self.hold(value, name, type_name, file, is_parameter));
                 Value::any_of(held.collect::<Vec<_>>())
             }
@@ -138,6 +153,10 @@ impl<'p> Machine<'_, 'p> {
             },
             Value::Text(_) if type_name.ends_with("Duration") => {
                 self.duration_in(value).unwrap_or_else(|| value.clone())
+            }
+            // A date that is put together from its parts is one value.
+            Value::Text(pieces) if may_name_date(name) && is_joined_values(pieces) => {
+                Hole { name, kind: Some(Kind::Time), ..Hole::default() }.into()
             }
             Value::Text(pieces) if is_parameter && !matches!(pieces[..], [Piece::Argument(..) | Piece::Hole(_)]) => {
                 Value::Text(Rc::new(vec![Piece::Argument(name, pieces.to_vec())]))
@@ -216,6 +235,12 @@ impl<'p> Machine<'_, 'p> {
             }
         }
     }
+}
+
+/// Whether a text is several unknown values with dashes between them.
+fn is_joined_values(pieces: &[Piece<'_>]) -> bool {
+    let text = Piece::known_text(pieces);
+    !text.is_empty() && text.chars().all(|c| c == '-') && Piece::holes(pieces).len() > text.len()
 }
 
 fn unanimous(mut answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {

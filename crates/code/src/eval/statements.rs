@@ -42,14 +42,10 @@ impl<'p> Machine<'_, 'p> {
                 Thunk::Binary(*operator, self.run(&sides[0], scope), self.run(&sides[1], scope)).into()
             }
             Expr::Not(operand) => Thunk::Not(self.run(operand, scope)).into(),
-            Expr::Cast(value, type_name) => Thunk::Held {
-                value: self.run(value, scope),
-                name: "",
-                type_name,
-                file: scope.file,
-                is_parameter: false,
-            }
-            .into(),
+            Expr::Cast(value, type_name) => match self.run(value, scope) {
+                callback @ Value::Function(_) => callback,
+                value => Thunk::Held { value, name: "", type_name, file: scope.file, is_parameter: false }.into(),
+            },
             Expr::Closure(index) => self.closure(*index, scope),
             Expr::Block(items) => {
                 let live = items.iter().take_while(|_| !scope.is_done.get());
@@ -155,8 +151,9 @@ impl<'p> Machine<'_, 'p> {
     fn branch(&mut self, [condition, then, otherwise]: &'p [Expr<'p>; 3], scope: &Rc<Scope<'p>>) -> Value<'p> {
         let test = self.run(condition, scope);
         // A setting that turns Redis off by default must not hide its uses, so only the caller's values skip any.
-        let may_decide = scope.decides && (self.is_quiet || reads_local(condition, scope));
-        match may_decide.then(|| self.truth(&test)).flatten() {
+        // A check that throws is there to be passed.
+        let may_decide = scope.decides && (self.is_quiet || (reads_local(condition, scope) && !throws(then)));
+        match may_decide.then(|| self.glance(&test)).and_then(|test| self.truth(&test)) {
             Some(truth) => self.run(if truth { then } else { otherwise }, scope),
             None => {
                 self.either(test, scope, |machine| machine.run(then, scope), |machine| machine.run(otherwise, scope))
@@ -210,7 +207,11 @@ impl<'p> Machine<'_, 'p> {
             Over::Keys if !scope.decides && !scope.file.language.habits.has_structural_types => {
                 (vec![counter()], false)
             }
-            over => self.rounds(&collection, over, scope.file.language.habits.first_index),
+            over => {
+                let may_hold_keys = scope.decides || super::text::may_name_key(each.collection.last_name());
+                let collection = if may_hold_keys { collection } else { self.glance(&collection) };
+                self.rounds(&collection, over, scope.file.language.habits.first_index)
+            }
         };
         let mut values = Vec::new();
         for item in rounds {
@@ -285,7 +286,7 @@ impl<'p> Machine<'_, 'p> {
                 self.offer_assigned(name, &value, scope);
                 // Finding out what the owner is may mean parsing, so it is done only for fields that can matter.
                 let may_matter = super::text::may_name_key(name) || super::text::may_name_time(name);
-                match if may_matter { self.force(&owner) } else { owner } {
+                match if may_matter { self.glance(&owner) } else { owner } {
                     Value::Object(object) => self.set_field(&object, name, value.clone()),
                     Value::Map(entries) => entries.borrow_mut().push((Value::text(*name), value.clone())),
                     _ => {}
@@ -293,7 +294,7 @@ impl<'p> Machine<'_, 'p> {
             }
             Expr::Index(parts) => {
                 let (collection, key) = (self.run(&parts[0], scope), self.run(&parts[1], scope));
-                match self.force(&collection) {
+                match self.glance(&collection) {
                     Value::Map(entries) => entries.borrow_mut().push((key, value.clone())),
                     Value::List(items) => items.borrow_mut().push(value.clone()),
                     _ => {}
@@ -352,5 +353,12 @@ fn reads_local(expr: &Expr<'_>, scope: &Scope<'_>) -> bool {
             reads_local(&call.callee, scope) || call.arguments.iter().any(|it| reads_local(&it.value, scope))
         }
         _ => false,
+    }
+}
+
+fn throws(branch: &Expr<'_>) -> bool {
+    match branch {
+        Expr::Block(statements) => statements.last().is_some_and(throws),
+        other => matches!(other, Expr::Throw),
     }
 }

@@ -19,7 +19,7 @@ static CONVERSIONS: WordList = WordList::new(
     "tostring string getbytes encode decode asstr asref asbytes toowned into clone unwrap expect trim strip intern \
      valueof longvalue intvalue orelsethrow maperr okor context await result stream parallelstream iter intoiter \
      distinct sorted filter tolist toset toarray tovec cloned copied limit peek slice sublist flat iterator copy \
-     aslist toimmutablelist tochronounit chain flatten",
+     aslist toimmutablelist tochronounit chain flatten getresult asslice val",
 );
 
 impl<'p> Machine<'_, 'p> {

@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use crate::file::{File, FunctionRef, VariableRef};
 
+/// The name of a [`Piece::Argument`] that fills one field of a named format.
+pub const FIELD: &str = "<field>";
+
 /// One part of a string.
 #[derive(Clone, PartialEq)]
 pub enum Piece<'p> {
@@ -131,18 +134,34 @@ impl<'p> Piece<'p> {
     }
 }
 
-/// Whether a name has one of these words in it, in any case.
+/// Whether a name has one of these lower-case words in it, in any case.
 fn has_word(name: &str, words: &[&str]) -> bool {
-    words.iter().any(|word| name.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes())))
+    let name = name.as_bytes();
+    let starts_at = |at: usize, word: &[u8]| {
+        name[at] | 0x20 == word[0] && name.get(at..at + word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
+    };
+    (0..name.len()).any(|at| words.iter().any(|word| starts_at(at, word.as_bytes())))
 }
 
 /// Whether a variable of this name may hold a key or some of its fixed text, and not just an id.
 pub fn may_name_key(name: &str) -> bool {
     const WORDS: [&str; 9] = ["key", "prefix", "suffix", "namespace", "format", "pattern", "stream", "queue", "script"];
-    has_word(name, &WORDS) || ["k", "ns", "name", "cacheName", "lockName", "cache_name", "lock_name"].contains(&name)
+    let is_id = ["Id", "ID", "_id", "Ids", "_ids"].iter().any(|ending| name.ends_with(ending));
+    (has_word(name, &WORDS) && !is_id && !has_word(name, &["keyword"]))
+        || ["k", "ns", "name", "cacheName", "lockName", "cache_name", "lock_name"].contains(&name)
 }
 
 /// Whether a variable of this name may hold a TTL or its unit.
 pub fn may_name_time(name: &str) -> bool {
     has_word(name, &["ttl", "expir", "timeout", "duration", "lease", "window", "second", "minute", "unit", "period"])
+}
+
+/// Whether a variable or function of this name gives a date or a part of one.
+pub fn may_name_date(name: &str) -> bool {
+    has_word(name, &["date", "day", "week", "month", "hour"]) && !may_name_key(name)
+}
+
+/// Whether a variable of this name may hold a client or a wrapper around one.
+pub fn may_name_store(name: &str) -> bool {
+    has_word(name, &["cache", "client", "store", "conn", "template", "lock", "ops", "pipe", "bucket", "queue"])
 }

@@ -151,6 +151,14 @@ impl<'p> Invocation<'p> {
         Site::new(self.scope.file, self.span)
     }
 
+    /// The last name before the method's, as `cache` in `self.cache.get(key)` and in `cache().get(key)`.
+    pub fn receiver_name(&self) -> &'p str {
+        let end = self.arguments.first().map(|first| first.span.start).filter(|&start| start > self.span.start);
+        let written = self.scope.file.slice(Span { end: end.unwrap_or(self.span.end), ..self.span });
+        let words = written.rsplit(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        words.take(8).skip_while(|word| *word != self.name).nth(1).unwrap_or_default()
+    }
+
     /// The first argument that is a function.
     pub fn callback(&self) -> Option<&Rc<Closure<'p>>> {
         self.arguments.iter().find_map(|it| if let Value::Function(closure) = &it.value { Some(closure) } else { None })
@@ -290,9 +298,11 @@ impl<'p> Value<'p> {
     /// One of these, which have been worked out.
     pub fn any_of(values: impl IntoIterator<Item = Self>) -> Self {
         let mut distinct: Vec<Self> = Vec::new();
-        for value in values.into_iter().flat_map(|value| value.choices().to_vec()) {
-            if !distinct.iter().any(|known| known.is_same(&value)) {
-                distinct.push(value);
+        for value in values {
+            for choice in value.choices() {
+                if !distinct.iter().any(|known| known.is_same(choice)) {
+                    distinct.push(choice.clone());
+                }
             }
             if distinct.len() > MAX_CHOICES {
                 return Self::unknown();

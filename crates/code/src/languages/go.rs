@@ -16,7 +16,13 @@ pub static GO: Language = Language {
     prepare: unchanged,
     package: |path, _| if path.contains('/') { layout::folder(path) } else { "." },
     find_module,
-    habits: Habits { has_structural_types: true, passes_context: true, ttl_follows_value: true, ..Habits::PLAIN },
+    habits: Habits {
+        has_structural_types: true,
+        passes_context: true,
+        ttl_follows_value: true,
+        has_camel_case: true,
+        ..Habits::PLAIN
+    },
 };
 
 fn find_module(layout: &Layout<'_>, _: &str, path: &str) -> Vec<FileId> {
@@ -74,10 +80,14 @@ fn translate<'s>(to: &mut Lowerer<'s>, node: Node<'_, 's>) -> Expr<'s> {
         "type_case" | "communication_case" | "default_case" => {
             Expr::branch(Expr::Unknown, to.block(node), Expr::Unknown)
         }
-        "func_literal" => to.function(Function { is_closure: true, ..head(node) }, |to| Some(to.field(node, "body"))),
-        "function_declaration" | "method_declaration" | "method_elem" => {
-            to.function(head(node), |to| node.field("body").map(|body| to.expr(body)))
-        }
+        "func_literal" => to.function(Function { is_closure: true, ..head(node) }, |to| body(to, node)),
+        "function_declaration" | "method_declaration" | "method_elem" => to.function(head(node), |to| body(to, node)),
+        "return_statement" if node.first().is_none() => Expr::Return(Box::new(match &to.results[..] {
+            [] => Expr::Null,
+            [only] => Expr::Name(only),
+            [first, second] if is_status(second) => Expr::Name(first),
+            all => Expr::List(all.iter().copied().map(Expr::Name).collect()),
+        })),
         "type_spec" | "type_alias" => type_declaration(to, node),
         "import_spec" => {
             let path = unquoted(node.text_of("path"));
@@ -107,11 +117,30 @@ fn call<'s>(to: &mut Lowerer<'s>, node: Node<'_, 's>) -> Expr<'s> {
     }
 }
 
+/// Whether a second value with this text only says whether the first is good.
+fn is_status(text: &str) -> bool {
+    ["nil", "_", "ok", "true", "false"].contains(&text) || text.to_lowercase().contains("err")
+}
+
+/// The body of a function, after the declarations of its named results.
+fn body<'s>(to: &mut Lowerer<'s>, node: Node<'_, 's>) -> Option<Expr<'s>> {
+    let body = node.field("body")?;
+    let groups = node.field("result").filter(|it| it.kind() == "parameter_list").into_iter().flat_map(Node::children);
+    let results: Vec<_> =
+        groups.flat_map(|group| group.fields("name").map(move |name| (name.text(), group.text_of("type")))).collect();
+    let outer = std::mem::replace(&mut to.results, results.iter().map(|(name, _)| *name).collect());
+    let body = to.expr(body);
+    to.results = outer;
+    let declare = |(name, type_name): (_, &'s str)| {
+        let zero = if type_name.starts_with("[]") { Expr::List([].into()) } else { Expr::Unknown };
+        Expr::Declare(Box::new([Expr::Name(name), zero]), type_name)
+    };
+    Some(if results.is_empty() { body } else { Expr::block(results.into_iter().map(declare).chain([body])) })
+}
+
 /// Several values or targets. A second that only says whether the first is good is left out.
 fn values<'s>(to: &mut Lowerer<'s>, node: Node<'_, 's>) -> Expr<'s> {
     let mut values = to.all(node).into_vec();
-    let is_status =
-        |text: &str| ["nil", "_", "ok", "true", "false"].contains(&text) || text.to_lowercase().contains("err");
     match node.children().nth(1) {
         Some(second) if values.len() > 2 || !is_status(second.text()) => Expr::List(values.into()),
         _ if matches!(values.get(1), Some(Expr::Call(_))) => Expr::block(values.into_iter().rev()),

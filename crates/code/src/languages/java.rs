@@ -18,7 +18,7 @@ pub static JAVA: Language = Language {
         declared.and_then(|rest| rest.split(';').next()).map_or("<default>", str::trim)
     },
     find_module: |layout, _, package| layout.package(package).to_vec(),
-    habits: Habits { has_implicit_this: true, declares_only_types: true, ..Habits::PLAIN },
+    habits: Habits { has_implicit_this: true, declares_only_types: true, has_camel_case: true, ..Habits::PLAIN },
 };
 
 fn translate<'s>(to: &mut Lowerer<'s>, node: Node<'_, 's>) -> Expr<'s> {
@@ -193,12 +193,21 @@ fn class<'s>(to: &mut Lowerer<'s>, node: Node<'_, 's>) -> Expr<'s> {
         span: node.field("name").unwrap_or(node).span(),
         ..Class::default()
     };
-    to.class(class, |to| {
+    let is_utility = Annotation::find(&class.annotations, "UtilityClass").is_some();
+    let (functions, variables) = (to.module.functions.len(), to.module.variables.len());
+    let members = to.class(class, |to| {
         for component in node.field("parameters").into_iter().flat_map(Node::children) {
             to.global(Variable { is_constant: true, ..parameter(component) });
         }
         to.field(node, "body")
-    })
+    });
+    // Lombok makes every member of such a class static.
+    if is_utility {
+        let name = node.text_of("name");
+        to.module.functions[functions..].iter_mut().for_each(|method| method.is_static |= method.owner == name);
+        to.module.variables[variables..].iter_mut().for_each(|field| field.is_static |= field.owner == name);
+    }
+    members
 }
 
 /// An anonymous class is nearly always a callback, so it stands for its methods, as closures.

@@ -37,6 +37,8 @@ pub struct Habits {
     pub passes_context: bool,
     /// SETEX takes its value before its time.
     pub ttl_follows_value: bool,
+    /// Its variables have names such as `userId`.
+    pub has_camel_case: bool,
     /// The first item of a list has this index.
     pub first_index: usize,
 }
@@ -49,6 +51,7 @@ impl Habits {
         has_structural_types: false,
         passes_context: false,
         ttl_follows_value: false,
+        has_camel_case: false,
         first_index: 0,
     };
 }

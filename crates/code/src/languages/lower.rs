@@ -16,6 +16,8 @@ pub struct Lowerer<'s> {
     pub module: Module<'s>,
     /// The class being read, or empty.
     pub class: &'s str,
+    /// The variables that a `return` with no value gives, in Go.
+    pub results: Vec<&'s str>,
     translate: Translate,
     /// The functions being read, the outermost first.
     open: Vec<usize>,
@@ -27,8 +29,15 @@ pub struct Lowerer<'s> {
 impl<'s> Lowerer<'s> {
     /// Translates a whole file.
     pub fn run(translate: Translate, root: Node<'_, 's>) -> Module<'s> {
-        let mut this =
-            Self { module: Module::default(), class: "", translate, open: Vec::new(), outside_class: 1, depth: 0 };
+        let mut this = Self {
+            module: Module::default(),
+            class: "",
+            results: Vec::new(),
+            translate,
+            open: Vec::new(),
+            outside_class: 1,
+            depth: 0,
+        };
         this.function(Function { span: root.span(), ..Function::default() }, |this| Some(this.block(root)));
         this.module
     }

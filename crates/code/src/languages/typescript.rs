@@ -24,7 +24,7 @@ const fn dialect(extensions: &'static [&'static str], grammar: fn() -> Grammar) 
         prepare: unchanged,
         package: no_package,
         find_module,
-        habits: Habits::PLAIN,
+        habits: Habits { has_camel_case: true, ..Habits::PLAIN },
     }
 }
 
@@ -242,13 +242,23 @@ fn exported_by_assignment<'s>(to: &mut Lowerer<'s>, node: Node<'_, 's>) -> Expr<
         Some("") => DEFAULT_EXPORT,
         Some(member) if member.starts_with('.') => &member[1..],
         _ if node.field("left").is_some_and(|left| left.kind() == "identifier") => target,
-        _ => return to.assignment(node),
+        _ => return added_method(to, node).unwrap_or_else(|| to.assignment(node)),
     };
     if let Some(value) = node.field("right").filter(is_function) {
         return function(to, value, name);
     }
     let value = Some(to.field(node, "right"));
     to.global(Variable { value, ..constant(name, node) })
+}
+
+/// `Store.prototype.name = function`, or the same on an instance that the file has made, as a method of that class.
+fn added_method<'s>(to: &mut Lowerer<'s>, node: Node<'_, 's>) -> Option<Expr<'s>> {
+    let value = node.field("right").filter(|value| value.kind() == "function_expression")?;
+    let (owner, name) = node.text_of("left").rsplit_once('.')?;
+    let made_by = |variable: &Variable<'s>| variable.value.as_ref().map(Expr::last_name);
+    let class = owner.strip_suffix(".prototype").or_else(|| to.module.variables_of("", owner).find_map(made_by))?;
+    to.module.class(class)?;
+    Some(to.within(class, |to| function(to, value, name)))
 }
 
 fn class<'s>(to: &mut Lowerer<'s>, node: Node<'_, 's>) -> Expr<'s> {

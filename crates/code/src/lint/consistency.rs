@@ -5,7 +5,7 @@ use keyward_schema::{Kinds, PatternIndex};
 
 use super::rule::{Finding, Rule};
 use crate::group::Group;
-use crate::template::Kind;
+use crate::template::{HOLE, Kind};
 use crate::uses::{Analysis, Effect, Ttl, Use, duration};
 
 pub static NEVER_WRITTEN: Rule =
@@ -19,6 +19,8 @@ pub static NEVER_EXPIRES: Rule =
 const NEIGHBOURS: usize = 24;
 /// How alike a written key must be, from 0 to 1, to be worth naming.
 const MIN_LIKENESS: f64 = 0.5;
+/// How alike it must be to suggest a slip of the pen.
+const TYPO_LIKENESS: f64 = 0.85;
 
 pub fn check(analysis: &Analysis, kinds: &Kinds) -> Vec<Finding> {
     let groups = Group::by_shape(&analysis.uses);
@@ -26,6 +28,7 @@ pub fn check(analysis: &Analysis, kinds: &Kinds) -> Vec<Finding> {
     let index = PatternIndex::new(&patterns, kinds.separator());
     let written: Vec<_> = groups.iter().filter(|group| group.writers().next().is_some()).collect();
     let unseen_writes = analysis.unresolved_writes();
+    let has_unseen_pops = analysis.unresolved.iter().any(|call| call.effect == Effect::Change && !call.is_test);
     let mut findings = Vec::new();
     for (group, pattern) in groups.iter().zip(&patterns) {
         findings.extend(mixed_types(group));
@@ -38,7 +41,9 @@ pub fn check(analysis: &Analysis, kinds: &Kinds) -> Vec<Finding> {
         } else if !is_ever(|group| {
             group.expirers().next().is_some() || group.has(Effect::Unknown) || group.has(Effect::Delete)
         }) {
-            findings.extend(never_expires(group));
+            // A list that nothing here reads is a queue, and its consumer is among the unresolved calls.
+            let is_queue = has_unseen_pops && group.types() == ["list"] && !group.has(Effect::Read);
+            findings.extend(never_expires(group).filter(|_| !is_queue));
         }
     }
     findings
@@ -51,6 +56,13 @@ fn never_written(group: &Group<'_>, written: &[&Group<'_>], unseen_writes: u64) 
     let near = if all { written } else { &written[at.saturating_sub(NEIGHBOURS)..written.len().min(at + NEIGHBOURS)] };
     let likeness = near.iter().map(|other| (strsim::normalized_levenshtein(shape, &other.pattern().shape), other));
     let nearest = likeness.filter(|(likeness, _)| *likeness >= MIN_LIKENESS).max_by(|a, b| a.0.total_cmp(&b.0));
+    // A fixed key that is only read is most often a setting that is written under a name from a table or a form, or
+    // the queue of a library whose length is watched.
+    let is_watched = group.pattern().parameters.is_empty() && group.uses.iter().all(|it| it.effect == Effect::Read);
+    let may_have_writer = unseen_writes > 0 || group.uses.iter().all(|it| it.command.eq_ignore_ascii_case("llen"));
+    if is_watched && may_have_writer && nearest.is_none_or(|(likeness, _)| likeness < TYPO_LIKENESS) {
+        return None;
+    }
     let mut help = match nearest.and_then(|(_, other)| other.writers().next()) {
         Some(writer) => format!("the nearest key that is written is `{}`, at {}", writer.pattern, writer.place),
         None => "if no other service writes it either, remove this call".into(),
@@ -72,6 +84,9 @@ fn mixed_types(group: &Group<'_>) -> Vec<Finding> {
     let types = group.types();
     let finding = |name: &&str| {
         let (usage, usual) = (first_as(name)?, first_as(types[0])?);
+        // One call that may give either type takes one branch of a wrapper, or builds two keys that look alike.
+        let is_usual_too = |other: &&Use| other.place == usage.place && other.value_type == usual.value_type;
+        (!group.uses.iter().any(is_usual_too)).then_some(())?;
         let message = format!("`{}` is used as a {name} here, and as a {} at {}", usage.pattern, types[0], usual.place);
         Some(MIXED_TYPES.at_call(usage, message, "one of the two gets a WRONGTYPE error; give each its own key"))
     };
@@ -89,12 +104,17 @@ fn partial_ttl(group: &Group<'_>) -> Vec<Finding> {
         let message = format!("this leaves `{}` with no TTL, though {} gives it {ttl}", usage.pattern, expirer.place);
         PARTIAL_TTL.at_call(usage, message, "SET drops the TTL that the key had; give it one here too")
     };
-    group.writes_without_ttl().into_iter().map(finding).collect()
+    // A function that sets a TTL only if it has one means the key to stay otherwise.
+    let choosing = group.expirers().filter(|it| it.effect == Effect::Set && it.ttl == Ttl::Computed);
+    let choosing: foldhash::HashSet<_> = choosing.map(|it| it.function).collect();
+    group.writes_without_ttl().into_iter().filter(|it| !choosing.contains(&it.function)).map(finding).collect()
 }
 
 fn never_expires(group: &Group<'_>) -> Option<Finding> {
     let usage = group.writers().next()?;
-    let parameters = &usage.pattern.parameters;
+    // A prefix that is not known is the same for all keys.
+    let has_prefix = usage.pattern.shape.starts_with(HOLE) && usage.pattern.parameters[0].is_wide;
+    let parameters = &usage.pattern.parameters[usize::from(has_prefix)..];
     let dated = parameters.iter().rfind(|it| matches!(it.kind, Some(Kind::Date | Kind::Time)));
     // A collection whose members are removed goes away with the last of them.
     let each = dated.or(parameters.last().filter(|_| !group.has(Effect::Change)))?;

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use heck::ToLowerCamelCase;
 use keyward_core::Level;
 use keyward_schema::{Family, Form, Route, TtlPolicy};
 
 use super::rule::{Finding, Rule};
 use crate::families::{Families, Match};
 use crate::group::Group;
+use crate::languages;
 use crate::template::HOLE;
 use crate::uses::{Ttl, Use, duration};
 
@@ -59,13 +61,12 @@ pub fn check(uses: &[Use], matches: &[Match], families: &Families<'_>) -> Vec<Fi
 
 /// What is wrong with how a key of a declared family is spelled.
 fn spelling(usage: &Use, shown: &str, route: Route, families: &Families<'_>) -> Option<Finding> {
-    let family @ Family { name, pattern, .. } = &families.schema.families[route.family];
+    let Family { name, pattern, .. } = &families.schema.families[route.family];
     let call = families.builder(route.family, usage.language).map(|builder| {
-        format!(
-            "keys.{}({})",
-            builder.build,
-            family.pattern.params().map(|param| &*param.name).collect::<Vec<_>>().join(", ")
-        )
+        let has_camel_case = languages::ALL.iter().any(|it| it.name == usage.language && it.habits.has_camel_case);
+        let variable = |name: &str| if has_camel_case { name.to_lower_camel_case() } else { name.into() };
+        let arguments: Vec<_> = pattern.params().map(|param| variable(&param.name)).collect();
+        format!("keys.{}({})", builder.build, arguments.join(", "))
     });
     let (rule, message) = match route.form {
         // With no builder there is nothing better to write, and an annotation or a script can't call one.

@@ -53,7 +53,7 @@ static REDIS_WORDS: WordList =
 static CLIENT_WORDS: WordList = WordList::new(
     "async cache cli client cluster commands con conn connection db instance manager helper multiplexed operations \
      pipe pipeline pool pooled reactive server service template type universal util utils cmdable pipeliner ring new \
-     failover must repository",
+     failover must repository operator tool",
 );
 /// The types and functions of a Redis library that give a client, though their names don't say so.
 static PLAIN_NAMES: WordList = WordList::new(
@@ -66,7 +66,7 @@ static CONNECTORS: WordList = WordList::new(
      connect connection getconnection getmultiplexedasyncconnection getasyncconnection getconnectionmanager \
      getconnectionfactory getresource fromurl fromenv createclient createcluster createpool createredispool cluster \
      open dial dialurl new unwrap expect clone ignore sync async reactive masterfor withcontext asyncio \
-     connectionpool getclient getinstance getorthrow lock maperr context on getnativeconnection",
+     connectionpool getclient getinstance getorthrow lock maperr context on getnativeconnection filter orelsethrow",
 );
 static USUAL_NAMES: WordList = WordList::new("r rc rds client conn con connection cache kv pipe pipeline multi");
 
@@ -96,7 +96,7 @@ pub fn of_path(path: &str) -> Option<Client> {
 
 /// `redis`, `stringRedisTemplate` and `get_redis_connection` name a client; `redisConfig` and `redis_url` don't.
 pub fn of_name(name: &str) -> Option<Client> {
-    if name == "RedisCacheManager" || !(name.eq_ignore_ascii_case("rdb") || mentions_redis(name)) {
+    if !(name.eq_ignore_ascii_case("rdb") || mentions_redis(name)) || name.ends_with("edisCacheManager") {
         return None;
     }
     let words = name.to_snake_case();
@@ -133,9 +133,9 @@ pub fn mentions_redis(text: &str) -> bool {
 /// Whether a file with this text may talk to Redis itself, so that it is worth parsing.
 pub fn may_be_used_in(source: &str) -> bool {
     static SIGNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        let methods =
-            "opsFor|bound[A-Z][a-zA-Z]+Ops|[hH][gG]et[aA]ll|[hH][sS]et|[zZsS][aA]dd|[lLrR][pP]ush|[sS]et[eE][xX]";
-        let libraries = "rockscache|[rR]edlock|redsync|lock4j|stores/sqlc|django.core.cache|cache-manager|jetcache";
+        let commands = "[hH][gG]et[aA]ll|[hH][sS]et|[zZsS][aA]dd|[lLrR][pP]ush|[sS]et[eE][xX]";
+        let methods = format!("opsFor|bound[A-Z][a-zA-Z]+Ops|(?:{commands})(?:nx)?[^a-z]");
+        let libraries = "rockscache|[rR]edlock|redsync|lock4j|stores/sqlc|django.core.cache|cache-manager|jetcache|springframework.cache.Cache";
         let others = format!(r"\.(?:{methods})|(?:rdb|RDB|Rdb)\.|@Cach(?:e|ing)|{libraries}");
         [REDIS, &others].map(|source| Regex::new(source).expect("the expression is valid"))
     });

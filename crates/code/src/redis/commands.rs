@@ -65,6 +65,7 @@ impl Effect {
 pub enum Keys {
     First,
     Second,
+    Last,
     FirstTwo,
     All,
     /// Keys and values in turn, or a map.
@@ -101,7 +102,7 @@ pub struct Command {
 type Row = (&'static str, &'static str, Effect, Keys, Time);
 
 use Effect::*;
-use Keys::{All, First, FirstTwo, Pairs, Record, Second, Streams};
+use Keys::{All, First, FirstTwo, Last, Pairs, Record, Second, Streams};
 use Time::{Always, BesideValue, From};
 
 /// The server's commands that write, and the other names that clients give them. The first of a row is a command, and
@@ -114,7 +115,8 @@ const WRITES: &[(&str, &str, Keys, Time)] = &[
     ("psetex", "string", First, BesideValue(0.001)),
     ("getex", "string", First, From(1, 1.0)),
     ("mset msetnx", "string", Pairs, Time::None),
-    ("incr decr incrby decrby incrbyfloat append setbit setrange bitfield pfadd", "string", First, Time::None),
+    ("incr decr incrby decrby incrbyfloat append setbit setrange bitfield pfadd pfmerge", "string", First, Time::None),
+    ("bitop", "string", Second, Time::None),
     ("hdel", "hash", First, Time::None),
     ("hset hmset hsetnx hincrby hincrbyfloat hincr hsetmultiple", "hash", First, Time::None),
     ("ltrim lrem lset linsert lpop rpop blpop brpop lpushx rpushx", "list", First, Time::None),
@@ -169,11 +171,12 @@ const TYPED: &[Row] = &[
     ("getandexpire expire expireifnotset", "", Expire, First, From(1, 1.0)),
     ("expireat", "", Expire, First, Always),
     ("increment decrement put putall putifabsent add addall addifabsent leftpush rightpush leftpushall rightpushall \
-      incrementscore append setbit bitfield unionandstore intersectandstore fastput offer addscore addandget \
+      incrementscore append setbit bitfield fastput offer addscore addandget \
       getandadd incrementandget decrementandget getandincrement tryinit trysetrate setrate trysetpermits tryacquire \
       acquire creategroup compareandset", "", Create, Record, Time::None),
     ("remove removeall fastremove removerange removerangebyscore pop leftpop rightpop trim poll take acknowledge \
       release popmin popmax clear delete", "", Change, First, Time::None),
+    ("unionandstore intersectandstore differenceandstore", "", Create, Last, Time::None),
     ("read", "", Read, Streams, Time::None),
 ];
 
@@ -238,12 +241,12 @@ const LIBRARIES: &[(&str, &[Row])] = &[
 const NAMED_OBJECTS: &[(&str, Client)] = &[
     ("getlock getfairlock getreadwritelock getspinlock getfencedlock", Client::Lock),
     ("getbucket getatomiclong getatomicdouble getbitset getbloomfilter gethyperloglog getsemaphore getcountdownlatch \
-      getbinarystream boundvalueops", Client::Typed("string")),
+      getbinarystream getidgenerator boundvalueops", Client::Typed("string")),
     ("getmap getmapcache getlocalcachedmap getratelimiter boundhashops", Client::Typed("hash")),
     ("getlist getqueue getdeque getblockingqueue getblockingdeque getpriorityqueue getpriorityblockingqueue \
-      getboundedblockingqueue boundlistops", Client::Typed("list")),
+      getboundedblockingqueue getringbuffer getsortedset boundlistops", Client::Typed("list")),
     ("getset boundsetops", Client::Typed("set")),
-    ("getscoredsortedset getlexsortedset getsetcache getgeo boundzsetops boundgeoops", Client::Typed("zset")),
+    ("getscoredsortedset getlexsortedset getsetcache getgeo getpermitexpirablesemaphore boundzsetops boundgeoops", Client::Typed("zset")),
     ("getstream boundstreamops", Client::Typed("stream")),
 ];
 
@@ -254,7 +257,7 @@ const OTHERS: &str = "executecommand sendcommand call pcall do send cmd command 
                       range reverserange rangebyscore reverserangebyscore reverserangewithscores rangewithscores \
                       reverserangebyscorewithscores rangebyscorewithscores entries members ismember size score rank \
                       reverserank count values contains isexists randommember distinctrandommembers intersect index \
-                      search radius pending";
+                      search radius pending union docache domulti evict evictifpresent invalidate";
 
 /// A method's name in lower case with no underscores, less the ending of its variants.
 pub fn plain(name: &str) -> String {
@@ -292,7 +295,13 @@ pub fn find(client: Client, plain: &str) -> Option<Command> {
         Client::Typed(value_type) => {
             let read = Command { effect: Read, value_type, keys: First, time: Time::None };
             // `set` on a list sets one item.
-            let row = find("typed").map(|row| match row.value_type {
+            // On HyperLogLogs, `union` writes its first key.
+            let row = find("typed").or((plain == "union" && value_type == "string").then_some(Command {
+                effect: Create,
+                value_type: "",
+                ..read
+            }));
+            let row = row.map(|row| match row.value_type {
                 "" => row,
                 _ if value_type == "string" || row.effect == Read => row,
                 _ => Command { effect: Change, ..read },
@@ -327,7 +336,8 @@ pub fn is_method(name: &str) -> bool {
 pub fn is_distinctive(name: &str) -> bool {
     static OTHERS: WordList = WordList::new(
         "smembers sismember srem scard sadd lrange ltrim lrem lpush rpush blpop brpop setex psetex setnx incrby \
-         decrby pexpire pfadd pfcount xack flushall flushdb",
+         decrby pexpire pfadd pfcount xack flushall flushdb sinter sunion sdiff sinterstore sunionstore sdiffstore \
+         spop srandmember sscan lpop rpop llen lindex rpoplpush incrbyfloat xadd xlen xread xreadgroup",
     );
     let is_one_word = !name.contains('_') && !name.chars().skip(1).any(char::is_uppercase);
     let (plain, is_spring) =

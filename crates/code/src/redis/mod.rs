@@ -2,6 +2,8 @@
 
 mod clients;
 mod commands;
+mod helpers;
 
 pub use clients::{Client, is_connector, is_usual_name, may_be_used_in, mentions_redis, of_name, of_path};
 pub use commands::{Command, Effect, Keys, Time, find, is_distinctive, is_method, plain};
+pub use helpers::{guess, is_helper};

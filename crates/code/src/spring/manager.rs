@@ -30,6 +30,8 @@ pub struct Manager<'p> {
     pub is_redisson: bool,
     /// The manager, if it is of a class of the project's.
     own: Option<Value<'p>>,
+    /// Whether the project has no bean for it, so that a library may have set it up.
+    is_unseen: bool,
     defaults: Calls<'p>,
     /// The caches that have settings of their own.
     by_name: Vec<(Value<'p>, Value<'p>)>,
@@ -96,6 +98,7 @@ impl<'p> Manager<'p> {
         let source = bean("CacheManager").map_or("", |bean| bean.file.slice(bean.span));
         manager.is_redisson = source.contains("RedissonSpringCacheManager")
             || classes.iter().any(|class| class.file.text.contains("RedissonCache"));
+        manager.is_unseen = bean("CacheManager").is_none();
         Some(manager)
     }
 
@@ -131,9 +134,10 @@ impl<'p> Manager<'p> {
         }
     }
 
-    /// A cache's name and TTL. Managers of a project's own commonly read both from a name such as `users#30m`.
+    /// A cache's name and TTL. Managers other than Spring's own commonly read both from a name such as `users#30m`.
     pub fn split_name(&self, machine: &mut Machine<'_, 'p>, name: &Value<'p>) -> (Value<'p>, Option<Value<'p>>) {
-        let (Value::Text(pieces), Some(_), Some(text)) = (name, &self.own, name.constant()) else {
+        let (Value::Text(pieces), true, Some(text)) = (name, self.own.is_some() || self.is_unseen, name.constant())
+        else {
             return (name.clone(), None);
         };
         let Some((bare, rest)) = text.split_once('#') else { return (name.clone(), None) };

@@ -2,4 +2,5 @@
 
 pub mod aspects;
 pub mod cache;
+pub mod jetcache;
 mod manager;
