@@ -158,6 +158,7 @@ impl<R: Read> Reader<R> {
     }
 
     /// As [`Self::read_start`], but it may be called again after the end.
+    #[inline(always)]
     pub(crate) fn next_start(&mut self) -> Result<Option<KeyStart>> {
         if self.is_finished { Ok(None) } else { self.read_start() }
     }

@@ -112,12 +112,24 @@ impl<R: Read> ValueReader<R> {
 
     /// Reads up to the value of the next key, expired or not. Returns `None` once the checksum has been verified.
     pub fn next_record(&mut self) -> Result<Option<Record<'_, R>>> {
-        let unread = self.unread.take();
+        self.next_record_where(|_| true)
+    }
+
+    /// The same for the next key whose name `is_wanted`. Passing over the others here is quicker.
+    pub fn next_record_where(&mut self, mut is_wanted: impl FnMut(&[u8]) -> bool) -> Result<Option<Record<'_, R>>> {
+        let mut unread = self.unread.take();
         let next = self.reader.guarded(|reader| {
-            if let Some(start) = unread {
-                reader.read_value(&start, &mut Skip)?;
-            }
-            let Some(start) = reader.next_start()? else { return Ok(None) };
+            let start = loop {
+                if let Some(start) = unread {
+                    reader.read_value(&start, &mut Skip)?;
+                }
+                unread = reader.next_start()?;
+                match unread {
+                    None => return Ok(None),
+                    Some(start) if is_wanted(reader.input.name()) => break start,
+                    Some(_) => {}
+                }
+            };
             let form = reader.form(&start);
             let value_type = match form {
                 Form::Module => reader.input.look_ahead(value::module_type)?,

@@ -70,19 +70,23 @@ impl BackupReader<'_> {
         let saved_ms = backup.info().ctime.map_or(unknown, |seconds| seconds * 1000);
         let importing = backup.info().importing_slots.clone();
         let mut batch = self.next_batch(saved_ms);
-        while let Some(record) = backup.next_record()? {
-            let name = record.header().name;
-            self.missing.remove(name);
-            let is_anothers = has_peers && !importing.is_empty() && importing.contains(&slot(name));
-            if is_anothers || !may_matter(name) {
-                self.interrupt.check()?;
-                continue;
+        let (mut missing, interrupt) = (std::mem::take(&mut self.missing), self.interrupt.clone());
+        let mut is_wanted = |name: &[u8]| {
+            if !missing.is_empty() {
+                missing.remove(name);
             }
+            let is_anothers = has_peers && !importing.is_empty() && importing.contains(&slot(name));
+            // Ctrl-C must end a long run of unwanted keys too.
+            (!is_anothers && may_matter(name)) || interrupt.check().is_err()
+        };
+        while let Some(record) = backup.next_record_where(&mut is_wanted)? {
+            self.interrupt.check()?;
             self.add(record, &mut batch)?;
             if batch.keys.is_full() || batch.payloads.len() >= BATCH_BYTES {
                 self.send(std::mem::replace(&mut batch, self.next_batch(saved_ms)))?;
             }
         }
+        self.missing = missing;
         self.send(batch)
     }
 
