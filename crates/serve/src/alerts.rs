@@ -10,7 +10,7 @@ use keyward_schema::Schema;
 
 struct Alert {
     name: &'static str,
-    /// `OWNER` stands for the matchers of the group's owner.
+    /// `OWNER` stands for the matchers of the group's owner, and each of the [`RULE_NAMES`] for its rule.
     expr: &'static str,
     pending: &'static str,
     /// `None` keeps the severity of the finding.
@@ -19,6 +19,13 @@ struct Alert {
     /// It is left out if the schema turns this rule off.
     rule: Option<&'static str>,
 }
+
+/// The rules that expressions name, each with the word that stands for it there.
+const RULE_NAMES: [(&str, &str); 3] = [
+    ("EVICTION_RISK", rules::eviction_risk::RULE.name),
+    ("EXPIRY_BACKLOG", rules::expiry_backlog::RULE.name),
+    ("EXPIRY_STORM", rules::expiry_storm::RULE.name),
+];
 
 const WARNING: Alert = Alert { name: "", expr: "", pending: "0m", severity: Some("warning"), summary: "", rule: None };
 
@@ -74,7 +81,7 @@ const OF_SERVERS: &[Alert] = &[
     Alert {
         name: "KeywardKeysEvicted",
         expr: "increase(keyward_server_evicted_keys_total[1h]) > 0 \
-               and on (job, instance, source) keyward_findings{rule=\"eviction-risk\"} > 0",
+               and on (job, instance, source) keyward_findings{rule=\"EVICTION_RISK\"} > 0",
         severity: Some("error"),
         summary: "{{ $labels.node }} is evicting keys, and its policy can drop locks, queues or data",
         rule: Some(rules::eviction_risk::RULE.name),
@@ -93,7 +100,7 @@ const OF_SERVERS: &[Alert] = &[
 const OF_OWNERS: &[Alert] = &[
     Alert {
         name: "KeywardRuleBroken",
-        expr: "keyward_finding_keys{severity=~\"error|warning\",rule!~\"expiry-storm|expiry-backlog\"OWNER} > 0",
+        expr: "keyward_finding_keys{severity=~\"error|warning\",rule!~\"EXPIRY_STORM|EXPIRY_BACKLOG\"OWNER} > 0",
         pending: "15m",
         severity: None,
         summary: "{{ $labels.rule }} on {{ or $labels.family \"the server\" }}: {{ $value | humanize }}",
@@ -139,7 +146,8 @@ pub fn alerts(schema: &Schema) -> String {
 
 impl Alert {
     fn write(&self, file: &mut String, matchers: &str, owner: Option<&str>) {
-        let expr = quoted(&self.expr.replace("OWNER", matchers));
+        let expr = RULE_NAMES.iter().fold(self.expr.to_owned(), |expr, (word, name)| expr.replace(word, name));
+        let expr = quoted(&expr.replace("OWNER", matchers));
         _ = writeln!(file, "      - alert: {}\n        expr: {expr}\n        for: {}", self.name, self.pending);
         let labels = [("severity", self.severity), ("owner", owner)];
         let mut title = Some("        labels:\n");
