@@ -56,7 +56,7 @@ fn an_owner_has_its_families_and_nothing_else() {
             "ACL|LIST",
             "SWAPDB|0|1",
             "SCRIPT|FLUSH",
-            "CLIENT|LIST",
+            "CLIENT|KILL|ID|999",
         ];
         let own =
             ["HSET|mall:cart:user:1|a|1", "EXPIRE|mall:cart:user:1|60", "SET|mall:lock:order:{20241103001}|1|NX|EX|9"];
@@ -65,13 +65,14 @@ fn an_owner_has_its_families_and_nothing_else() {
         let others =
             ["GET|mall:cache:product:1", "DEL|mall:switch:a", "HGETALL|mall:cart:user:admin", "SCAN|0", "RANDOMKEY"];
         assert_rights(&server, "checkout", &[&own[..], &usual].concat(), &[&never[..], &others].concat());
+        ["checkout", "keyward-repair"].iter().for_each(|user| assert_rights(&server, user, &[], &["CLIENT|LIST"]));
 
         let looks =
             ["INFO", "SCAN|0", "TYPE|x", "PTTL|x", "MEMORY|USAGE|x", "OBJECT|ENCODING|mall:cart:user:1", "HLEN|x"];
         assert_rights(
             &server,
             "keyward-audit",
-            &looks,
+            &[&looks[..], &["CLIENT|LIST"]].concat(),
             &[&never[..], &["GET|x", "DUMP|x", "DEL|x", "EXPIRE|x|1", "TOUCH|x", "EVAL|return 1|0"]].concat(),
         );
         let changes =

@@ -76,9 +76,9 @@ pub fn owner(needs: &Needs<'_>) -> String {
     needs.named.iter().fold(rules.join(" "), |rules, command| rules + " +" + command)
 }
 
-/// The commands of `keyward-audit`: names, types, TTLs and sizes, and no values.
+/// The commands of `keyward-audit`: names, types, TTLs and sizes, and no values. CLIENT LIST names a stuck client.
 pub fn audit() -> String {
-    [DEADLINES, CONNECTION, INSPECTION, "+randomkey"].join(" ")
+    [DEADLINES, CONNECTION, INSPECTION, "+randomkey +client|list"].join(" ")
 }
 
 /// The commands of `keyward-repair`. `@keyspace` has PEXPIRETIME, DUMP, and those that delete, rename and expire.
