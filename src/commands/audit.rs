@@ -118,7 +118,7 @@ pub fn run(args: Args) -> Result<Status> {
     advice.iter().try_for_each(|advice| check_same_source(advice, &report))?;
     code.iter().for_each(|code| code.add_writers(&mut report));
     if let Some(path) = baseline_dump {
-        baseline = Some(audit_baseline(path, &args, report.env.clone(), options)?);
+        baseline = Some(audit_baseline(path, &args, &report, options)?);
     }
     if let Some(by) = args.by.as_deref().filter(|&by| report.breakdown.as_ref().is_none_or(|there| there.by != by)) {
         report.breakdown = Some(report.broken_down_by(by).context(NEEDS_KEYS)?);
@@ -218,11 +218,13 @@ fn check_same_source(advice: &AdviceReport, report: &Report) -> Result<()> {
     Ok(())
 }
 
-/// Audits earlier dumps with the same schema, env and options as the sources.
-fn audit_baseline(path: &Path, args: &Args, env: Option<String>, options: Options) -> Result<Report> {
+/// Audits earlier dumps with the same schema, env, databases and options as the sources of this report.
+fn audit_baseline(path: &Path, args: &Args, later: &Report, options: Options) -> Result<Report> {
     let audit = || {
+        let env = later.env.clone();
         let how = SourceOptions { env, servers: ServerOptions::default(), ..args.fleet.source.options() };
-        let dumps = Sources::open(&[path.into()], args.fleet.source.schema()?, how)?;
+        let mut dumps = Sources::open(&[path.into()], args.fleet.source.schema()?, how)?;
+        dumps.keep_to_dbs_of(&later.sources)?;
         dumps.files().iter().for_each(output::protect);
         anyhow::Ok(dumps.audit(options)?.report)
     };

@@ -77,5 +77,13 @@ fn a_dump_is_a_baseline_and_rows_are_sorted_by_their_growth() {
     assert_eq!(rows("db"), json!([["1", 30], ["3", 5], ["0", 0], ["2", -1]]));
     assert_eq!(rows("owner"), json!([["(none)", 34]]));
     assert_eq!(rows("shard")[0][1], Value::Null, "a dump and a node can't be matched");
+    // An address with a database is compared with that database of the dump.
+    let [first, second] = [0, 1].map(|db| format!("{}/{db}", server.url()));
+    let growth = |sources: &[&str]| {
+        let report = desk.audit(&[sources, &["--baseline", &dump]].concat()).complete();
+        json!([report["baseline"]["totals"]["keys"], report["baseline"]["growth"][0]["keys"]])
+    };
+    assert_eq!([growth(&[&second]), growth(&[&first, &second])], [json!([10, 30]), json!([110, 30])]);
+    desk.audit(&[&first, &Server::start().url(), "--baseline", &dump]).fails_in_one_line("different databases");
     desk.audit(&[&server.url(), "--sort", "growth"]).fails_in_one_line("--baseline");
 }

@@ -34,6 +34,8 @@ pub struct Dump {
     pub origin: Origin,
     /// The files of its server that it was chosen over.
     pub passed_over: Vec<PathBuf>,
+    /// The databases whose keys count. `None` stands for all of them.
+    pub only_dbs: Option<Vec<u32>>,
 }
 
 /// Where the bytes of a dump come from.
@@ -183,6 +185,9 @@ impl Dump {
         let is_whole = reader.read_keys(|key| {
             // The replaying server had removed only some of these.
             if replayed.is_some() && key.has_expired(now_ms) {
+                return ControlFlow::Continue(());
+            }
+            if self.only_dbs.as_ref().is_some_and(|dbs| !dbs.contains(&key.db)) {
                 return ControlFlow::Continue(());
             }
             if slots::is_within(key.name, &importing) {

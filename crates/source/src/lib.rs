@@ -12,6 +12,7 @@ mod aof;
 mod bucket;
 mod connect;
 mod copies;
+mod databases;
 mod dump;
 mod file_kind;
 mod fleet;

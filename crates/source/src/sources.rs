@@ -146,6 +146,13 @@ impl Sources {
         self.servers.default_to_db(self.schema.scope().env.and_then(|env| env.url.as_ref()?.db));
     }
 
+    /// Counts only those databases of the dumps that `later` were read from, so that the two can be compared.
+    pub fn keep_to_dbs_of(&mut self, later: &[report::Source]) -> Result<()> {
+        let dbs = crate::databases::read_from(later)?;
+        self.dumps.iter_mut().for_each(|dump| dump.only_dbs.clone_from(&dbs));
+        Ok(())
+    }
+
     /// Has a sampler see the keys of each dump or shard, and the values that it wants of a dump or snapshot. An audit
     /// then also asks servers for encodings and idle times. Each sampler is dropped before the reading returns.
     pub fn sample_with(&mut self, samplers: Samplers) {
