@@ -45,6 +45,8 @@ fn a_prefix_is_a_folder(store: &ObjectStore) {
     }
     audit("s3://backups/").assert_failed_with("hold the same keys");
     audit("s3://backups/on").assert_failed_with("no object has that name");
+    store.put("empty.rdb", b"");
+    audit("s3://backups/empty.rdb").assert_failed_with("or it is empty");
     store.put("one/appendonly.aof", b"*1\r\n");
     audit("s3://backups/one/").assert_failed_with("AOF");
 }

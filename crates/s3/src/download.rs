@@ -28,7 +28,8 @@ impl Download {
             self.offset == 0 || etag.is_some(),
             "the download broke off, and the store gives no ETag to resume it by"
         );
-        let reply = accepted(self.store.get(&location.key, self.offset)?)?;
+        let range = (self.offset > 0).then(|| format!("bytes={}-", self.offset));
+        let reply = accepted(self.store.get(&location.key, range.as_deref())?)?;
         let tag = header(&reply, "etag").map(|tag| tag.trim_matches('"'));
         ensure!(etag.is_none() || tag == etag.as_deref(), "the object was replaced while it was being read");
         let rest = format!("bytes {}-{}/{size}", self.offset, size - 1);
@@ -54,9 +55,11 @@ impl Download {
 
 impl Read for Download {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if buffer.is_empty() || self.offset >= self.object.size {
-            return Ok(0);
+        // The buffer is filled whole, since the reader of a dump has to move the bytes of a short read once more.
+        let mut filled = 0;
+        while filled < buffer.len() && self.offset < self.object.size {
+            filled += self.read_some(&mut buffer[filled..]).map_err(io::Error::other)?;
         }
-        self.read_some(buffer).map_err(io::Error::other)
+        Ok(filled)
     }
 }

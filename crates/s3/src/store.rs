@@ -66,12 +66,18 @@ impl Store {
 
     /// The object with this key, if there is one. One with no length counts as none: some stores show folders so.
     pub fn find(&self, key: &str) -> Result<Option<Object>> {
-        let reply = self.get(key, 0)?;
-        if reply.status() == StatusCode::NOT_FOUND {
+        // Asking for all of it would set the store reading, and the answer to HEAD does not say why it is refused.
+        let reply = self.get(key, Some("bytes=0-0"))?;
+        if matches!(reply.status(), StatusCode::NOT_FOUND | StatusCode::RANGE_NOT_SATISFIABLE) {
             return Ok(None);
         }
         let reply = accepted(reply)?;
-        let size = reply.body().content_length().unwrap_or(0);
+        let size = match reply.status() {
+            StatusCode::PARTIAL_CONTENT => header(&reply, "content-range")
+                .and_then(|range| range.rsplit_once('/')?.1.parse().ok())
+                .context("the store does not give the object's size")?,
+            _ => reply.body().content_length().unwrap_or(0),
+        };
         Ok((size > 0).then(|| self.object(key.into(), size, header(&reply, "etag"))))
     }
 
@@ -111,12 +117,12 @@ impl Store {
         accepted(reply?).map(drop)
     }
 
-    /// Asks for an object from this byte on.
-    pub(crate) fn get(&self, key: &str, offset: u64) -> Result<Response<Body>> {
+    /// Asks for an object, or for this range of its bytes.
+    pub(crate) fn get(&self, key: &str, range: Option<&str>) -> Result<Response<Body>> {
         let action = self.bucket.get_object(Some(&self.credentials), key);
         self.send(|| {
             let request = self.agent.get(action.sign(SIGNED_FOR).as_str());
-            if offset == 0 { request.call() } else { request.header("range", format!("bytes={offset}-")).call() }
+            range.into_iter().fold(request, |request, range| request.header("range", range)).call()
         })
     }
 
