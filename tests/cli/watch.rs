@@ -330,7 +330,37 @@ fn few_large_replies_outweigh_many_small_ones() {
     }
     let report = watch.report();
     let first = &report["clients"][0];
-    // Older servers don't tell the bytes of replies.
+    // Older servers don't tell the bytes of replies, and this is over too soon for the periods to tell.
     assert_eq!(first["reply_bytes"].is_u64(), server.binary().has_redis(8, 0) || server.binary().has_valkey(8, 0));
     assert!(first["reply_bytes"].is_null() || first["client_name"] == "export", "{report}");
+}
+
+#[test]
+fn the_time_goes_to_the_client_in_whose_periods_it_was_spent() {
+    for server in Server::every() {
+        server.run(&["CONFIG", "SET", "slowlog-log-slower-than", "-1"]);
+        server.load(|loader| {
+            (0..20_000).for_each(|id| loader.send("ZADD", "page:1", &[id.to_string(), format!("m{id}")]));
+        });
+        let watch = Watch::start(&server.url(), [&server], &format!("{JSON} --ignore-cost"));
+        // They close before the watch ends, so no server tells the size of their replies.
+        let (mut web, mut export) = (log_in(&server, "web"), log_in(&server, "export"));
+        let beats = || server.info("cmdstat_ping").unwrap_or_default();
+        for round in 0..90 {
+            let before = beats();
+            for _ in 0..10 {
+                // The pause leaves room in the feed for a call as slow as the export's share.
+                std::thread::sleep(std::time::Duration::from_millis(1));
+                redis::cmd("ZRANGE").arg(&["page:1", "0", "0"]).exec(&mut web).unwrap();
+            }
+            if round % 3 == 0 {
+                redis::cmd("ZRANGE").arg(&["page:1", "0", "-1", "WITHSCORES"]).exec(&mut export).unwrap();
+            }
+            wait_until("a period has ended", || beats() != before);
+        }
+        drop((web, export));
+        let report = watch.report();
+        let place = |name: &str| list(&report["clients"]).position(|client| client["client_name"] == name).unwrap();
+        assert!(place("export") < place("web"), "{report}");
+    }
 }

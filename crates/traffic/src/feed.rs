@@ -80,6 +80,7 @@ pub fn follow<'w>(
             } else if line.word(1) != marks.beat.as_bytes() {
                 tally.add(&line, table);
             } else if line.has(0, "ping") {
+                tally.beat();
                 marks.beats_seen.fetch_add(1, Ordering::Relaxed);
             }
         }

@@ -16,6 +16,7 @@ mod limits;
 mod line;
 mod measures;
 mod monitor;
+mod periods;
 pub mod report;
 mod scanning;
 mod spending;
@@ -41,6 +42,7 @@ use keyward_schema::Scope;
 
 use groups::Groups;
 use key_class::KeyClassifier;
+pub use measures::Recording;
 use monitor::{Monitor, Watched};
 pub use report::Traffic;
 use suite::{Keyspace, Suite};
@@ -169,12 +171,13 @@ fn watch_shards(
     }
 }
 
-/// Tallies a recorded feed, with no server to ask about TTLs or time, and no selector. `command_table` is the reply
-/// to COMMAND. With `is_suite`, its writes are judged as by [`watch_tests`].
+/// Tallies a recorded feed, with no server to ask about TTLs, and no selector. `command_table` is the reply to COMMAND.
+/// With `is_suite`, its writes are judged as by [`watch_tests`].
 pub fn replay(
     scope: Scope<'_>,
     command_table: &Value,
     feed: impl Read + Send,
+    recording: &Recording<'_>,
     is_suite: bool,
     options: &Options,
 ) -> Traffic {
@@ -183,7 +186,8 @@ pub fn replay(
         let (inference, batches) = mpsc::sync_channel(BATCHES_IN_FLIGHT);
         let shard = threads.spawn(move || {
             let (table, mut span) = (commands::CommandTable::new(command_table), feed::Span::default());
-            let (classifier, clients) = (KeyClassifier::new(scope, groups, None), clients::Clients::new(""));
+            let (classifier, clients) =
+                (KeyClassifier::new(scope, groups, None), clients::Clients::new(recording.client_list));
             let suite = is_suite.then(|| Suite::new(scope, groups, Keyspace::default()));
             let mut tally = tally::ShardCounter::new(groups, classifier, suite, options.db, clients, inference);
             let end = feed::follow(feed, &feed::LagMarkers::new(0), &table, &mut tally, &mut span).err();
@@ -195,8 +199,10 @@ pub fn replay(
                 failure,
                 notes: Vec::new(),
             };
-            let (counted, ttls) = tally.finish(options.top, &measures::Measures::new(&table));
-            Watched { node, counted, ttls, connections: Default::default(), is_timed: false, logs_large_replies: false }
+            let measures = measures::Measures::recorded(&table, recording);
+            let (counted, ttls) = tally.finish(options.top, &measures);
+            let is_timed = measures.command_times().is_some();
+            Watched { node, counted, ttls, connections: measures.connections, is_timed, logs_large_replies: false }
         });
         let inferred = undeclared::infer(scope, batches);
         summary::traffic(scope, groups, options, vec![shard.join().expect("a tally does not panic")], &inferred)

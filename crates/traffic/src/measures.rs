@@ -10,8 +10,9 @@ use keyward_core::units;
 
 use crate::commands::{Command, CommandTable};
 use crate::line::Line;
+use crate::periods::Periods;
 use crate::usage::CommandTime;
-use crate::wire::OWN_INFO;
+use crate::wire::{OWN_INFO, is_own_command};
 
 /// How often the logs are read. By default a log holds 128 entries.
 const POLL: Duration = Duration::from_millis(200);
@@ -45,6 +46,11 @@ pub struct Log<'t> {
 /// `None` if the server refuses, or is busy with a script.
 fn try_ask(control: &mut Wire, words: &[&str]) -> Result<Option<Value>> {
     control.push(words, &[]);
+    try_read(control)
+}
+
+/// The same for a command that has been sent.
+fn try_read(control: &mut Wire) -> Result<Option<Value>> {
     match control.value() {
         Ok(Value::Error(_)) | Err(Error::Unavailable(_)) => Ok(None),
         reply => reply.map(Some),
@@ -80,7 +86,12 @@ impl<'t> Log<'t> {
         }
         // More may have come since, so it asks for as many as a log usually holds.
         let Some(entries) = self.newest(control, ENTRIES_AT_ONCE)? else { return Ok(()) };
-        let end = id_after(&entries).unwrap_or(end).max(next_id);
+        self.add(&entries, next_id, id_after(&entries).unwrap_or(end).max(next_id), table);
+        Ok(())
+    }
+
+    /// Takes in the entries from `next_id` on. `end` is the id after the newest.
+    fn add(&mut self, entries: &Value, next_id: u64, end: u64, table: &'t CommandTable) {
         let new = entries.items().iter().filter(|entry| id_of(entry).is_some_and(|id| id >= next_id));
         let before = self.entries.len();
         self.entries.extend(new.filter_map(|entry| logged(entry, table)).take(MAX_ENTRIES - before));
@@ -89,7 +100,6 @@ impl<'t> Log<'t> {
             self.lost += (end - next_id).saturating_sub((self.entries.len() - before) as u64);
         }
         self.next_id = Some(end);
-        Ok(())
     }
 }
 
@@ -137,10 +147,25 @@ pub struct Listed {
     pub reply_bytes: Option<u64>,
 }
 
+/// What a server answered beside a feed that was recorded. Any part may be empty.
+#[derive(Default)]
+pub struct Recording<'r> {
+    /// The reply to CLIENT LIST.
+    pub client_list: &'r str,
+    /// The reply to SLOWLOG GET.
+    pub slow_log: Option<&'r Value>,
+    /// The replies to INFO COMMANDSTATS before the feed and after it.
+    pub statistics: [&'r str; 2],
+}
+
 /// Everything that is asked of one server besides its feed.
 pub struct Measures<'t> {
     table: &'t CommandTable,
     statistics: [Info; 2],
+    /// The microseconds of each command from one beat to the next. Periods with a slow call are left out.
+    pub period_times: Periods<String>,
+    /// The statistics at the last beat, and the id that the next slow call then had.
+    at_beat: (Info, Option<u64>),
     pub slow: Log<'t>,
     pub large_replies: Log<'t>,
     /// By the address in the feed.
@@ -157,6 +182,8 @@ impl<'t> Measures<'t> {
         Self {
             table,
             statistics: Default::default(),
+            period_times: Periods::default(),
+            at_beat: Default::default(),
             slow: Log::new("SLOWLOG", None),
             large_replies: Log::new("COMMANDLOG", Some("LARGE-REPLY")),
             connections: HashMap::default(),
@@ -164,6 +191,17 @@ impl<'t> Measures<'t> {
             next_listing: Instant::now(),
             listed_connections: 0,
         }
+    }
+
+    /// The measures of a watch that was recorded.
+    pub fn recorded(table: &'t CommandTable, recording: &Recording<'_>) -> Self {
+        let mut measures = Self::new(table);
+        measures.add_connections(recording.client_list, true);
+        measures.statistics = recording.statistics.map(info);
+        if let Some(entries) = recording.slow_log {
+            measures.slow.add(entries, 0, id_after(entries).unwrap_or(0), table);
+        }
+        measures
     }
 
     /// Call it just before MONITOR starts.
@@ -176,6 +214,36 @@ impl<'t> Measures<'t> {
         }
         self.statistics[0] = statistics(control)?;
         Ok(())
+    }
+
+    /// Sends a PING with this mark, and gives its reply. The statistics are asked for in the same write, so they are
+    /// those at the mark's place in the feed.
+    pub fn beat(&mut self, control: &mut Wire, mark: &str) -> Result<Value> {
+        let is_timed = self.statistics[0].commands().next().is_some();
+        let questions = [(is_timed, &[OWN_INFO, "commandstats"][..]), (self.slow.is_open(), &["SLOWLOG", "GET", "1"])];
+        control.push(&["PING", mark], &[]);
+        questions.iter().filter(|(is_asked, _)| *is_asked).for_each(|(_, words)| control.push(words, &[]));
+        let pong = match control.value() {
+            Err(error) if !matches!(error, Error::Unavailable(_)) => return Err(error),
+            pong => pong,
+        };
+        let mut answer = |index: usize| if questions[index].0 { try_read(control) } else { Ok(None) };
+        let (statistics, newest) = (answer(0)?, answer(1)?);
+        if pong.is_ok() {
+            let statistics = info(statistics.as_ref().and_then(Value::text).unwrap_or_default());
+            self.close_period(statistics, newest.as_ref().and_then(id_after));
+        }
+        pong
+    }
+
+    fn close_period(&mut self, statistics: Info, next_slow_id: Option<u64>) {
+        let (before, slow_id_before) = std::mem::replace(&mut self.at_beat, (statistics, next_slow_id));
+        let after = &self.at_beat.0;
+        let names = after.commands().filter(|name| next_slow_id == slow_id_before && !is_own_command(name));
+        self.period_times.close(names.filter_map(|name| {
+            let micros = after.micros(name)?.checked_sub(before.micros(name).unwrap_or(0))?;
+            (after.calls(name)? > before.calls(name)?).then(|| (name.to_owned(), micros))
+        }));
     }
 
     /// Reads what is due. `connections` is how many the feed has shown: a new one is looked up before it can close.
@@ -203,9 +271,14 @@ impl<'t> Measures<'t> {
     }
 
     fn list(&mut self, control: &mut Wire, is_last: bool) -> Result<()> {
-        let Some(list) = try_ask(control, &["CLIENT", "LIST"])? else { return Ok(()) };
+        let list = try_ask(control, &["CLIENT", "LIST"])?;
+        self.add_connections(list.as_ref().and_then(Value::text).unwrap_or_default(), is_last);
+        Ok(())
+    }
+
+    fn add_connections(&mut self, list: &str, is_last: bool) {
         let is_first = self.connections.is_empty();
-        for line in list.text().unwrap_or_default().lines() {
+        for line in list.lines() {
             let text = |name| client_field(line, name).filter(|text| !text.is_empty());
             // The connections to a unix socket can't be told apart.
             let Some(address) = text("addr").filter(|address| !address.ends_with(":0")) else { continue };
@@ -217,7 +290,6 @@ impl<'t> Measures<'t> {
                     sent.filter(|_| is_first || is_last).and_then(|sent| sent.checked_sub(listed.sent_before));
             }
         }
-        Ok(())
     }
 
     /// The time of each command during the watch. `None` if the statistics are withheld, or were reset.
@@ -251,7 +323,11 @@ impl<'t> Measures<'t> {
 }
 
 fn statistics(control: &mut Wire) -> Result<Info> {
+    Ok(info(try_ask(control, &[OWN_INFO, "commandstats"])?.as_ref().and_then(Value::text).unwrap_or_default()))
+}
+
+fn info(text: &str) -> Info {
     let mut info = Info::default();
-    info.add(try_ask(control, &[OWN_INFO, "commandstats"])?.as_ref().and_then(Value::text).unwrap_or_default());
-    Ok(info)
+    info.add(text);
+    info
 }

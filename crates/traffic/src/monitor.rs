@@ -172,7 +172,11 @@ impl Guard<'_, '_> {
         loop {
             let is_over = start.elapsed() >= self.options.duration || self.options.stop.check().is_err();
             if !has_sent_end {
-                match ask(self.control, &["PING", if is_over { &self.marks.end } else { &self.marks.beat }]) {
+                let pong = match is_over {
+                    true => ask(self.control, &["PING", &self.marks.end]),
+                    false => self.measures.beat(self.control, &self.marks.beat),
+                };
+                match pong {
                     // A long script is part of the traffic.
                     Err(Error::Unavailable(_)) if !is_over => {}
                     reply => {

@@ -19,9 +19,7 @@ use crate::suite::{Suite, Write};
 use crate::ttl::TtlWatch;
 use crate::undeclared::UndeclaredKeys;
 use crate::usage::{Calls, Kind, SlowCalls, Usage, UsageCounter};
-
-/// The commands that the watch itself sends. In a log, one that the feed did not show is taken for the watch's own.
-const OWN_COMMANDS: [&str; 7] = ["client", "commandlog", "info", "monitor", "ping", "slowlog", "subscribe"];
+use crate::wire::is_own_command;
 
 pub struct ShardCounter<'w> {
     counted: Counted,
@@ -103,6 +101,11 @@ impl<'w> ShardCounter<'w> {
     #[inline]
     pub fn advance(&mut self, line: &Line<'_>) {
         self.gap = self.usage.advance(line.micros, line.origin == b"lua");
+    }
+
+    /// Takes one of the watch's own beats.
+    pub fn beat(&mut self) {
+        self.usage.close_period();
     }
 
     #[inline]
@@ -225,8 +228,8 @@ impl<'w> ShardCounter<'w> {
         if usage.find(kind).is_some() {
             return usage.find(kind);
         }
-        let is_own = entry.command.name.split('|').next().is_some_and(|name| OWN_COMMANDS.contains(&name));
-        (!is_own).then(|| usage.add_hidden(kind, &entry.command.name))
+        // A command that the watch sends too, and that the feed did not show, is taken for the watch's own.
+        (!is_own_command(&entry.command.name)).then(|| usage.add_hidden(kind, &entry.command.name))
     }
 
     /// Gives the calls the time and bytes that the server measured.
@@ -236,11 +239,16 @@ impl<'w> ShardCounter<'w> {
             self.calls_of(entry).into_iter().for_each(|calls| calls.slow.add(call));
         }
         for entry in &measures.large_replies.entries {
-            self.calls_of(entry).into_iter().for_each(|calls| calls.large_reply_bytes += entry.amount);
+            if let Some(calls) = self.calls_of(entry) {
+                calls.large_reply_bytes = calls.large_reply_bytes.saturating_add(entry.amount);
+            }
         }
         let addresses = &self.counted.clients.addresses;
         self.counted.usage.weigh_replies(|id| measures.connections.get(&addresses[id as usize])?.reply_bytes);
-        measures.command_times().into_iter().for_each(|times| self.counted.usage.share_out(times));
+        measures
+            .command_times()
+            .into_iter()
+            .for_each(|times| self.counted.usage.share_out(times, &measures.period_times));
     }
 
     /// Adds a key's counts to its family's.

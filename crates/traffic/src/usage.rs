@@ -1,20 +1,22 @@
 //! Commands, bytes and server time, by connection and family.
 //!
 //! A server measures time for each command name, and for each call in its slow log. The slow calls go to their own
-//! client and family. The rest of a command's time is spread over its other calls, by their number and the size of
-//! their connections' replies, within a bound that the feed gives: a call can't have taken longer than the gap between
-//! its line and the one before.
+//! client and family. The rest of a command's time is spread over its other calls, by what `periods` shows them to cost.
+//! Where that shows nothing, it goes by their number and the size of their connections' replies. The feed gives a bound:
+//! a call can't have taken longer than the gap between its line and the one before.
 
 use foldhash::HashMap;
 
 use crate::clients::Caller;
 use crate::commands::Command;
 use crate::key_class::Subject;
+use crate::periods::{Period, Periods, fitted_costs};
 
 /// Past this many kinds, new ones don't tell connections apart; past twice as many, neither clients nor families.
 const FINE_KINDS: usize = 20_000;
 
-/// Building this many bytes of a reply takes about as long as a call with a short reply, a microsecond or two.
+/// Building this many bytes of a reply takes about as long as a call with a short reply. By the `commandstats` of Redis
+/// 8.8 and Valkey 9.1 it is some 90 for ZRANGE, 280 for HGETALL, and 200 to 1,000 for LRANGE and GET.
 const REPLY_BYTES_PER_CALL: f64 = 256.0;
 
 /// Calls of one command, from one connection, on one family.
@@ -62,6 +64,20 @@ pub struct Calls {
     mean_reply: Option<f64>,
     least_gap: Option<u64>,
     gaps: u64,
+    /// The `count` when the current period began.
+    count_before: u64,
+}
+
+impl Calls {
+    /// How many are not in the slow log.
+    fn quick(&self) -> f64 {
+        self.count.saturating_sub(self.slow.count) as f64
+    }
+
+    /// The most time that those can have taken.
+    fn quick_gaps(&self) -> f64 {
+        self.gaps.saturating_sub(self.slow.micros) as f64
+    }
 }
 
 /// How often a command ran during the watch, and for how long, by the server's `commandstats`.
@@ -85,6 +101,7 @@ pub struct UsageCounter<'t> {
     kinds: HashMap<Kind, Calls>,
     last_micros: Option<u64>,
     script: Option<Script<'t>>,
+    periods: Periods<Kind>,
 }
 
 impl<'t> UsageCounter<'t> {
@@ -112,6 +129,13 @@ impl<'t> UsageCounter<'t> {
         calls.gaps = calls.gaps.saturating_add(gap);
     }
 
+    /// Ends a period. Call it for each of the watch's beats.
+    pub fn close_period(&mut self) {
+        let recent = |calls: &mut Calls| calls.count - std::mem::replace(&mut calls.count_before, calls.count);
+        let counts = self.kinds.iter_mut().map(|(&kind, calls)| (kind, recent(calls)));
+        self.periods.close(counts.filter(|&(_, count)| count > 0));
+    }
+
     /// Counts a script once it has ended.
     pub fn start_script(&mut self, kind: Kind, command: &'t Command, bytes: u64) {
         self.script = Some(Script { kind, name: &command.name, bytes, start_micros: self.last_micros.unwrap_or(0) });
@@ -132,7 +156,7 @@ impl<'t> UsageCounter<'t> {
             let known = slowest.entry((kind.command, kind.caller.connection)).or_insert((calls.gaps, kind));
             *known = (*known).max((calls.gaps, kind));
         }
-        Usage { kinds: self.kinds, slowest }
+        Usage { kinds: self.kinds, slowest, periods: self.periods }
     }
 }
 
@@ -142,6 +166,8 @@ pub struct Usage {
     pub kinds: HashMap<Kind, Calls>,
     /// For each command and connection, the kind with the longest gaps.
     slowest: HashMap<(u32, Option<u32>), (u64, Kind)>,
+    /// The calls of each kind, period by period.
+    periods: Periods<Kind>,
 }
 
 impl Usage {
@@ -171,51 +197,70 @@ impl Usage {
         }
     }
 
-    /// Gives every kind its time.
-    pub fn share_out(&mut self, time_of: impl Fn(&str) -> CommandTime) {
-        let mut by_command: HashMap<u32, Vec<&mut Calls>> = HashMap::default();
-        self.kinds.iter_mut().for_each(|(kind, calls)| by_command.entry(kind.command).or_default().push(calls));
-        for kinds in by_command.values_mut() {
-            // The time of EXEC is that of the commands in it, which are counted themselves.
+    /// Gives every kind its time. `period_times` has the microseconds of each command, period by period.
+    pub fn share_out(&mut self, time_of: impl Fn(&str) -> CommandTime, period_times: &Periods<String>) {
+        let times: HashMap<_, _> =
+            period_times.rows.iter().map(|(period, name, micros)| ((*period, &**name), *micros as f64)).collect();
+        let (mut by_command, mut places) = (HashMap::<u32, (Vec<&mut Calls>, Vec<_>)>::default(), HashMap::default());
+        for (kind, calls) in &mut self.kinds {
+            let (kinds, _) = by_command.entry(kind.command).or_default();
+            places.insert(*kind, kinds.len());
+            kinds.push(calls);
+        }
+        for (period, kind, count) in &self.periods.rows {
+            by_command.entry(kind.command).or_default().1.push((*period, (places[kind], *count as f64)));
+        }
+        for (kinds, rows) in by_command.values_mut() {
             let name = &*kinds[0].command;
+            let periods = Vec::from_iter(rows.chunk_by(|a, b| a.0 == b.0).filter_map(|rows| {
+                Some(Period { micros: *times.get(&(rows[0].0, name))?, calls: rows.iter().map(|row| row.1).collect() })
+            }));
+            // The time of EXEC is that of the commands in it, which are counted themselves.
             let time = if name == "exec" { CommandTime::default() } else { time_of(name) };
-            share_out(time, kinds);
+            share_out(time, kinds, &periods);
         }
     }
 }
 
 /// Shares the time of one command among its kinds.
-fn share_out(time: CommandTime, kinds: &mut [&mut Calls]) {
-    let quick = |calls: &Calls| calls.count.saturating_sub(calls.slow.count) as f64;
+fn share_out(time: CommandTime, kinds: &mut [&mut Calls], periods: &[Period]) {
     let mut slow = SlowCalls::default();
     kinds.iter().for_each(|calls| slow.add(calls.slow));
-    let quick_calls: f64 = kinds.iter().map(|calls| quick(calls)).sum();
+    let quick_calls: f64 = kinds.iter().map(|calls| calls.quick()).sum();
     // Calls that the feed did not show, such as the watch's own, keep their share.
     let seen_share = (quick_calls / time.calls.saturating_sub(slow.count).max(1) as f64).min(1.0);
-    let mut left = time.micros.saturating_sub(slow.micros) as f64 * seen_share;
+    let micros = time.micros.saturating_sub(slow.micros) as f64 * seen_share;
     // A call whose replies are unknown counts as an average one.
-    let known = kinds.iter().filter_map(|calls| Some((calls.mean_reply? * quick(calls), quick(calls))));
+    let known = kinds.iter().filter_map(|calls| Some((calls.mean_reply? * calls.quick(), calls.quick())));
     let (bytes, replies) = known.fold((0.0, 0.0_f64), |sum, more| (sum.0 + more.0, sum.1 + more.1));
-    let weight = |calls: &Calls| 1.0 + calls.mean_reply.unwrap_or(bytes / replies.max(1.0)) / REPLY_BYTES_PER_CALL;
-    let bound = |calls: &Calls| calls.least_gap.unwrap_or(0) as f64;
-    let mut weight_left: f64 = kinds.iter().map(|calls| weight(calls) * quick(calls)).sum();
-    kinds.sort_by(|a, b| (bound(a) / weight(a)).total_cmp(&(bound(b) / weight(b))));
-    let mut shares = Vec::new();
-    for calls in kinds.iter() {
-        let each = (left * weight(calls) / weight_left.max(1.0)).min(bound(calls));
-        shares.push(each * quick(calls));
-        left -= each * quick(calls);
-        weight_left -= weight(calls) * quick(calls);
+    let reply = |calls: &Calls| calls.mean_reply.unwrap_or(bytes / replies.max(1.0));
+    let by_replies = Vec::from_iter(kinds.iter().map(|calls| 1.0 + reply(calls) / REPLY_BYTES_PER_CALL));
+    let mut costs = spread(micros, kinds, &by_replies, |calls| calls.least_gap.unwrap_or(0) as f64);
+    if let Some(fitted) = fitted_costs(periods, &costs) {
+        costs = spread(micros, kinds, &fitted, |calls| calls.quick_gaps() / calls.quick().max(1.0));
     }
-    // What the least gaps have no room for was spent by calls slower than the quickest of their kind.
-    let room = |calls: &Calls| {
-        if quick(calls) > 0.0 { calls.gaps.saturating_sub(calls.slow.micros) as f64 + 1.0 } else { 0.0 }
-    };
-    let all_room = kinds.iter().map(|calls| room(calls)).sum::<f64>().max(1.0);
-    for (calls, share) in kinds.iter_mut().zip(shares) {
-        let share = share + left * room(calls) / all_room;
-        calls.micros = Some(calls.slow.micros.saturating_add(share.round() as u64));
+    for (calls, cost) in kinds.iter_mut().zip(costs) {
+        calls.micros = Some(calls.slow.micros.saturating_add((cost * calls.quick()).round() as u64));
     }
+}
+
+/// The microseconds of one quick call of each kind: in proportion to its weight, and within its bound if there is room.
+fn spread(mut left: f64, kinds: &[&mut Calls], weights: &[f64], bound: impl Fn(&Calls) -> f64) -> Vec<f64> {
+    let mut weight_left: f64 = kinds.iter().zip(weights).map(|(calls, weight)| weight * calls.quick()).sum();
+    let mut order = Vec::from_iter((0..kinds.len()).filter(|&index| kinds[index].quick() > 0.0));
+    order.sort_by(|&a, &b| (bound(kinds[a]) / weights[a]).total_cmp(&(bound(kinds[b]) / weights[b])));
+    let mut costs = vec![0.0; kinds.len()];
+    for &index in &order {
+        let (calls, weight) = (&kinds[index], weights[index]);
+        costs[index] = (left * weight / weight_left.max(weight)).min(bound(calls));
+        left -= costs[index] * calls.quick();
+        weight_left -= weight * calls.quick();
+    }
+    // What the bounds have no room for was spent by calls slower than the quickest of their kind.
+    let room = |index: usize| kinds[index].quick_gaps() + 1.0;
+    let all_room: f64 = order.iter().map(|&index| room(index)).sum();
+    order.iter().for_each(|&index| costs[index] += left * room(index) / all_room / kinds[index].quick());
+    costs
 }
 
 #[cfg(test)]
@@ -226,7 +271,11 @@ mod tests {
     fn shares(micros: u64, kinds: &[(u64, u64)]) -> Vec<u64> {
         let calls = |&(count, gap)| Calls { count, least_gap: Some(gap), gaps: count * gap, ..Calls::default() };
         let mut all: Vec<_> = kinds.iter().map(calls).collect();
-        share_out(CommandTime { calls: kinds.iter().map(|kind| kind.0).sum(), micros }, &mut Vec::from_iter(&mut all));
+        share_out(
+            CommandTime { calls: kinds.iter().map(|kind| kind.0).sum(), micros },
+            &mut Vec::from_iter(&mut all),
+            &[],
+        );
         all.iter().map(|calls| calls.micros.unwrap()).collect()
     }
 
@@ -240,7 +289,7 @@ mod tests {
     fn large_replies_take_more_of_the_time() {
         let calls = |count, bytes| Calls { count, mean_reply: Some(bytes), least_gap: Some(900), ..Calls::default() };
         let (mut web, mut export) = (calls(400, 0.0), calls(40, 199.0 * REPLY_BYTES_PER_CALL));
-        share_out(CommandTime { calls: 440, micros: 16_800 }, &mut [&mut web, &mut export]);
+        share_out(CommandTime { calls: 440, micros: 16_800 }, &mut [&mut web, &mut export], &[]);
         assert_eq!([web.micros, export.micros], [Some(800), Some(16_000)]);
     }
 

@@ -174,6 +174,7 @@ fn traffic() {
         format!("+{}.000000 [0 10.0.0.1:5000] \"{}\"\r\n", second + 1, command.replace(' ', "\" \""))
     });
     let (feed, options) = (lines.collect::<String>(), keyward_traffic::Options { top: 3, ..Default::default() });
-    let traffic = keyward_traffic::replay(scope(&schema()), &table, feed.as_bytes(), false, &options);
+    let traffic =
+        keyward_traffic::replay(scope(&schema()), &table, feed.as_bytes(), &Default::default(), false, &options);
     assert_snapshot!("traffic", plain(text::traffic(&traffic, WIDTH, false)));
 }
