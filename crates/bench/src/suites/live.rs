@@ -161,7 +161,7 @@ fn full(stage: &Stage<'_>) -> Result<Vec<[String; 5]>> {
     let [our_peak, their_peak] = [ours.0, peer.0].map(|usage| table::bytes(usage.peak_bytes));
     Ok(vec![
         speedup("Full audit, beside `--memkeys` (one run)", ours.0.wall_seconds, plain.0.wall_seconds, "2.5×"),
-        speedup("Full audit, beside `--memkeys --count 1000`", ours.0.wall_seconds, peer.0.wall_seconds, "1.25×"),
+        speedup("Full audit, beside `--memkeys --count 1000`", ours.0.wall_seconds, peer.0.wall_seconds, "1.35×"),
         speedup("The server's CPU time for the same", ours.1, peer.1, ""),
         speedup("The client's CPU time for the same", ours.0.cpu_seconds, peer.0.cpu_seconds, ""),
         ["Peak memory".into(), our_peak, their_peak, String::new(), "under 64 MB".into()],
