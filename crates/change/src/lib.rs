@@ -29,7 +29,7 @@ mod settle;
 mod tally;
 mod task;
 mod undo;
-mod value;
+pub mod value;
 mod worker;
 
 pub use error::{Error, Result};

@@ -50,7 +50,7 @@ pub use probes::{Idle, Probes};
 pub use resharding::Resharding;
 pub use sampling::{MEMORY_SAMPLES, sampling_work};
 pub use scan::{Plan, Scanned, Visitor, Wanted, scan};
-pub use server_memory::client_field;
+pub use server_memory::{add_client_list, client_field};
 pub use shard::{Shard, Slots};
 pub use snapshot::{Snapshot, check_headroom};
 pub use tls::{Tls, TlsFiles, cryptography, tls_failure};

@@ -88,19 +88,22 @@ impl Node {
         }
         let list = self.persist(|node| node.connection.query(Command::ClientList, &[]));
         let list = list.map_err(|_| "CLIENT LIST is not allowed")?;
-        let node = self.endpoint.to_string();
-        let lines = list.text().unwrap_or_default().lines();
-        let mut clients: Vec<_> = lines.clone().filter_map(|line| heavy_client(&node, line)).collect();
-        clients.sort_by_key(|client| Reverse(client.memory));
-        clients.truncate(NAMED_CLIENTS);
-        health.heavy_clients = clients;
-        // INFO's figure for clients may be a second old.
-        if let Some(overhead) = &mut health.overhead {
-            let normal = lines.filter(|line| client_field(line, "flags").is_some_and(|flags| !flags.contains('S')));
-            let memory = normal.map(|line| client_field(line, "tot-mem")?.parse::<u64>().ok());
-            overhead.clients = memory.reduce(|sum, more| sum?.checked_add(more?)).flatten().unwrap_or(overhead.clients);
-        }
+        add_client_list(health, list.text().unwrap_or_default());
         Ok(())
+    }
+}
+
+/// Takes the heaviest connections, and the memory of them all, from a reply to CLIENT LIST.
+pub fn add_client_list(health: &mut Health, list: &str) {
+    let mut clients: Vec<_> = list.lines().filter_map(|line| heavy_client(&health.node, line)).collect();
+    clients.sort_by_key(|client| Reverse(client.memory));
+    clients.truncate(NAMED_CLIENTS);
+    health.heavy_clients = clients;
+    // INFO's figure for clients may be a second old.
+    if let Some(overhead) = &mut health.overhead {
+        let normal = list.lines().filter(|line| client_field(line, "flags").is_some_and(|flags| !flags.contains('S')));
+        let memory = normal.map(|line| client_field(line, "tot-mem")?.parse::<u64>().ok());
+        overhead.clients = memory.reduce(|sum, more| sum?.checked_add(more?)).flatten().unwrap_or(overhead.clients);
     }
 }
 
