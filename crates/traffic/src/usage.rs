@@ -18,6 +18,8 @@ const FINE_KINDS: usize = 20_000;
 /// Building this many bytes of a reply takes about as long as a call with a short reply. By the `commandstats` of Redis
 /// 8.8 and Valkey 9.1 it is some 90 for ZRANGE, 280 for HGETALL, and 200 to 1,000 for LRANGE and GET.
 const REPLY_BYTES_PER_CALL: f64 = 256.0;
+/// A reply of this size takes most of the time of its call.
+const LONG_REPLY_BYTES: f64 = 4.0 * REPLY_BYTES_PER_CALL;
 
 /// Calls of one command, from one connection, on one family.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -77,6 +79,20 @@ impl Calls {
     /// The most time that those can have taken.
     fn quick_gaps(&self) -> f64 {
         self.gaps.saturating_sub(self.slow.micros) as f64
+    }
+
+    /// The same for one of them, on average.
+    fn mean_gap(&self) -> f64 {
+        self.quick_gaps() / self.quick().max(1.0)
+    }
+
+    /// The most that one of them is likely to have taken. Calls with short replies are much alike, so the quickest
+    /// speaks for all. Those with long ones are not.
+    fn likely_bound(&self) -> f64 {
+        match self.mean_reply {
+            Some(bytes) if bytes > LONG_REPLY_BYTES => self.mean_gap(),
+            _ => self.least_gap.unwrap_or(0) as f64,
+        }
     }
 }
 
@@ -235,9 +251,9 @@ fn share_out(time: CommandTime, kinds: &mut [&mut Calls], periods: &[Period]) {
     let (bytes, replies) = known.fold((0.0, 0.0_f64), |sum, more| (sum.0 + more.0, sum.1 + more.1));
     let reply = |calls: &Calls| calls.mean_reply.unwrap_or(bytes / replies.max(1.0));
     let by_replies = Vec::from_iter(kinds.iter().map(|calls| 1.0 + reply(calls) / REPLY_BYTES_PER_CALL));
-    let mut costs = spread(micros, kinds, &by_replies, |calls| calls.least_gap.unwrap_or(0) as f64);
+    let mut costs = spread(micros, kinds, &by_replies, Calls::likely_bound);
     if let Some(fitted) = fitted_costs(periods, &costs) {
-        costs = spread(micros, kinds, &fitted, |calls| calls.quick_gaps() / calls.quick().max(1.0));
+        costs = spread(micros, kinds, &fitted, Calls::mean_gap);
     }
     for (calls, cost) in kinds.iter_mut().zip(costs) {
         calls.micros = Some(calls.slow.micros.saturating_add((cost * calls.quick()).round() as u64));
@@ -287,7 +303,9 @@ mod tests {
 
     #[test]
     fn large_replies_take_more_of_the_time() {
-        let calls = |count, bytes| Calls { count, mean_reply: Some(bytes), least_gap: Some(900), ..Calls::default() };
+        // The export's quickest call is far quicker than its mean.
+        let gaps = || Calls { least_gap: Some(100), gaps: 90_000, ..Calls::default() };
+        let calls = |count, bytes| Calls { count, mean_reply: Some(bytes), ..gaps() };
         let (mut web, mut export) = (calls(400, 0.0), calls(40, 199.0 * REPLY_BYTES_PER_CALL));
         share_out(CommandTime { calls: 440, micros: 16_800 }, &mut [&mut web, &mut export], &[]);
         assert_eq!([web.micros, export.micros], [Some(800), Some(16_000)]);
