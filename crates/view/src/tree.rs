@@ -47,9 +47,9 @@ impl Folder {
         children.sort_by_key(|child| std::cmp::Reverse((child.memory, child.keys)));
         Self {
             name: name.into(),
-            keys: rows.iter().map(|(_, family)| family.keys).sum(),
-            memory: rows.iter().map(|(_, family)| family.memory).sum(),
-            no_ttl: rows.iter().map(|(_, family)| family.no_ttl).sum(),
+            keys: rows.iter().map(|(_, family)| family.keys).fold(0, u64::saturating_add),
+            memory: rows.iter().try_fold(0, |sum: u64, (_, family)| Some(sum.saturating_add(family.memory?))),
+            no_ttl: rows.iter().map(|(_, family)| family.no_ttl).fold(0, u64::saturating_add),
             families: here.iter().map(|(_, family)| family.name.clone()).collect(),
             children,
         }
@@ -83,5 +83,15 @@ mod tests {
     #[test]
     fn parameters_are_not_split() {
         assert_eq!(segments(":a:{{{id:int}}}:{{b:c}}", ':'), ["", "a", "{{{id:int}}}", "{{b", "c}}"]);
+    }
+
+    #[test]
+    fn the_sums_of_a_damaged_report_do_not_wrap_around() {
+        let mut report = Report::open(include_bytes!("../../../tests/fixtures/report-format-1.json")).unwrap();
+        for family in &mut report.families {
+            (family.keys, family.memory, family.no_ttl) = (u64::MAX, Some(u64::MAX), u64::MAX);
+        }
+        let root = Folder::of(&report, 3);
+        assert_eq!((root.keys, root.memory, root.no_ttl), (u64::MAX, Some(u64::MAX), u64::MAX));
     }
 }
