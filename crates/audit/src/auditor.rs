@@ -6,7 +6,7 @@ use keyward_infer::{FamilyFinder, Inference, Inferred};
 use keyward_names::Masker;
 use keyward_schema::{DeclaredGroup, Family, Pattern, Schema, Scope, Standing, Verdict};
 
-use crate::classify::{Batch, BatchClassifier, PolicyChecker, TallyId};
+use crate::classify::{Batch, BatchClassifier, NameChecks, PolicyChecker, TallyId};
 use crate::report::{NotChecked, Report, ServerMemory, Source, summary};
 use crate::rules::split_entity::{self, HashField};
 use crate::rules::{self, Applied, Commands, Context, FindingKeys, RuleId, expiry_storm};
@@ -253,5 +253,7 @@ fn group(name: String, standing: Standing, pattern: Pattern, family: Option<&Fam
 
 /// Checks and counts a key that waited for inference to give it a shape.
 fn count_undeclared(checker: &PolicyChecker<'_>) -> impl Fn(&mut Tally, &Key<'_>, Seen) {
-    |tally, key, seen| tally.add(key, seen, checker.undeclared(key, seen.now_ms, true), rules::SHOWING_BIGGEST)
+    |tally, key, seen| {
+        tally.add(key, seen, checker.undeclared(key, seen.now_ms, NameChecks::ALL), rules::SHOWING_BIGGEST)
+    }
 }

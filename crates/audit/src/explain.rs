@@ -5,7 +5,7 @@ use keyward_names::{MASK, Masker};
 use keyward_schema::{Form, Role, Scope, Standing, Verdict};
 use serde::Serialize;
 
-use crate::classify::PolicyChecker;
+use crate::classify::{NameChecks, PolicyChecker};
 use crate::report::CodeRead;
 use crate::rules;
 
@@ -89,10 +89,12 @@ pub fn explain(scope: Scope<'_>, name: &[u8], found: Option<&[(Key<'_>, i64)]>, 
     let stored = found.map(|found| {
         let stored = found.iter().map(|(key, now_ms)| {
             checker.set_now(*now_ms);
-            let declared = checker.declared(key, verdict, true).map(|(_, faults)| faults);
+            let declared = checker.declared(key, verdict, NameChecks::ALL).map(|(_, faults)| faults);
             is_disowned |= declared.is_none();
-            let broken =
-                declared.unwrap_or_else(|| checker.undeclared(key, *now_ms, true)).rules.map(|rule| &rules::ALL[rule]);
+            let broken = declared
+                .unwrap_or_else(|| checker.undeclared(key, *now_ms, NameChecks::ALL))
+                .rules
+                .map(|rule| &rules::ALL[rule]);
             let is_on = |rule: &&rules::Rule| schema.rule_levels.get(rule.name) != Some(&keyward_core::Level::Off);
             // With no schema, it takes the whole family to tell whether a TTL is missing.
             let is_sure = |rule: &&rules::Rule| scope.is_declared || rule.name != rules::missing_ttl::RULE.name;

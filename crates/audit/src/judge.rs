@@ -3,7 +3,7 @@
 use keyward_core::{Key, Level};
 use keyward_schema::{Classifier, Scope};
 
-use crate::classify::PolicyChecker;
+use crate::classify::{NameChecks, PolicyChecker};
 use crate::rules::{self, RuleId, secret_in_name};
 
 /// Applies the rules that one key decides by itself.
@@ -21,8 +21,9 @@ impl<'s> KeyJudge<'s> {
     /// The rules that the key breaks at this time, each with the gravest level that the case deserves.
     pub fn broken(&mut self, key: &Key<'_>, now_ms: i64) -> impl Iterator<Item = (RuleId, Level)> + use<> {
         self.checker.set_now(now_ms);
-        let declared = self.checker.declared(key, self.classifier.classify(key.name), true);
-        let faults = declared.map_or_else(|| self.checker.undeclared(key, now_ms, true), |(_, faults)| faults);
+        let declared = self.checker.declared(key, self.classifier.classify(key.name), NameChecks::ALL);
+        let faults =
+            declared.map_or_else(|| self.checker.undeclared(key, now_ms, NameChecks::ALL), |(_, faults)| faults);
         faults.rules.map(move |rule| {
             let is_only_personal = rules::ALL[rule].name == secret_in_name::RULE.name && !faults.has_credential;
             (rule, if is_only_personal { Level::Warning } else { Level::Error })

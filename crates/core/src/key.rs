@@ -1,5 +1,6 @@
 //! What is known of one key, in the words that servers use.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -79,7 +80,8 @@ pub enum ValueType {
 
 impl ValueType {
     /// The name that `TYPE` answers with.
-    pub fn as_str(&self) -> &str {
+    #[inline]
+    pub fn as_str(&self) -> &'static str {
         match self {
             Self::String => "string",
             Self::List => "list",
@@ -92,6 +94,25 @@ impl ValueType {
             Self::Module(name) => name.as_str(),
             Self::Unknown => "unknown",
         }
+    }
+
+    /// A small number that no other type has in this process, for indexing a table.
+    #[inline]
+    pub fn number(self) -> usize {
+        // Two steps, each of which compiles without a branch.
+        let variant = match self {
+            Self::String => 0,
+            Self::List => 1,
+            Self::Set => 2,
+            Self::ZSet => 3,
+            Self::Hash => 4,
+            Self::Stream => 5,
+            Self::Array => 6,
+            Self::PathHash => 7,
+            Self::Module(_) => 8,
+            Self::Unknown => 9,
+        };
+        variant + if let Self::Module(name) = self { 2 + usize::from(name.0) } else { 0 }
     }
 
     /// Parses a reply to `TYPE`. `none`, the reply for a missing key, is [`Self::Unknown`].
@@ -119,20 +140,14 @@ impl fmt::Display for ValueType {
     }
 }
 
-/// The name of a type that Redis itself lacks, such as `ReJSON-RL` or `bitmap`. Every key carries one, so it is small.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ModuleName(Spelling);
+/// The name of a type that Redis itself lacks, such as `ReJSON-RL` or `bitmap`.
+///
+/// It is an index into the names met so far, since every key carries a type and is copied and compared many times.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ModuleName(u16);
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Spelling {
-    /// A module's type is always named by nine of `A-Z a-z 0-9 - _`.
-    Nine([u8; 9]),
-    /// An index into [`OTHER_NAMES`].
-    Listed(u8),
-}
-
-/// The type names of other lengths that servers have given, in the order in which they were met.
-static OTHER_NAMES: [OnceLock<Box<str>>; 256] = [const { OnceLock::new() }; 256];
+/// The names of such types, in the order in which they were met.
+static MODULE_NAMES: [OnceLock<Box<str>>; 4096] = [const { OnceLock::new() }; 4096];
 
 impl ModuleName {
     const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
@@ -140,25 +155,37 @@ impl ModuleName {
 
     fn new(name: &[u8]) -> Option<Self> {
         let is_word = name.len() <= Self::MAX_BYTES && name.iter().all(|byte| Self::ALPHABET.contains(byte));
-        let text = str::from_utf8(name).ok().filter(|text| is_word && !matches!(*text, "" | "none" | "unknown"))?;
-        if let Ok(nine) = name.try_into() {
-            return Some(Self(Spelling::Nine(nine)));
-        }
-        let index = OTHER_NAMES.iter().position(|listed| **listed.get_or_init(|| text.into()) == *text)?;
-        Some(Self(Spelling::Listed(index as u8)))
+        Self::listed(str::from_utf8(name).ok().filter(|text| is_word && !matches!(*text, "" | "none" | "unknown"))?)
     }
 
-    /// The name in the id that a dump gives a module type. An id holds six bits for each character, then ten bits of version.
-    pub fn from_id(id: u64) -> Self {
-        Self(Spelling::Nine(std::array::from_fn(|index| Self::ALPHABET[(id >> (58 - 6 * index)) as usize % 64])))
+    /// The name in the id that a dump gives a module type. An id holds six bits for each of nine characters, then ten
+    /// bits of version. `None` if too many names have been met.
+    pub fn from_id(id: u64) -> Option<Self> {
+        let name: [u8; 9] = std::array::from_fn(|index| Self::ALPHABET[(id >> (58 - 6 * index)) as usize % 64]);
+        Self::listed(str::from_utf8(&name).expect("the alphabet is ASCII"))
+    }
+
+    fn listed(name: &str) -> Option<Self> {
+        let index = MODULE_NAMES.iter().position(|listed| **listed.get_or_init(|| name.into()) == *name)?;
+        Some(Self(index as u16))
     }
 
     /// The name as text.
-    pub fn as_str(&self) -> &str {
-        match &self.0 {
-            Spelling::Nine(name) => str::from_utf8(name).expect("the alphabet is ASCII"),
-            Spelling::Listed(index) => OTHER_NAMES[usize::from(*index)].get().expect("the name was listed"),
-        }
+    pub fn as_str(&self) -> &'static str {
+        MODULE_NAMES[usize::from(self.0)].get().expect("the name was listed")
+    }
+}
+
+/// By the text, so that the order doesn't depend on which thread met a name first.
+impl Ord for ModuleName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.as_str().cmp(other.as_str())
+    }
+}
+
+impl PartialOrd for ModuleName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -34,7 +34,7 @@ pub struct KeyBuffer {
 
 impl KeyBuffer {
     /// Adds a copy of the key.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, key: &Key<'_>) {
         let name_start = self.names.len() as u32;
         self.names.extend_from_slice(key.name);
@@ -73,6 +73,17 @@ impl KeyBuffer {
     /// The length of all names together.
     pub fn name_bytes(&self) -> usize {
         self.names.len()
+    }
+
+    /// All names, one after another.
+    pub fn names(&self) -> &[u8] {
+        &self.names
+    }
+
+    /// Where each key's name ends in [`Self::names`].
+    #[inline]
+    pub fn name_ends(&self) -> impl Iterator<Item = usize> {
+        self.records.iter().map(|record| record.name_end as usize)
     }
 
     /// Whether any name has this byte.

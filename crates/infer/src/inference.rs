@@ -16,6 +16,8 @@ use crate::{FamilyFinder, ShapeFinder, Tallied, families, merge, presets};
 
 const FIRST_BUFFER_KEYS: usize = 8192;
 const MAX_BUFFER_KEYS: usize = 32_768;
+/// Long names take long to work shapes out from, so fewer of them wait.
+const FIRST_BUFFER_BYTES: usize = 512 << 10;
 const MAX_BUFFER_BYTES: usize = 4 << 20;
 /// A shape with this many keys is worth a tally. Rarer keys wait, since rare families are real too.
 const TALLY_WORTH: u64 = 8;
@@ -56,7 +58,9 @@ pub struct Inference<'s, T: Tallied> {
     waiting: KeyBuffer,
     /// One for each waiting key.
     details: Vec<T::Detail>,
+    /// The keys, or the bytes of names, that may wait before shapes are worked out.
     buffer_keys: usize,
+    buffer_bytes: usize,
 }
 
 impl<'s, T: Tallied> Inference<'s, T> {
@@ -73,6 +77,7 @@ impl<'s, T: Tallied> Inference<'s, T> {
             waiting: KeyBuffer::default(),
             details: Vec::new(),
             buffer_keys: FIRST_BUFFER_KEYS,
+            buffer_bytes: FIRST_BUFFER_BYTES,
         }
     }
 
@@ -108,7 +113,7 @@ impl<'s, T: Tallied> Inference<'s, T> {
     /// Gives tallies to the common shapes if too many keys wait, and has `count` add those keys. Call it after each
     /// batch. It may change the shapes and their numbers.
     pub fn make_room(&mut self, count: impl Fn(&mut T, &Key<'_>, T::Detail)) {
-        if self.waiting.len() >= self.buffer_keys || self.waiting.name_bytes() >= MAX_BUFFER_BYTES {
+        if self.waiting.len() >= self.buffer_keys || self.waiting.name_bytes() >= self.buffer_bytes {
             self.settle(count);
         }
     }
@@ -162,6 +167,7 @@ impl<'s, T: Tallied> Inference<'s, T> {
         // The patterns decide, not the shapes, so that a key counts the same whether it came early or late.
         keys.iter().zip(details).for_each(|(key, detail)| self.add(key, detail, &count));
         self.buffer_keys = (self.waiting.len() * 4).clamp(FIRST_BUFFER_KEYS, MAX_BUFFER_KEYS);
+        self.buffer_bytes = (self.waiting.name_bytes() * 4).clamp(FIRST_BUFFER_BYTES, MAX_BUFFER_BYTES);
     }
 
     /// Makes these the counted shapes, merging their old tallies, and adds a pattern for each that has waiting keys.

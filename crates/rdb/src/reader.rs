@@ -107,25 +107,31 @@ impl<R: Read> Reader<R> {
     ///
     /// Returns `true` once the end was reached and the checksum verified; until then, any entry may be
     /// the product of damage. Returns `false` if `visit` broke off, and can then be called again to go on.
-    pub fn read_keys(&mut self, mut visit: impl FnMut(&Key<'_>) -> ControlFlow<()>) -> Result<bool> {
+    pub fn read_keys(&mut self, visit: impl FnMut(&Key<'_>) -> ControlFlow<()>) -> Result<bool> {
         let mut sampler = self.sampler.take();
-        let outcome = self.guarded(|reader| {
-            if reader.is_finished {
-                return Ok(true);
-            }
-            while let Some(start) = reader.read_start()? {
-                let value = match &mut sampler {
-                    None => reader.read_value(&start, &mut Skip)?,
-                    Some(sampler) => reader.read_sampled(&start, &mut **sampler)?,
-                };
-                if visit(&reader.entry(&start, value)).is_break() {
-                    return Ok(false);
-                }
-            }
-            Ok(true)
+        let outcome = self.guarded(|reader| match &mut sampler {
+            _ if reader.is_finished => Ok(true),
+            None => reader.visit_keys(|reader, start| reader.read_value(start, &mut Skip), visit),
+            Some(sampler) => reader.visit_keys(|reader, start| reader.read_sampled(start, &mut **sampler), visit),
         });
         self.sampler = sampler;
         outcome
+    }
+
+    /// A function of its own for each way to read a value, so that an audit's loop keeps a key in registers.
+    #[inline(never)]
+    fn visit_keys(
+        &mut self,
+        mut read_value: impl FnMut(&mut Self, &KeyStart) -> Result<Value>,
+        mut visit: impl FnMut(&Key<'_>) -> ControlFlow<()>,
+    ) -> Result<bool> {
+        while let Some(start) = self.read_start()? {
+            let value = read_value(self, &start)?;
+            if visit(&self.entry(&start, value)).is_break() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Measures a value, and goes back to decode it if the sampler wants that.

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use keyward_core::KeyBuffer;
+
 use crate::model::TypedRoute;
 use crate::{Env, Matcher, Route, Schema};
 
@@ -108,26 +110,28 @@ impl Classifier {
     }
 
     /// The same as [`classify`](Self::classify) for each key, only faster.
-    pub fn classify_all(&mut self, keys: &[&[u8]], verdicts: &mut Vec<Verdict>) {
+    pub fn classify_all(&mut self, keys: &KeyBuffer, verdicts: &mut Vec<Verdict>) {
         verdicts.clear();
         verdicts.resize(keys.len(), Verdict::Unknown);
+        let (names, verdicts) = (keys.keys().map(|key| key.name).enumerate(), &mut verdicts[..]);
         if self.prefixes.is_empty() {
-            return self.matcher.find_all(keys, |index, route| verdicts[index] = claimed(route, 0));
+            return self.matcher.find_all(names, |index, route| verdicts[index] = claimed(route, 0));
         }
         let (mut places, mut rests) = (Vec::new(), Vec::new());
-        for (index, key) in keys.iter().enumerate() {
-            match self.prefix_len(key) {
+        for (index, name) in names {
+            match self.prefix_len(name) {
                 Err(verdict) => verdicts[index] = verdict,
                 Ok(prefix_len) => {
                     places.push((index, prefix_len));
-                    rests.push(&key[prefix_len..]);
+                    rests.push(&name[prefix_len..]);
                 }
             }
         }
-        self.matcher.find_all(&rests, |at, route| verdicts[places[at].0] = claimed(route, places[at].1));
+        let rests = rests.into_iter().enumerate();
+        self.matcher.find_all(rests, |at, route| verdicts[places[at].0] = claimed(route, places[at].1));
         for (index, prefix_len) in places {
             if verdicts[index] == Verdict::Unknown {
-                verdicts[index] = self.despite_prefix(keys[index], prefix_len);
+                verdicts[index] = self.despite_prefix(keys.key(index).name, prefix_len);
             }
         }
     }

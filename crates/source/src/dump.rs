@@ -9,7 +9,7 @@ use std::thread;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::report::Source;
-use keyward_core::{Interrupt, units};
+use keyward_core::{Interrupt, Key, units};
 use keyward_rdb::{DumpInfo, ErrorKind, Reader, ValueReader};
 use keyward_s3::{Download, Object, Store};
 
@@ -182,7 +182,7 @@ impl Dump {
         sink.source = self.name().into();
         let importing = reader.info().importing_slots.clone();
         let (mut names, mut imported) = (NameSample::default(), 0);
-        let is_whole = reader.read_keys(|key| {
+        let push_wanted = |key: &Key<'_>| {
             // The replaying server had removed only some of these.
             if replayed.is_some() && key.has_expired(now_ms) {
                 return ControlFlow::Continue(());
@@ -199,8 +199,16 @@ impl Dump {
             if has_peers {
                 names.add(key.db, key.name);
             }
-            sink.push(key)
-        });
+            sink.push_sampled(key)
+        };
+        // With nothing to look out for, the loop is a good deal shorter.
+        let is_whole = match has_peers || replayed.is_some() || !importing.is_empty() {
+            true => reader.read_keys(push_wanted),
+            false => reader.read_keys(
+                #[inline(always)]
+                |key| sink.push_sampled(key),
+            ),
+        };
         let failure = match is_whole {
             Ok(true) => replayed.and_then(|replayed| replayed.failure).map(Into::into),
             Ok(false) => Some("interrupted".into()),

@@ -1,12 +1,13 @@
 //! Reads sources on threads of their own, and hands their keys to one consumer.
 //!
 //! The batches of dumps arrive in an order that depends only on the sources, so a report never depends on timing or on the
-//! number of cores. Some of the consumer's work can move: a reader does it whenever the consumer is behind.
+//! number of cores. Some of the consumer's work can move: workers do it on the spare cores, and a reader does it whenever
+//! the consumer is behind.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
-use std::thread;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, Scope};
 
 use anyhow::Result;
 use keyward_audit::Batch;
@@ -16,9 +17,16 @@ use keyward_rdb::Sampler;
 /// Sources read at once. It must not follow the machine, since it decides the order of the batches.
 const LANES: usize = 4;
 const QUEUED_BATCHES: usize = 4;
+/// With more, the consumer could not keep up.
+const MAX_WORKERS: usize = 8;
+
+/// A batch for a worker to prepare, and where it goes then.
+type Job = (Batch, SyncSender<Batch>);
 
 enum Message<T> {
     Keys(Batch),
+    /// A batch that a worker has.
+    Preparing(Receiver<Batch>),
     /// The source with this index is done.
     End(usize, Result<T>),
 }
@@ -43,6 +51,7 @@ pub struct Sink<'p, T> {
     prepare: Box<dyn FnMut(&mut Batch) + Send + 'p>,
     full: SyncSender<Message<T>>,
     emptied: Receiver<Batch>,
+    workers: Option<SyncSender<Job>>,
 }
 
 impl<'p, T> Sink<'p, T> {
@@ -61,6 +70,7 @@ impl<'p, T> Sink<'p, T> {
             prepare: Box::new(prepare),
             full,
             emptied,
+            workers: None,
         }
     }
 
@@ -85,6 +95,12 @@ impl<'p, T> Sink<'p, T> {
         {
             sampler.end(key);
         }
+        self.push_sampled(key)
+    }
+
+    /// As [`Self::push`], for a reader that has taken the sampler.
+    #[inline(always)]
+    pub fn push_sampled(&mut self, key: &Key<'_>) -> ControlFlow<()> {
         self.batch.push(key);
         if self.batch.is_full() { self.flush() } else { ControlFlow::Continue(()) }
     }
@@ -96,31 +112,67 @@ impl<'p, T> Sink<'p, T> {
         next.take_keys_of(&mut self.batch);
         next.source = self.source.clone();
         next.shard = self.index as u32;
-        let is_sent = match self.full.try_send(Message::Keys(next)) {
-            Err(TrySendError::Full(Message::Keys(mut batch))) => {
-                (self.prepare)(&mut batch);
-                self.full.send(Message::Keys(batch)).is_ok()
+        let is_sent = match self.full.try_send(self.offer_to_workers(next)) {
+            Err(TrySendError::Full(mut message)) => {
+                if let Message::Keys(batch) = &mut message {
+                    (self.prepare)(batch);
+                }
+                self.full.send(message).is_ok()
             }
             other => other.is_ok(),
         };
         if is_sent && self.interrupt.check().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
+
+    fn offer_to_workers(&self, batch: Batch) -> Message<T> {
+        let Some(workers) = &self.workers else { return Message::Keys(batch) };
+        let (done, prepared) = mpsc::sync_channel(1);
+        match workers.try_send((batch, done)) {
+            Ok(()) => Message::Preparing(prepared),
+            Err(TrySendError::Full((batch, _)) | TrySendError::Disconnected((batch, _))) => Message::Keys(batch),
+        }
+    }
+}
+
+/// The cores that the readers of so many sources and the consumer leave free.
+pub fn spare_cores(sources: usize) -> usize {
+    thread::available_parallelism().map_or(0, |cores| cores.get().saturating_sub(LANES.min(sources) + 1))
+}
+
+/// Starts threads that prepare batches, until the queue that it returns is dropped.
+fn start_workers<'s>(scope: &'s Scope<'s, '_>, count: usize, prepare: &(impl Prepare + 's)) -> SyncSender<Job> {
+    let (queue, jobs) = mpsc::sync_channel::<Job>(count);
+    let jobs = Arc::new(Mutex::new(jobs));
+    for _ in 0..count {
+        let (jobs, mut prepare) = (jobs.clone(), prepare.clone());
+        scope.spawn(move || {
+            while let Some((mut batch, done)) = jobs.lock().ok().and_then(|jobs| jobs.recv().ok()) {
+                prepare(&mut batch);
+                _ = done.send(batch);
+            }
+        });
+    }
+    queue
 }
 
 /// Returns what `read` gave for each source, or the first error.
 pub fn run<S: Sync, T: Send>(
     sources: &[S],
+    spare_cores: usize,
     interrupt: &Interrupt,
     read: impl Fn(&S, &mut Sink<'_, T>) -> Result<T> + Sync,
     prepare: impl Prepare,
     mut consume: impl FnMut(&mut Batch) -> Result<()>,
 ) -> Result<Vec<T>> {
     thread::scope(|scope| {
+        let count = spare_cores.min(MAX_WORKERS);
+        let workers = (count > 0).then(|| start_workers(scope, count, &prepare));
         let mut lanes = Vec::new();
         for lane in 0..LANES.min(sources.len()) {
-            let (full, messages) = mpsc::sync_channel(QUEUED_BATCHES);
+            let (full, messages) = mpsc::sync_channel(QUEUED_BATCHES + count);
             let (recycle, emptied) = mpsc::channel();
             let (mut sink, read) = (Sink::new(interrupt, prepare.clone(), full, emptied), &read);
+            sink.workers = workers.clone();
             scope.spawn(move || {
                 for (index, source) in sources.iter().enumerate().skip(lane).step_by(LANES) {
                     sink.index = index;
@@ -136,15 +188,21 @@ pub fn run<S: Sync, T: Send>(
         let mut turn = 0;
         while !lanes.is_empty() {
             turn %= lanes.len();
-            match lanes[turn].0.recv() {
-                Ok(Message::Keys(mut batch)) => {
-                    consume(&mut batch)?;
-                    _ = lanes[turn].1.send(batch);
-                    turn += 1;
+            let mut batch = match lanes[turn].0.recv() {
+                Ok(Message::Keys(batch)) => batch,
+                Ok(Message::Preparing(prepared)) => prepared.recv()?,
+                Ok(Message::End(index, result)) => {
+                    results.push((index, result?));
+                    continue;
                 }
-                Ok(Message::End(index, result)) => results.push((index, result?)),
-                Err(_) => drop(lanes.remove(turn)),
-            }
+                Err(_) => {
+                    lanes.remove(turn);
+                    continue;
+                }
+            };
+            consume(&mut batch)?;
+            _ = lanes[turn].1.send(batch);
+            turn += 1;
         }
         Ok(in_order(results))
     })
@@ -174,6 +232,7 @@ pub fn run_at_once<S: Send, T: Send>(
         for message in messages {
             match message {
                 Message::Keys(mut batch) => consume(&mut batch)?,
+                Message::Preparing(prepared) => consume(&mut prepared.recv()?)?,
                 Message::End(index, result) => results.push((index, result?)),
             }
         }
@@ -184,4 +243,43 @@ pub fn run_at_once<S: Send, T: Send>(
 fn in_order<T>(mut results: Vec<(usize, T)>) -> Vec<T> {
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use anyhow::ensure;
+    use keyward_core::ValueType;
+
+    use super::*;
+
+    /// The first name of each batch, in order, and how many batches were prepared ahead.
+    fn read_all(spare_cores: usize, most_batches: usize) -> Result<(Vec<Vec<u8>>, usize)> {
+        let read = |&keys: &usize, sink: &mut Sink<'_, ()>| {
+            let mut names = (0..keys).map(|id| format!("{keys}:{id}"));
+            _ = names.try_for_each(|name| sink.push(&Key::named(name.as_bytes(), ValueType::String)));
+            Ok(())
+        };
+        let (mut firsts, prepared) = (Vec::new(), AtomicUsize::new(0));
+        let prepare = |_: &mut Batch| _ = prepared.fetch_add(1, Ordering::Relaxed);
+        run(&[30_000, 10, 9000, 50_000, 0, 20_000], spare_cores, &Interrupt::default(), read, prepare, |batch| {
+            firsts.extend(batch.keys().next().map(|key| key.name.to_vec()));
+            ensure!(firsts.len() < most_batches, "enough");
+            Ok(())
+        })?;
+        Ok((firsts, prepared.into_inner()))
+    }
+
+    #[test]
+    fn workers_prepare_batches_without_changing_their_order() {
+        let (alone, _) = read_all(0, usize::MAX).unwrap();
+        assert_eq!(alone.len(), 56);
+        for spare_cores in [1, 3, 60] {
+            let (firsts, prepared) = read_all(spare_cores, usize::MAX).unwrap();
+            assert_eq!(firsts, alone);
+            assert!(prepared > 0);
+            assert_eq!(read_all(spare_cores, 5).unwrap_err().to_string(), "enough");
+        }
+    }
 }

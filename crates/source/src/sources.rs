@@ -245,7 +245,8 @@ impl Sources {
             sink.sampler = self.samplers.as_ref().map(|make| make(self.dumps.len()));
             dump.read(self.dumps.len() > 1, sink, &progress)
         };
-        let mut dumps = pipeline::run(&self.dumps, &self.options.interrupt, read, prepare, consume)?;
+        let spare_cores = pipeline::spare_cores(self.dumps.len());
+        let mut dumps = pipeline::run(&self.dumps, spare_cores, &self.options.interrupt, read, prepare, consume)?;
         copies::check(&self.dumps, &mut dumps)?;
         if let Some(first) = dumps.iter().position(|dump| dump.source.slots.is_some()) {
             let of_clusters = dumps.iter().filter(|dump| dump.source.slots.is_some()).map(|dump| &dump.info);

@@ -59,16 +59,14 @@ impl Batch {
     /// Matches the names, unless that has been done. Whichever thread has time to spare calls it first.
     pub fn match_names(&mut self, classifier: &mut Classifier) {
         if self.verdicts.len() != self.len() {
-            let mut verdicts = std::mem::take(&mut self.verdicts);
-            classifier.classify_all(&self.keys().map(|key| key.name).collect::<Vec<_>>(), &mut verdicts);
+            classifier.classify_all(&self.keys, &mut self.verdicts);
             if classifier.goes_by_type() {
                 // With no type to go by, the name's verdict stands.
-                let typed = self.keys().zip(&mut verdicts).filter(|(key, _)| key.value_type != ValueType::Unknown);
-                for (key, verdict) in typed {
+                let typed = self.keys.keys().zip(&mut self.verdicts);
+                for (key, verdict) in typed.filter(|(key, _)| key.value_type != ValueType::Unknown) {
                     *verdict = classifier.given_type(*verdict, key.name, || key.value_type.as_str());
                 }
             }
-            self.verdicts = verdicts;
         }
     }
 

@@ -109,12 +109,15 @@ impl<'s> PolicyChecker<'s> {
         })
     }
 
-    /// The key's group and faults, or `None` if the schema lacks it. A secret is looked for only if it `may_hold_secret`.
+    /// The key's group and faults, or `None` if the schema lacks it. Its name is read only for what is `wanted`.
     #[inline(always)]
-    pub fn declared(&mut self, key: &Key<'_>, verdict: Verdict, may_hold_secret: bool) -> Option<(usize, Faults)> {
+    pub fn declared(&mut self, key: &Key<'_>, verdict: Verdict, wanted: NameChecks) -> Option<(usize, Faults)> {
         let group = self.group_of(key, verdict)?;
         let policy = &self.policies[group];
-        let wanted = NameChecks { secret: may_hold_secret && policy.may_hold_secret, bad_byte: has_bad_byte(key.name) };
+        let wanted = NameChecks {
+            secret: wanted.secret && policy.may_hold_secret,
+            bad_byte: wanted.bad_byte && has_bad_byte(key.name),
+        };
         let needs_reading = wanted.secret || wanted.bad_byte || policy.restricts_values();
         let in_name = if needs_reading {
             policy.read_name(key.name, verdict, wanted, &mut self.ranges)
@@ -125,8 +128,8 @@ impl<'s> PolicyChecker<'s> {
     }
 
     #[inline(always)]
-    pub fn undeclared(&self, key: &Key<'_>, now_ms: i64, may_hold_secret: bool) -> Faults {
-        let wanted = NameChecks { secret: may_hold_secret, bad_byte: has_bad_byte(key.name) };
+    pub fn undeclared(&self, key: &Key<'_>, now_ms: i64, wanted: NameChecks) -> Faults {
+        let wanted = NameChecks { bad_byte: wanted.bad_byte && has_bad_byte(key.name), ..wanted };
         self.undeclared.faults(key, now_ms, read_undeclared(key.name, wanted))
     }
 }

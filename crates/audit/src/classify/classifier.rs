@@ -10,6 +10,7 @@ use super::batch::Batch;
 use super::checker::PolicyChecker;
 use super::grouped::{CheckedKey, GroupedKeys, TallyId};
 use super::policy::{InName, NameChecks, Policy, is_bad_byte};
+use crate::rules::Faults;
 
 /// Tallies are numbered, so that keys can be put in buckets. The inferred shapes follow the schema's groups.
 const EXPIRED: usize = 0;
@@ -51,17 +52,21 @@ impl<'s> BatchClassifier<'s> {
         grouped.clear();
         let numbers = self.tally_numbers(batch);
         let tallies = Buckets::new(self.first_shape() + self.shapes.tally_count(), numbers.iter().copied());
-        let mut in_names = self.read_names(batch, &tallies);
+        let suspects = self.suspects(batch, &numbers, &tallies);
+        let mut in_names = self.read_names(batch, &numbers, &tallies, &suspects);
         let mut ranges = Vec::new();
         for index in with_bad_byte {
             let (policy, wanted) =
                 (self.policy(self.tally(numbers[index])), NameChecks { secret: false, bad_byte: true });
             let in_name = policy.read_name(batch.key(index).name, batch.verdict(index), wanted, &mut ranges);
-            in_names[index].has_bad_byte = in_name.has_bad_byte;
+            in_names[index].get_or_insert_default().has_bad_byte = in_name.has_bad_byte;
         }
         for number in tallies.filled() {
             let (tally, start) = (self.tally(number), grouped.keys.len());
-            check_all(batch, self.policy(tally), tallies.indexes(number), &in_names, &mut grouped.keys);
+            let policy = self.policy(tally);
+            let unchecked = |index| CheckedKey { index: index as u32, faults: Faults::default() };
+            grouped.keys.extend(tallies.indexes(number).map(unchecked));
+            check_all(batch, policy, &in_names, &mut grouped.keys[start..]);
             grouped.tallies.push((tally, start..grouped.keys.len()));
         }
         batch.grouped = GroupedKeys { generation, may_have_tags, has_serialised, ..grouped };
@@ -87,9 +92,13 @@ impl<'s> BatchClassifier<'s> {
             false => self.checker.group_of(&key, verdict).map_or(WAITING, |group| FIRST_DECLARED + group),
         };
         let mut numbers: Vec<usize> = batch.classified().map(number).collect();
-        let undeclared: Vec<usize> = (0..numbers.len()).filter(|&index| numbers[index] == WAITING).collect();
+        let (mut undeclared, mut count) = (vec![0; numbers.len()], 0);
+        for (index, &number) in numbers.iter().enumerate() {
+            undeclared[count] = index;
+            count += usize::from(number == WAITING);
+        }
         let first_shape = self.first_shape();
-        self.shapes.find_all(batch, &undeclared, |index, shape| numbers[index] = first_shape + shape);
+        self.shapes.find_all(batch, &undeclared[..count], |index, shape| numbers[index] = first_shape + shape);
         numbers
     }
 
@@ -97,35 +106,44 @@ impl<'s> BatchClassifier<'s> {
         self.checker.policy(if let TallyId::Declared(group) = tally { Some(group) } else { None })
     }
 
-    /// Few names need a close look: those that the prefilter passes, and those whose values the env restricts.
+    /// No shorter name of this tally needs a search for secrets. `usize::MAX` if none does.
+    fn shortest_exposing(&self, tally: TallyId) -> usize {
+        let shortest = match tally {
+            TallyId::Declared(_) => self.policy(tally).may_hold_secret.then_some(0),
+            TallyId::Shape(shape) => self.shapes.shortest_exposing(shape),
+            TallyId::Waiting | TallyId::Expired => None,
+        };
+        shortest.unwrap_or(usize::MAX)
+    }
+
+    /// The keys whose names may hold a secret that their family doesn't allow.
     #[inline(never)]
-    fn read_names(&mut self, batch: &Batch, tallies: &Buckets) -> Vec<InName> {
-        let (mut sifted, mut names) = (Vec::with_capacity(batch.len()), Vec::with_capacity(batch.len()));
-        let mut wanted = Vec::new();
-        for number in tallies.filled() {
-            let tally = self.tally(number);
-            let shortest_exposing = match tally {
-                TallyId::Declared(_) => self.policy(tally).may_hold_secret.then_some(0),
-                TallyId::Shape(shape) => self.shapes.shortest_exposing(shape),
-                TallyId::Waiting | TallyId::Expired => None,
-            };
-            if let Some(shortest) = shortest_exposing {
-                for index in tallies.indexes(number).filter(|&index| batch.key(index).name.len() >= shortest) {
-                    sifted.push((index, number));
-                    names.push(batch.key(index).name);
-                }
-            }
-            if self.policy(tally).restricts_values() {
-                wanted.extend(tallies.indexes(number).map(|index| ((index, number), false)));
-            }
+    fn suspects(&mut self, batch: &Batch, numbers: &[usize], tallies: &Buckets) -> Vec<usize> {
+        let mut shortest = vec![usize::MAX; self.first_shape() + self.shapes.tally_count()];
+        tallies.filled().for_each(|number| shortest[number] = self.shortest_exposing(self.tally(number)));
+        if tallies.filled().all(|number| shortest[number] == usize::MAX) {
+            return Vec::new();
         }
+        self.prefilter.find_all(batch, |index, name| name.len() >= shortest[numbers[index]])
+    }
+
+    /// Few names need a close look: the `suspects`, and those whose values the env restricts.
+    #[inline(never)]
+    fn read_names(
+        &self,
+        batch: &Batch,
+        numbers: &[usize],
+        tallies: &Buckets,
+        suspects: &[usize],
+    ) -> Vec<Option<InName>> {
+        let restricted = tallies.filled().filter(|&number| self.policy(self.tally(number)).restricts_values());
+        let restricted = restricted.flat_map(|number| tallies.indexes(number)).map(|index| (index, false));
+        let (mut in_names, mut ranges) = (vec![None; batch.len()], Vec::new());
         // A suspect comes later, so that its reading stands.
-        self.prefilter.find_all(&names, |at| wanted.push((sifted[at], true)));
-        let (mut in_names, mut ranges) = (vec![InName::default(); batch.len()], Vec::new());
-        for ((index, number), is_suspect) in wanted {
-            let policy = self.policy(self.tally(number));
+        for (index, is_suspect) in restricted.chain(suspects.iter().map(|&index| (index, true))) {
+            let policy = self.policy(self.tally(numbers[index]));
             let wanted = NameChecks { secret: is_suspect, bad_byte: false };
-            in_names[index] = policy.read_name(batch.key(index).name, batch.verdict(index), wanted, &mut ranges);
+            in_names[index] = Some(policy.read_name(batch.key(index).name, batch.verdict(index), wanted, &mut ranges));
         }
         in_names
     }
@@ -133,19 +151,20 @@ impl<'s> BatchClassifier<'s> {
 
 /// A function of its own, so that all that depends only on the policy is worked out once.
 #[inline(never)]
-fn check_all(
-    batch: &Batch,
-    policy: &Policy<'_>,
-    indexes: impl Iterator<Item = usize>,
-    in_names: &[InName],
-    out: &mut Vec<CheckedKey>,
-) {
-    for index in indexes {
-        out.push(CheckedKey {
-            index: index as u32,
-            faults: policy.faults(&batch.key(index), batch.now_ms, in_names[index]),
-        });
+fn check_all(batch: &Batch, policy: &Policy<'_>, in_names: &[Option<InName>], keys: &mut [CheckedKey]) {
+    for CheckedKey { index, faults } in keys {
+        let index = *index as usize;
+        *faults = match in_names[index] {
+            None => policy.faults(&batch.key(index), batch.now_ms, InName::default()),
+            Some(in_name) => check_one(batch, policy, in_name, index),
+        };
     }
+}
+
+/// For the few keys whose names were read closely. It spares the loop above the rules on names.
+#[cold]
+fn check_one(batch: &Batch, policy: &Policy<'_>, in_name: InName, index: usize) -> Faults {
+    policy.faults(&batch.key(index), batch.now_ms, in_name)
 }
 
 #[cfg(test)]

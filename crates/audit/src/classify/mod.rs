@@ -10,4 +10,4 @@ pub use batch::Batch;
 pub(crate) use checker::PolicyChecker;
 pub use classifier::BatchClassifier;
 pub(crate) use grouped::TallyId;
-pub(crate) use policy::KeyInContext;
+pub(crate) use policy::{KeyInContext, NameChecks};

@@ -42,6 +42,10 @@ pub struct NameChecks {
     pub bad_byte: bool,
 }
 
+impl NameChecks {
+    pub const ALL: Self = Self { secret: true, bad_byte: true };
+}
+
 /// One key, as a rule sees it.
 pub struct KeyInContext<'a> {
     pub key: &'a Key<'a>,

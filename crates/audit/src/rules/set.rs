@@ -7,6 +7,18 @@ pub type RuleId = usize;
 pub(crate) struct RuleSet(u32);
 
 impl RuleSet {
+    pub const ALL: Self = Self(u32::MAX);
+
+    #[inline]
+    pub fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    #[inline]
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
     #[inline(always)]
     pub const fn from_flags<const N: usize>(flags: [bool; N]) -> Self {
         const { assert!(N <= 32) };

@@ -16,7 +16,7 @@ use keyward_schema::{
     Classifier, Family, Form, Pattern, Route, Schema, Scope, Verdict, escape_glob, route_name, without_prefix,
 };
 
-use crate::classify::PolicyChecker;
+use crate::classify::{NameChecks, PolicyChecker};
 use crate::rules::{self, Faults, RuleId, Subset};
 use crate::{Audit, Batch};
 
@@ -36,6 +36,8 @@ pub struct Selected<'a> {
     pub key: Key<'a>,
     /// Its group in a report. `None` if the schema lacks it, unless an audit came first.
     pub group: Option<&'a str>,
+    /// A small number that stands for its group throughout one selection.
+    pub group_number: usize,
     /// The dump or address that it is from.
     pub source: &'a str,
     /// What the schema says of it.
@@ -44,7 +46,7 @@ pub struct Selected<'a> {
 }
 
 impl Selected<'_> {
-    /// For the rules that one key decides.
+    /// For the rules that one key decides. One that takes a reading of the name must be among the criteria.
     pub fn breaks(&self, rule: RuleId) -> bool {
         self.faults.rules.contains(rule)
     }
@@ -194,10 +196,13 @@ impl<'s> Selector<'s> {
     pub fn select<E>(&mut self, batch: &mut Batch, mut visit: impl FnMut(Match<'_>) -> Result<(), E>) -> Result<(), E> {
         let now_ms = batch.now_ms;
         self.checker.set_now(now_ms);
-        let wants_secrets = self.needs.has(Facts::NAME_SEARCH);
+        let wanted = NameChecks {
+            secret: self.needs.has(Facts::NAME_SEARCH),
+            bad_byte: self.criteria.rules.iter().any(|rule| rule == rules::bad_characters::RULE.name),
+        };
         batch.match_names(&mut self.classifier);
         for (key, verdict) in batch.classified().filter(|(key, _)| !key.has_expired(now_ms)) {
-            let (group, verdict, matched, faults) = match self.checker.declared(&key, verdict, wants_secrets) {
+            let (group, verdict, matched, faults) = match self.checker.declared(&key, verdict, wanted) {
                 Some((group, faults)) => (group, verdict, verdict, faults),
                 None => {
                     let matched = self
@@ -208,13 +213,14 @@ impl<'s> Selector<'s> {
                         Verdict::Claimed { route, .. } => self.checker.group_count() + route as usize,
                         _ => self.groups.len() - 1,
                     };
-                    (group, Verdict::Unknown, matched, self.checker.undeclared(&key, now_ms, wants_secrets))
+                    (group, Verdict::Unknown, matched, self.checker.undeclared(&key, now_ms, wanted))
                 }
             };
             if self.admits(&key, group, matched, faults) {
                 visit(Match::Selected(Selected {
                     key,
                     group: self.groups[group].name.as_deref(),
+                    group_number: group,
                     source: &batch.source,
                     verdict,
                     faults,

@@ -10,6 +10,12 @@ pub struct Examples {
 }
 
 impl Examples {
+    /// False if no name that is at least this long and at most this heavy would be kept.
+    #[inline]
+    pub fn may_take(&self, name_len: usize, weight: u64) -> bool {
+        self.kept.get(KEPT - 1).is_none_or(|(last_weight, last)| (!weight, name_len) <= (!last_weight, last.len()))
+    }
+
     #[inline]
     pub fn offer(&mut self, name: &[u8], weight: u64) {
         if self.kept.get(KEPT - 1).is_none_or(|(last_weight, last)| order(weight, name) < order(*last_weight, last)) {

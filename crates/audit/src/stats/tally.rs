@@ -56,12 +56,16 @@ pub struct Hits {
 }
 
 impl Hits {
+    /// Adds keys that come to these `totals`. The examples are the shortest names, or the keys with the most memory.
     #[inline(always)]
-    pub fn add(&mut self, key: &Key<'_>, weight: u64) {
-        self.keys += 1;
-        self.known_memory += key.memory.unwrap_or(0);
-        self.with_memory += u64::from(key.memory.is_some());
-        self.examples.offer(key.name, weight);
+    fn add_all<'k>(&mut self, keys: impl Iterator<Item = Key<'k>>, totals: &Totals, shows_biggest: bool) {
+        self.keys += totals.keys;
+        self.known_memory += totals.known_memory;
+        self.with_memory += totals.with_memory;
+        if self.examples.may_take(totals.min_name_len, if shows_biggest { totals.max_memory } else { 0 }) {
+            let weight = |key: &Key<'_>| key.memory.filter(|_| shows_biggest).unwrap_or(0);
+            keys.for_each(|key| self.examples.offer(key.name, weight(&key)));
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -82,6 +86,34 @@ impl Hits {
     }
 }
 
+/// What some keys come to. Adding these up in one loop of their own lets the other loops be skipped for most keys.
+struct Totals {
+    keys: u64,
+    known_memory: u64,
+    with_memory: u64,
+    max_memory: u64,
+    min_name_len: usize,
+}
+
+impl Totals {
+    #[inline(always)]
+    fn of<'k>(keys: impl Iterator<Item = Key<'k>>) -> Self {
+        let none = Self { keys: 0, known_memory: 0, with_memory: 0, max_memory: 0, min_name_len: usize::MAX };
+        keys.fold(none, |totals, key| totals.and(&key))
+    }
+
+    #[inline(always)]
+    fn and(self, key: &Key<'_>) -> Self {
+        Self {
+            keys: self.keys + 1,
+            known_memory: self.known_memory + key.memory.unwrap_or(0),
+            with_memory: self.with_memory + u64::from(key.memory.is_some()),
+            max_memory: self.max_memory.max(key.memory.unwrap_or(0)),
+            min_name_len: self.min_name_len.min(key.name.len()),
+        }
+    }
+}
+
 /// The value for `wanted` in a list so short that a search beats a map.
 #[inline(always)]
 fn entry<K: PartialEq, V: Default>(list: &mut Vec<(K, V)>, wanted: K) -> &mut V {
@@ -95,59 +127,80 @@ fn entry<K: PartialEq, V: Default>(list: &mut Vec<(K, V)>, wanted: K) -> &mut V 
 impl Tally {
     /// `showing_biggest` has the rules whose examples are the keys with the most memory.
     pub fn add(&mut self, key: &Key<'_>, seen: Seen, faults: Faults, showing_biggest: RuleSet) {
-        self.count(key, seen.now_ms, faults, showing_biggest);
-        self.slots.add(key, seen.placement);
-        self.place(key, seen.placement);
+        self.add_all([(*key, faults)].into_iter(), seen, true, showing_biggest);
     }
 
-    fn place(&mut self, key: &Key<'_>, placement: Placement) {
-        self.by_shard.entry(placement.shard_of(key.name)).or_default().add(Sums::of(key));
-    }
-
-    #[inline(always)]
-    fn count(&mut self, key: &Key<'_>, now_ms: i64, faults: Faults, showing_biggest: RuleSet) {
-        self.all.add(key, 0);
-        self.name_bytes += key.name.len() as u64;
-        self.len += key.len.unwrap_or(0);
-        self.max_len = self.max_len.max(key.len.unwrap_or(0));
-        self.max_memory = self.max_memory.max(key.memory.unwrap_or(0));
-        self.with_idle_time += u64::from(key.idle_seconds.is_some());
-        *entry(&mut self.types, key.value_type) += 1;
-        match key.expire_at_ms {
-            Some(expire_at_ms) => {
-                self.time_left.add(expire_at_ms.abs_diff(now_ms));
-                self.deadlines.add(expire_at_ms);
-            }
-            None => self.no_ttl += 1,
-        }
-        for rule in faults.rules {
-            let weight = if showing_biggest.contains(rule) { key.memory.unwrap_or(0) } else { 0 };
-            entry(&mut self.faults, rule).add(key, weight);
-        }
-        self.with_credential += u64::from(faults.has_credential);
-    }
-
-    /// A function of its own, so that the loop has the registers to itself. Most batches have no hash tag to look for.
+    /// A function of its own, so that the loops have the registers to themselves. Most batches have no hash tag to look
+    /// for, and the keys of a family mostly share their type and their faults.
     #[inline(never)]
     pub fn add_all<'k>(
         &mut self,
-        keys: impl Iterator<Item = (Key<'k>, Faults)> + Clone,
+        checked: impl Iterator<Item = (Key<'k>, Faults)> + Clone,
         Seen { now_ms, placement }: Seen,
         may_have_tags: bool,
         showing_biggest: RuleSet,
     ) {
-        if may_have_tags {
-            keys.clone().for_each(|(key, _)| self.slots.add(&key, placement));
+        let keys = || checked.clone().map(|(key, _)| key);
+        let Some(first_type) = keys().next().map(|key| key.value_type) else { return };
+        let mut totals = Totals::of([].into_iter());
+        let (mut name_bytes, mut len, mut max_len, mut with_idle_time, mut no_ttl, mut other_types) =
+            (0, 0, 0, 0, 0, 0);
+        for key in keys() {
+            totals = totals.and(&key);
+            name_bytes += key.name.len() as u64;
+            len += key.len.unwrap_or(0);
+            max_len = key.len.unwrap_or(0).max(max_len);
+            with_idle_time += u64::from(key.idle_seconds.is_some());
+            no_ttl += u64::from(key.expire_at_ms.is_none());
+            other_types |= key.value_type.number() ^ first_type.number();
         }
-        let totals = |tally: &Self| [tally.all.keys, tally.all.with_memory, tally.all.known_memory, tally.no_ttl];
-        let before = totals(self);
-        keys.clone().for_each(|(key, faults)| self.count(&key, now_ms, faults, showing_biggest));
-        let Placement::Read(shard) = placement else { return keys.for_each(|(key, _)| self.place(&key, placement)) };
-        // The keys are all of one shard, so what the totals gained is its gain, at no cost for each key.
-        let after = totals(self);
-        let [keys, with_memory, memory, no_ttl] = std::array::from_fn(|index| after[index] - before[index]);
-        let gain = Sums { keys, memory: (with_memory == keys).then_some(memory), no_ttl };
-        self.by_shard.entry(shard).or_default().add(gain);
+        self.all.add_all(keys(), &totals, false);
+        self.name_bytes += name_bytes;
+        self.len += len;
+        self.max_len = self.max_len.max(max_len);
+        self.max_memory = self.max_memory.max(totals.max_memory);
+        self.with_idle_time += with_idle_time;
+        self.no_ttl += no_ttl;
+        match other_types {
+            0 => *entry(&mut self.types, first_type) += totals.keys,
+            _ => keys().for_each(|key| *entry(&mut self.types, key.value_type) += 1),
+        }
+        if no_ttl < totals.keys {
+            for expire_at_ms in keys().filter_map(|key| key.expire_at_ms) {
+                self.time_left.add(expire_at_ms.abs_diff(now_ms));
+                self.deadlines.add(expire_at_ms);
+            }
+        }
+        self.add_faults(checked.clone(), &totals, showing_biggest);
+        if may_have_tags {
+            keys().for_each(|key| self.slots.add(&key, placement));
+        }
+        if let Placement::Read(shard) = placement {
+            let memory = (totals.with_memory == totals.keys).then_some(totals.known_memory);
+            self.by_shard.entry(shard).or_default().add(Sums { keys: totals.keys, memory, no_ttl });
+        } else {
+            keys().for_each(|key| self.by_shard.entry(placement.shard_of(key.name)).or_default().add(Sums::of(&key)));
+        }
+    }
+
+    #[inline(always)]
+    fn add_faults<'k>(
+        &mut self,
+        checked: impl Iterator<Item = (Key<'k>, Faults)> + Clone,
+        totals: &Totals,
+        showing_biggest: RuleSet,
+    ) {
+        let (mut by_any, mut by_all, mut with_credential) = (RuleSet::default(), RuleSet::ALL, 0);
+        for (_, faults) in checked.clone() {
+            (by_any, by_all) = (by_any.or(faults.rules), by_all.and(faults.rules));
+            with_credential += u64::from(faults.has_credential);
+        }
+        self.with_credential += with_credential;
+        for rule in by_any {
+            let keys = checked.clone().filter(|(_, faults)| faults.rules.contains(rule)).map(|(key, _)| key);
+            let totals = if by_all.contains(rule) { totals } else { &Totals::of(keys.clone()) };
+            entry(&mut self.faults, rule).add_all(keys, totals, showing_biggest.contains(rule));
+        }
     }
 
     pub fn keys(&self) -> u64 {

@@ -106,9 +106,11 @@ fn check_promises(keys: &[TestKey], seed: u64) {
         let key = Key { name, ..*facts };
         let [without, with] = checkers.each_mut().map(|(classifier, checker, masker)| {
             let verdict = classifier.classify_typed(name, key.value_type.as_str());
-            let declared = checker.declared(&key, verdict, true).map(|(_, faults)| faults);
+            let declared = checker.declared(&key, verdict, crate::classify::NameChecks::ALL).map(|(_, faults)| faults);
             (
-                declared.unwrap_or_else(|| checker.undeclared(&key, NOW_MS, true)).has_credential,
+                declared
+                    .unwrap_or_else(|| checker.undeclared(&key, NOW_MS, crate::classify::NameChecks::ALL))
+                    .has_credential,
                 masker.hidden_spans(name),
             )
         });

@@ -104,24 +104,33 @@ fn commands(bench: &Bench) -> Result<Trial> {
 }
 
 fn gzip(bench: &Bench) -> Result<Trial> {
-    compressed(bench, "gzip", "shop.rdb.gz", |mut plain, packed| {
+    let pack = |mut plain, packed| {
         let mut encoder = GzEncoder::new(packed, Compression::default());
         io::copy(&mut plain, &mut encoder)?;
         encoder.try_finish()
-    })
+    };
+    compressed(bench, ["gzip", "igzip"], "shop.rdb.gz", pack)
 }
 
 fn zstd(bench: &Bench) -> Result<Trial> {
-    compressed(bench, "zstd", "shop.rdb.zst", |plain, packed| zstd::stream::copy_encode(plain, packed, 0))
+    compressed(bench, ["zstd", "zstd"], "shop.rdb.zst", |plain, packed| zstd::stream::copy_encode(plain, packed, 0))
 }
 
-fn compressed(bench: &Bench, tool: &str, name: &str, pack: fn(File, File) -> io::Result<()>) -> Result<Trial> {
+/// The usual `tool` feeds the peer. The `fastest` only decompresses, which is the least that reading can cost.
+fn compressed(
+    bench: &Bench,
+    [tool, fastest]: [&str; 2],
+    name: &str,
+    pack: fn(File, File) -> io::Result<()>,
+) -> Result<Trial> {
     let plain = bench.inputs.shop_dump()?;
     let dump = bench.inputs.cached(name, |path| Ok(pack(File::open(plain)?, File::create(path)?)?))?;
     let pipeline = bench.find(tool).and_then(|tool| {
         Ok(shell(r#""$1" -dc "$2" | "$3" -f nil /dev/stdin"#, [tool, dump.clone().into(), bench.find("rdb")?]))
     });
-    trial(bench, &[dump], &bench.inputs.shop_schema()?, vec![Entrant::peer(RDB, pipeline)])
+    let test = bench.find(fastest).map(|fastest| vec![fastest, "-t".into(), dump.clone().into()]);
+    let peers = vec![Entrant::peer(RDB, pipeline), Entrant::peer(&format!("{fastest} -t"), test)];
+    trial(bench, &[dump], &bench.inputs.shop_schema()?, peers)
 }
 
 /// Plain servers that split the slots between them, which are far quicker to start than a Cluster of that size.

@@ -4,6 +4,7 @@ mod announced;
 mod context;
 mod personal;
 mod prefilter;
+mod sieve;
 mod suspects;
 
 use std::ops::Range;
@@ -149,6 +150,8 @@ fn confirm(expression: usize, name: &[u8], span: Range<usize>) -> Option<(Range<
 
 #[cfg(test)]
 mod tests {
+    use keyward_core::{Key, KeyBuffer, ValueType};
+
     use super::*;
 
     fn found(name: &str) -> Vec<&str> {
@@ -182,9 +185,9 @@ mod tests {
             ("user:a.b@example.com:cart", "a.b@example.com"),
         ] {
             assert_eq!(found(name), [secret]);
-            let mut is_passed = false;
-            Prefilter::default().find_all(&[name.as_bytes()], |_| is_passed = true);
-            assert!(is_passed, "{name}");
+            let mut keys = KeyBuffer::default();
+            keys.push(&Key::named(name.as_bytes(), ValueType::String));
+            assert_eq!(Prefilter::default().find_all(&keys, |_, _| true), [0], "{name}");
         }
     }
 

@@ -1,21 +1,33 @@
 //! Rules out most names quickly, so that few have to be searched.
 
 use bstr::ByteSlice;
+use keyward_core::KeyBuffer;
 use keyward_schema::{BuiltIn, DateSpelling, Matcher, Param, Pattern};
 use regex_automata::util::syntax;
 
-use super::{MIN_UNMARKED_PHONE, expressions, mentions_credential, over_bytes, worst};
+use super::{MIN_UNMARKED_PHONE, expressions, mentions_credential, over_bytes, sieve, worst};
 
 /// Passes every name that [`find`](super::find) finds something in, and few others. It takes many names much faster.
 #[derive(Clone, Default)]
 pub struct Prefilter(Option<Matcher>);
 
 impl Prefilter {
-    /// Calls `found` with the index of each name that needs a closer look.
-    pub fn find_all(&mut self, names: &[&[u8]], mut found: impl FnMut(usize)) {
-        if !names.is_empty() {
-            self.0.get_or_insert_with(Self::compile).find_all(names, |index, _| found(index));
+    /// The indexes of the keys that need a closer look, of those that `is_wanted` by their index and name.
+    #[inline]
+    pub fn find_all(&mut self, keys: &KeyBuffer, is_wanted: impl Fn(usize, &[u8]) -> bool) -> Vec<usize> {
+        let is_wanted = |&index: &usize| is_wanted(index, keys.key(index).name);
+        // The sieve reads every name, which pays only if a good share of them is wanted.
+        let has_many = (0..keys.len()).step_by(32).filter(is_wanted).count() * 32 > keys.len() / 5;
+        let indexes: Vec<usize> = match has_many {
+            true => sieve::keys_with_clues(keys).into_iter().filter(is_wanted).collect(),
+            false => (0..keys.len()).filter(is_wanted).collect(),
+        };
+        let mut found = Vec::new();
+        if !indexes.is_empty() {
+            let names = indexes.into_iter().map(|index| (index, keys.key(index).name));
+            self.0.get_or_insert_with(Self::compile).find_all(names, |index, _| found.push(index));
         }
+        found
     }
 
     fn compile() -> Matcher {

@@ -66,9 +66,21 @@ impl<R: Read, S: Sink> Values<'_, R, S> {
             format::HASH_LISTPACK => self.packed(ValueType::Hash, Layout::Listpack, Shape::Fields)?,
             format::SET_LISTPACK => self.packed(ValueType::Set, Layout::Listpack, Shape::Members)?,
             format::QUICKLIST => self.quicklist(Layout::Listpack)?,
-            _ => self.read_rarer(type_byte, format)?,
+            _ => self.reborrow().read_rarer(type_byte, format)?,
         };
         Ok(Value { memory: self.model.key_overhead(key) + value.memory, ..value })
+    }
+
+    /// A copy for a function that is not inlined, so that the common forms need not keep `self` in memory.
+    #[inline(always)]
+    fn reborrow(&mut self) -> Values<'_, R, S> {
+        Values {
+            input: self.input,
+            scratch: self.scratch,
+            templates: self.templates,
+            model: self.model,
+            sink: self.sink,
+        }
     }
 
     #[inline(never)]

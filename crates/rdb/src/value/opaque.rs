@@ -65,7 +65,7 @@ fn unmeasured(value_type: ValueType) -> Value {
 
 /// Reads the id that opens a module's value.
 pub(crate) fn module_type(input: &mut Input<impl Read>) -> Result<ValueType> {
-    Ok(ValueType::Module(ModuleName::from_id(input.length()?)))
+    Ok(ModuleName::from_id(input.length()?).map_or(ValueType::Unknown, ValueType::Module))
 }
 
 /// Skips the tagged items that a module saved. Returns the second item if it is a number.

@@ -6,14 +6,17 @@ use regex_automata::hybrid::dfa::{Config, DFA};
 use regex_automata::nfa::thompson;
 use regex_syntax::hir::{Hir, Look};
 
-use crate::{Buckets, Pattern};
+use crate::Pattern;
 use table::{STRETCH, State, Table};
 
 /// States are built as keys need them, so a large schema loads at once and costs only what it meets.
 const CACHE_BYTES: usize = 12 << 20;
 const LANES: usize = 8;
-/// Longer keys are not sorted by length.
-const SORTED_LENGTHS: usize = 512;
+/// Keys walk together if they have the same length or, from this length on, nearly the same.
+const EXACT_LENGTHS: usize = 64;
+const LENGTH_CLASSES: usize = 128;
+/// After so many bytes of a stretch, a walk looks whether it can stop.
+const EARLY_LOOK: usize = 4;
 
 /// Clone one for each thread: the clones share the compiled patterns.
 #[derive(Clone, Debug)]
@@ -46,77 +49,132 @@ impl Matcher {
         self.0.find(key)
     }
 
-    /// Calls `found` with the index of each key that matches and that of its pattern, in no particular order.
+    /// Takes keys with an index each. Calls `found` with the index of each that matches and that of its pattern, in no
+    /// particular order.
     ///
     /// Each step of a walk waits for the last, so walking several keys of like length side by side is much faster.
-    pub fn find_all(&mut self, keys: &[&[u8]], mut found: impl FnMut(usize, usize)) {
-        if !self.0.has_patterns() {
+    #[inline]
+    pub fn find_all<'k>(&mut self, keys: impl Iterator<Item = (usize, &'k [u8])>, mut found: impl FnMut(usize, usize)) {
+        let mut keys = keys.peekable();
+        if !self.0.has_patterns() || keys.peek().is_none() {
             return;
         }
-        let lengths = Buckets::new(SORTED_LENGTHS, keys.iter().map(|key| key.len().min(SORTED_LENGTHS - 1)));
-        let (mut group, mut lanes) = ([0; LANES], 0);
-        for length in lengths.filled() {
-            for index in lengths.indexes(length) {
-                group[lanes] = index;
-                lanes = (lanes + 1) % LANES;
-                if lanes == 0 {
-                    self.find_group(keys, &group, &mut found);
-                }
+        let mut groups = [Group::EMPTY; LENGTH_CLASSES];
+        let mut join = |group: &mut Group<'k>, index, key| {
+            (group.indexes[group.len % LANES], group.keys[group.len % LANES]) = (index, key);
+            group.len = (group.len + 1) % LANES;
+            if group.len == 0 {
+                self.find_group(group, &mut found);
             }
-        }
-        group[..lanes].iter().for_each(|&index| self.find_one(keys, index, &mut found));
-    }
-
-    #[inline]
-    fn find_group(&mut self, keys: &[&[u8]], group: &[usize; LANES], found: &mut impl FnMut(usize, usize)) {
-        let ends = walk_side_by_side(&self.0, std::array::from_fn(|lane| keys[group[lane]]));
-        for (lane, end) in ends.into_iter().enumerate() {
-            // Learning may void the states of the other lanes, so those are walked again too.
-            let Some(pattern) = self.0.outcome(end) else {
-                return group[lane..].iter().for_each(|&index| self.find_one(keys, index, found));
-            };
-            pattern.into_iter().for_each(|pattern| found(group[lane], pattern));
+        };
+        keys.for_each(|(index, key)| join(&mut groups[length_class(key.len())], index, key));
+        let mut rest = Group::EMPTY;
+        groups.iter().flat_map(Group::members).for_each(|(index, key)| join(&mut rest, index, key));
+        for (index, key) in rest.members() {
+            self.find(key).into_iter().for_each(|pattern| found(index, pattern));
         }
     }
 
     #[inline(never)]
-    fn find_one(&mut self, keys: &[&[u8]], index: usize, found: &mut impl FnMut(usize, usize)) {
-        self.find(keys[index]).into_iter().for_each(|pattern| found(index, pattern));
+    fn find_group(&mut self, group: &Group<'_>, found: &mut impl FnMut(usize, usize)) {
+        let ends = walk_side_by_side(&self.0, &group.keys);
+        // Learning may void the states of the other lanes, so all are looked up first.
+        let outcomes: [_; LANES] = std::array::from_fn(|lane| self.0.outcome(ends[lane]));
+        for (lane, outcome) in outcomes.into_iter().enumerate() {
+            let pattern = outcome.unwrap_or_else(|| self.0.learn(group.keys[lane]));
+            pattern.into_iter().for_each(|pattern| found(group.indexes[lane], pattern));
+        }
     }
 }
 
+/// Keys that wait to walk side by side.
+#[derive(Clone, Copy)]
+struct Group<'k> {
+    keys: [&'k [u8]; LANES],
+    indexes: [usize; LANES],
+    len: usize,
+}
+
+impl<'k> Group<'k> {
+    const EMPTY: Self = Self { keys: [&[]; LANES], indexes: [0; LANES], len: 0 };
+
+    fn members(&self) -> impl Iterator<Item = (usize, &'k [u8])> {
+        self.indexes.iter().copied().zip(self.keys.iter().copied()).take(self.len)
+    }
+}
+
+#[inline(always)]
+fn length_class(length: usize) -> usize {
+    length.min((length + 3 * EXACT_LENGTHS) / 4).min(LENGTH_CLASSES - 1)
+}
+
 /// The state in which each key ends.
-#[inline]
-fn walk_side_by_side(table: &Table, keys: [&[u8]; LANES]) -> [State; LANES] {
+#[inline(always)]
+fn walk_side_by_side(table: &Table, keys: &[&[u8]; LANES]) -> [State; LANES] {
     let mut states = [table.start(); LANES];
-    let shortest = keys.iter().map(|key| key.len()).min().unwrap_or(0);
+    let shortest = keys.iter().fold(usize::MAX, |shortest, key| shortest.min(key.len()));
     let mut stretches = [[0; STRETCH]; LANES];
-    for start in (0..shortest).step_by(STRETCH) {
-        if start > 0 && states.iter().all(|&state| table.is_settled(state)) {
+    let mut start = 0;
+    while start < shortest {
+        let length = STRETCH.min(shortest - start);
+        match length {
+            16.. => copy_stretches::<16>(&mut stretches, keys, start, length),
+            6.. => copy_stretches::<6>(&mut stretches, keys, start, length),
+            2.. => copy_stretches::<2>(&mut stretches, keys, start, length),
+            _ => copy_stretches::<1>(&mut stretches, keys, start, length),
+        }
+        if walk_stretches(table, &mut states, &stretches, length) {
             return states;
         }
-        let length = STRETCH.min(shortest - start);
-        for (stretch, key) in stretches.iter_mut().zip(keys) {
-            stretch[..length].copy_from_slice(&key[start..start + length]);
-        }
-        walk_stretches(table, &mut states, &stretches, length);
+        start += length;
     }
-    for (state, key) in states.iter_mut().zip(keys) {
-        *state = table.walk(*state, &key[shortest..]);
+    if keys.iter().map(|key| key.len()).sum::<usize>() > LANES * shortest {
+        states.iter_mut().zip(keys).for_each(|(state, key)| *state = table.walk(*state, &key[shortest..]));
     }
     states
 }
 
-/// With the bytes in one place and nothing else to do, every lane's state can stay in a register.
-#[inline(never)]
-fn walk_stretches(table: &Table, states: &mut [State; LANES], stretches: &[[u8; STRETCH]; LANES], length: usize) {
-    let mut lanes = *states;
-    for at in 0..length.min(STRETCH) {
-        for (state, stretch) in lanes.iter_mut().zip(stretches) {
-            *state = table.step(*state, stretch[at]);
+/// Copies from one to three times `PIECE` bytes of each key, in pieces that may overlap, which is much quicker than an
+/// exact copy.
+#[inline(always)]
+fn copy_stretches<const PIECE: usize>(
+    stretches: &mut [[u8; STRETCH]; LANES],
+    keys: &[&[u8]; LANES],
+    start: usize,
+    length: usize,
+) {
+    let last = length - PIECE;
+    for (stretch, key) in stretches.iter_mut().zip(keys) {
+        let bytes = &key[start..][..length];
+        for at in [0, last / 2, last] {
+            stretch[at..at + PIECE].copy_from_slice(&bytes[at..at + PIECE]);
         }
     }
+}
+
+/// Says whether all lanes are settled. With the bytes in one place and nothing else to do, every lane's state can stay
+/// in a register.
+#[inline(never)]
+fn walk_stretches(
+    table: &Table,
+    states: &mut [State; LANES],
+    stretches: &[[u8; STRETCH]; LANES],
+    length: usize,
+) -> bool {
+    let (mut lanes, mut is_settled) = (*states, false);
+    let (mut at, length) = (0, length.min(STRETCH));
+    // An early look catches keys that nothing matches.
+    for end in [EARLY_LOOK.min(length), length] {
+        while at < end && !is_settled {
+            for (state, stretch) in lanes.iter_mut().zip(stretches) {
+                *state = table.step(*state, stretch[at]);
+            }
+            at += 1;
+        }
+        is_settled = lanes.iter().all(|&state| table.is_settled(state));
+    }
     *states = lanes;
+    is_settled
 }
 
 #[cfg(test)]
@@ -142,7 +200,7 @@ mod tests {
         for cache_bytes in [0, 8000, CACHE_BYTES] {
             let mut matcher = Matcher::with_cache(patterns.iter().map(Pattern::hir), cache_bytes);
             let mut found = vec![None; keys.len()];
-            matcher.find_all(&keys, |index, pattern| found[index] = Some(pattern));
+            matcher.find_all(keys.iter().copied().enumerate(), |index, pattern| found[index] = Some(pattern));
             assert_eq!(found, expected, "{cache_bytes}");
         }
     }

@@ -78,8 +78,9 @@ impl Table {
         state
     }
 
+    /// As [`Self::find`], learning the steps that are missing.
     #[cold]
-    fn learn(&mut self, key: &[u8]) -> Option<usize> {
+    pub fn learn(&mut self, key: &[u8]) -> Option<usize> {
         if self.start == UNLEARNED {
             let id = self.dfa.start_state(&mut self.cache, &start::Config::new().anchored(Anchored::Yes));
             self.start = self.row_of(id.expect(NEVER_GIVES_UP));
