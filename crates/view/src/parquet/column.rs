@@ -12,7 +12,8 @@ const DATA_PAGE: usize = 0;
 const DICTIONARY_PAGE: usize = 2;
 const ZSTD: usize = 6;
 /// Compressing is most of the work, and higher levels gain little on key names.
-const ZSTD_LEVEL: i32 = -1;
+const ZSTD_LEVEL: i32 = -3;
+const SMALL_NUMBERS: usize = 8192;
 
 /// The type of a column, with Parquet's number for it.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,8 +30,11 @@ pub struct Column {
     /// The values that are not null or, if there are `indexes`, the dictionary.
     plain: Vec<u8>,
     indexes: Vec<u16>,
-    known_longs: HashMap<i64, u16>,
-    known_texts: HashMap<Box<str>, u16>,
+    /// How many values the dictionary has.
+    distinct: usize,
+    /// By a value's number, its index in the dictionary. Most numbers are small, and a table is quicker than a map.
+    small_numbers: Vec<Option<u16>>,
+    other_numbers: HashMap<u64, Option<u16>>,
 }
 
 impl Column {
@@ -45,6 +49,7 @@ impl Column {
             is_present: Vec::with_capacity(self.rows()),
             plain: Vec::with_capacity(self.plain.len() + self.plain.len() / 8),
             indexes: Vec::with_capacity(self.indexes.len()),
+            small_numbers: vec![None; SMALL_NUMBERS],
             ..Self::default()
         };
         std::mem::replace(self, empty)
@@ -61,39 +66,34 @@ impl Column {
     #[inline]
     pub fn push_text(&mut self, text: Option<&[u8]>) {
         self.is_present.push(text.is_some());
-        text.into_iter().for_each(|text| self.write_text(text));
+        text.into_iter().for_each(|text| write_text(&mut self.plain, text));
     }
 
     /// Adds a number that many rows are likely to share, so it is stored once.
-    #[inline]
+    #[inline(always)]
     pub fn push_common_long(&mut self, number: Option<i64>) {
+        self.push_common(number.map(|number| number as u64), |plain| plain.extend(number.unwrap_or(0).to_le_bytes()));
+    }
+
+    /// Adds text that many rows are likely to share, so it is stored once. Its `number` stands for it and no other.
+    #[inline(always)]
+    pub fn push_common_text<'t>(&mut self, number: Option<usize>, text: impl FnOnce() -> &'t str) {
+        self.push_common(number.map(|number| number as u64), |plain| write_text(plain, text().as_bytes()));
+    }
+
+    #[inline(always)]
+    fn push_common(&mut self, number: Option<u64>, write: impl FnOnce(&mut Vec<u8>)) {
         self.is_present.push(number.is_some());
         let Some(number) = number else { return };
-        let next = self.known_longs.len() as u16;
-        self.indexes.push(*self.known_longs.entry(number).or_insert_with(|| {
-            self.plain.extend(number.to_le_bytes());
-            next
+        let index = match self.small_numbers.get_mut(number as usize) {
+            Some(index) => index,
+            None => self.other_numbers.entry(number).or_default(),
+        };
+        self.indexes.push(*index.get_or_insert_with(|| {
+            write(&mut self.plain);
+            self.distinct += 1;
+            (self.distinct - 1) as u16
         }));
-    }
-
-    /// Adds text that many rows are likely to share, so it is stored once.
-    #[inline]
-    pub fn push_common_text(&mut self, text: Option<&str>) {
-        self.is_present.push(text.is_some());
-        let Some(text) = text else { return };
-        let index = self.known_texts.get(text).copied().unwrap_or_else(|| {
-            let next = self.known_texts.len() as u16;
-            self.known_texts.insert(text.into(), next);
-            self.write_text(text.as_bytes());
-            next
-        });
-        self.indexes.push(index);
-    }
-
-    #[inline]
-    fn write_text(&mut self, text: &[u8]) {
-        self.plain.extend_from_slice(&(text.len() as u32).to_le_bytes());
-        self.plain.extend_from_slice(text);
     }
 
     /// Encodes and compresses its pages.
@@ -103,7 +103,7 @@ impl Column {
         let to_byte = |eight: &[bool]| eight.iter().rfold(0, |byte, &bit| byte << 1 | u8::from(bit));
         levels.extend(self.is_present.chunks(8).map(to_byte));
         let mut page = [&(levels.len() as u32).to_le_bytes()[..], &levels].concat();
-        let distinct = self.known_longs.len() + self.known_texts.len();
+        let distinct = self.distinct;
         if distinct == 0 {
             page.extend(&self.plain);
         } else {
@@ -124,6 +124,12 @@ impl Column {
         chunk.add_page(DATA_PAGE, Struct::default().int(1, chunk.rows).int(2, encoding).int(3, RLE).int(4, RLE), &page);
         chunk
     }
+}
+
+#[inline]
+fn write_text(plain: &mut Vec<u8>, text: &[u8]) {
+    plain.extend_from_slice(&(text.len() as u32).to_le_bytes());
+    plain.extend_from_slice(text);
 }
 
 /// What starts a run of so many bit-packed values. They come in groups of eight.

@@ -42,6 +42,8 @@ const COLUMNS: [(&str, Kind); 13] = [
 pub struct Parquet {
     columns: [Column; COLUMNS.len()],
     name_bytes: usize,
+    /// The last row's source, after a number that changes whenever that does.
+    source: (usize, String),
     /// The last row group, which another thread compresses while the next is filled.
     compressing: Option<JoinHandle<Vec<Chunk>>>,
     /// The footer's entry for each row group that has been written.
@@ -52,7 +54,7 @@ pub struct Parquet {
 
 impl Parquet {
     /// Adds the row of one key.
-    pub fn push(&mut self, out: &mut Vec<u8>, Selected { key, group, source, .. }: &Selected<'_>) {
+    pub fn push(&mut self, out: &mut Vec<u8>, Selected { key, group, group_number, source, .. }: &Selected<'_>) {
         let [db, name, name_b64, value_type, encoding, deadline, len, memory, family, idle, frequency, origin, slot] =
             &mut self.columns;
         let signed = |number: Option<u64>| number.and_then(|number| number.try_into().ok());
@@ -62,15 +64,22 @@ impl Parquet {
         name_b64.push_text(
             (!is_text).then(|| base64::prelude::BASE64_STANDARD.encode(key.name)).as_deref().map(str::as_bytes),
         );
-        value_type.push_common_text((key.value_type != ValueType::Unknown).then(|| key.value_type.as_str()));
-        encoding.push_common_text((key.encoding != Encoding::Unknown).then(|| key.encoding.as_str()));
+        value_type.push_common_text((key.value_type != ValueType::Unknown).then(|| key.value_type.number()), || {
+            key.value_type.as_str()
+        });
+        encoding.push_common_text((key.encoding != Encoding::Unknown).then_some(key.encoding as usize), || {
+            key.encoding.as_str()
+        });
         deadline.push_number(key.expire_at_ms.map(i64::to_le_bytes));
         len.push_common_long(signed(key.len));
         memory.push_common_long(signed(key.memory));
-        family.push_common_text(*group);
+        family.push_common_text(group.map(|_| *group_number), || group.unwrap_or_default());
         idle.push_number(key.idle_seconds.map(|seconds| i64::from(seconds).to_le_bytes()));
         frequency.push_common_long(key.frequency.map(i64::from));
-        origin.push_common_text(Some(source));
+        if self.source.1 != *source {
+            self.source = (self.source.0 + 1, (*source).into());
+        }
+        origin.push_common_text(Some(self.source.0), || source);
         slot.push_number(Some(i32::from(keyward_core::slot(key.name)).to_le_bytes()));
         self.name_bytes += key.name.len();
         if db.rows() == GROUP_ROWS || self.name_bytes >= GROUP_NAME_BYTES {
