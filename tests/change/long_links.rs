@@ -1,7 +1,7 @@
 //! Changes on servers that are far away, where much is in flight at once.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use keyward_testkit::{Cluster, Proxy, slot};
@@ -88,7 +88,7 @@ fn shards_are_changed_together_and_few_keys_are_nameless() {
 fn moves_that_are_refused_or_overtaken_half_way_lose_nothing() {
     let cluster = Arc::new(cluster_with_old_keys());
     let (before, publishes, writer) = (keys(&*cluster), AtomicI64::new(0), Arc::downgrade(&cluster));
-    let taken = Arc::new(std::sync::Mutex::new(Vec::new()));
+    let taken = Arc::new(Mutex::new(Vec::new()));
     let noted = taken.clone();
     let (desk, _proxies) =
         far_desk(&cluster, move |words| match is_publish(words).then(|| publishes.fetch_add(1, Ordering::SeqCst))? {
@@ -140,4 +140,28 @@ fn kill_9_among_many_moves() {
     assert_done(&["rename"], &before, &keys(&cluster));
     desk.undo("j").expect(0);
     assert_same(&keys(&cluster), &before);
+}
+
+#[test]
+fn after_a_lost_connection_keys_get_names_before_anything_is_cleared_up() {
+    let cluster = cluster_with_old_keys();
+    let (before, publishes) = (keys(&cluster), AtomicI64::new(0));
+    let (links, steps) = (Arc::new(Mutex::new(Vec::<Proxy>::new())), Arc::new(Mutex::new(Vec::new())));
+    let (to_cut, noted) = (Arc::downgrade(&links), steps.clone());
+    let (desk, proxies) = far_desk(&cluster, move |words| {
+        let mut steps = noted.lock().unwrap();
+        steps.extend(is_publish(words).then_some("publish").or((words[0] == b"UNLINK").then_some("unlink")));
+        if is_publish(words) && publishes.fetch_add(1, Ordering::SeqCst) == 1200 {
+            to_cut.upgrade()?.lock().unwrap().iter().for_each(Proxy::cut);
+            steps.clear();
+        }
+        None
+    });
+    *links.lock().unwrap() = proxies;
+    desk.apply(&["rename"], "j").expect(2);
+    let mut steps = steps.lock().unwrap().clone();
+    steps.dedup();
+    assert!(steps.iter().skip_while(|&&step| step == "publish").eq(&["unlink"]), "{steps:?}");
+    finish(&desk, &["rename"], "j");
+    assert_done(&["rename"], &before, &keys(&cluster));
 }

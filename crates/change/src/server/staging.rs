@@ -25,6 +25,9 @@ use crate::{DbKey, Error, Result};
 /// On a long link, steps 1, 4 and 5 are taken for this many keys at a time, for each batch that may be in flight. Their
 /// round trips then count for little beside those of steps 2 and 3.
 const MOVES_PER_BATCH_IN_FLIGHT: usize = 4 * MAX_NAMELESS;
+/// As many as a long link has under way. Settling takes no key's name away, and a key that has none must not wait for
+/// the round trips of the many that have.
+const MOVES_SETTLED_TOGETHER: usize = 16 * MOVES_PER_BATCH_IN_FLIGHT;
 /// The longest wait for replicas to confirm a batch.
 const REPLICA_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -61,7 +64,7 @@ impl Instance {
     /// With no journal, a copy whose key is under no other name stays, since a client may have deleted that key on
     /// purpose. To `revive` gives it the target's name.
     pub(crate) fn settle_moves(&mut self, tasks: &mut Tasks<'_>, moves: Moves, revive: bool) -> Result<()> {
-        tasks.chunks_mut(MAX_NAMELESS).try_for_each(|batch| {
+        tasks.chunks_mut(MOVES_SETTLED_TOGETHER).try_for_each(|batch| {
             self.critical_section(batch, |instance, batch| {
                 instance.ready_for(batch)?;
                 instance.load_script()?;
