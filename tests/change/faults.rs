@@ -154,6 +154,21 @@ fn a_server_that_closes_idle_connections_does_not_stop_the_run() {
     assert_eq!(desk.apply(&["purge", "--match", "*", "--no-undo", "--rate", "200"], "j").expect(0).changed(), 600);
 }
 
+/// The change takes a key from each shard in turn, so each chunk of the undo is on another shard than the last.
+#[test]
+fn an_undo_keeps_to_its_rate_from_shard_to_shard() {
+    let cluster = Cluster::start(3);
+    let mut desk = Desk::new(cluster.url(), SCHEMA);
+    cluster.load(|loader| {
+        (0..60).for_each(|id| loader.send("SET", format!("item:{{{}}}:{id}", ["a", "b", "c"][id % 3]), &["1"]))
+    });
+    desk.apply(&["purge", "--match", "*", "--rate", "60"], "j").expect(0);
+    desk.options.push("--rate=30".into());
+    let start = std::time::Instant::now();
+    assert_eq!(desk.undo("j").expect(0).changed(), 60);
+    assert!(start.elapsed().as_millis() > 1800, "{:?}", start.elapsed());
+}
+
 /// Sizing a large collection takes the server as long as thirty small keys do.
 #[test]
 fn large_collections_are_sized_a_few_at_a_time() {

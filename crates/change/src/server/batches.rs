@@ -35,6 +35,8 @@ impl Instance {
                 primary.pacer = Some(Pacer::new(&self.pace, &primary.node));
             }
         }
+        // The pacer that knew how far ahead of `--rate` we are may just have gone.
+        self.spend(0);
     }
 
     fn pacers(&self) -> impl Iterator<Item = &Pacer> {
