@@ -151,10 +151,14 @@ impl Instance {
             }
         }
         let mut due = pick(tasks, |task| task.is_pending() && task.draft.is_none());
-        let Some(first) = due.first() else { return Ok(()) };
-        let (has_counters, clocks) = (self.has_command(&first.record.key, "PEXPIRETIME")?, self.clocks(&due)?);
+        if due.is_empty() {
+            return Ok(());
+        }
+        // During an upgrade, the shards of a Cluster run different releases.
+        let have_counters = due.iter().map(|task| self.has_command(&task.record.key, "PEXPIRETIME"));
+        let (have_counters, clocks) = (have_counters.collect::<Result<Vec<_>>>()?, self.clocks(&due)?);
         let mut building = Building::default();
-        for (index, (task, now_ms)) in due.iter_mut().zip(clocks).enumerate() {
+        for (index, ((task, now_ms), has_counters)) in due.iter_mut().zip(clocks).zip(have_counters).enumerate() {
             let value = side.of(&task.record);
             if !has_elements(value.value_type) {
                 task.state = TaskState::Left(Reason::CannotHold);
