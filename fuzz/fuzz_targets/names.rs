@@ -7,7 +7,7 @@ use keyward_core::text::is_printable;
 use keyward_names::secrets::{self, Prefilter};
 use keyward_names::{Masker, java};
 use keyward_schema::Schema;
-use keyward_view::key_list::{Form, unquote};
+use keyward_view::key_list::{Form, KeyList, unquote};
 
 thread_local! {
     /// With no schema, and with one.
@@ -39,7 +39,7 @@ libfuzzer_sys::fuzz_target!(|name: &[u8]| {
         assert_eq!(secrets::worst(name), secrets::worst(&serialised));
     }
     let mut line = Vec::new();
-    Form::Text.write(&mut line, &keyward_fuzz::key(name), None).unwrap();
+    KeyList::new(Form::Text).write(&mut line, &keyward_fuzz::key(name), (0, None)).unwrap();
     let printed = line.strip_suffix(b"\n").unwrap();
     assert!(str::from_utf8(printed).unwrap().chars().all(is_printable));
     assert_eq!(unquote(printed).as_deref().unwrap_or(printed), name);

@@ -2,7 +2,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, anyhow, bail};
 use keyward_core::{Level, units};
-use keyward_view::key_list::Form;
+use keyward_view::key_list::{Form, KeyList};
 use keyward_view::parquet::Parquet;
 
 use super::options::Selection;
@@ -69,12 +69,14 @@ pub fn run(args: Args) -> Result<Status> {
     if form.is_none() && matches!(output, Output::Standard) && io::stdout().is_terminal() {
         bail!("Parquet is not text; add -o keys.parquet");
     }
-    let (mut lines, mut table) = (Vec::new(), Parquet::default());
+    let (mut lines, mut list, mut table) = (Vec::new(), form.map(KeyList::new), Parquet::default());
     let listing = sources.list(criteria, matches!(form, None | Some(Form::JsonLines)), |selected| {
-        match form {
-            Some(form) => form.write(&mut lines, &selected.key, selected.group).map_err(|_| {
-                anyhow!("a selected name holds a NUL byte, so it would read as two names; use --format jsonl")
-            })?,
+        match &mut list {
+            Some(list) => {
+                list.write(&mut lines, &selected.key, (selected.group_number, selected.group)).map_err(|_| {
+                    anyhow!("a selected name holds a NUL byte, so it would read as two names; use --format jsonl")
+                })?
+            }
             None => table.push(&mut lines, selected),
         }
         if lines.len() >= BUFFER_BYTES {

@@ -21,19 +21,69 @@ pub enum Form {
 #[derive(Debug)]
 pub struct NulInName;
 
-impl Form {
-    /// Appends one key to a list in this form.
-    pub fn write(self, out: &mut Vec<u8>, key: &Key<'_>, family: Option<&str>) -> Result<(), NulInName> {
-        match self {
-            Self::Text => write_text(out, key.name),
-            Self::JsonLines => write_json(out, key, family),
+/// Writes a list of keys.
+pub struct KeyList {
+    form: Form,
+    /// The JSON that many keys share: for each pair of a type and an encoding, and for each group.
+    kinds: Vec<Vec<u8>>,
+    families: Vec<Vec<u8>>,
+}
+
+impl KeyList {
+    /// A list for the keys of one selection.
+    pub fn new(form: Form) -> Self {
+        Self { form, kinds: Vec::new(), families: Vec::new() }
+    }
+
+    /// Appends one key. Its `group` is a small number and the family's name, if it has one, which that number stands for.
+    pub fn write(&mut self, out: &mut Vec<u8>, key: &Key<'_>, group: (usize, Option<&str>)) -> Result<(), NulInName> {
+        let name = key.name;
+        match self.form {
+            Form::Text => write_text(out, name),
+            Form::JsonLines => self.write_json(out, key, group),
             // The reader would take it for two names, and might delete both.
-            Self::Nul if key.name.contains(&0) => return Err(NulInName),
-            Self::Nul => out.extend_from_slice(key.name),
+            Form::Nul if name.contains(&0) => return Err(NulInName),
+            Form::Nul => out.extend_from_slice(name),
         }
-        out.push(if matches!(self, Self::Nul) { 0 } else { b'\n' });
+        out.push(if matches!(self.form, Form::Nul) { 0 } else { b'\n' });
         Ok(())
     }
+
+    fn write_json(&mut self, out: &mut Vec<u8>, key: &Key<'_>, (group_number, family): (usize, Option<&str>)) {
+        write_number(out, b"{\"db\":", Some(key.db));
+        match (!is_plain(key.name)).then(|| str::from_utf8(key.name)) {
+            None => write_plain(out, b",\"key\":", key.name),
+            Some(Ok(name)) => write_string(out, b",\"key\":", Some(name)),
+            Some(Err(_)) => _ = write!(out, ",\"key_b64\":\"{}\"", base64::prelude::BASE64_STANDARD.encode(key.name)),
+        }
+        let kind = key.value_type.number() * 256 + usize::from(key.encoding as u8);
+        out.extend_from_slice(shared_text(&mut self.kinds, kind, |text| {
+            write_string(text, b",\"type\":", (key.value_type != ValueType::Unknown).then(|| key.value_type.as_str()));
+            write_string(text, b",\"encoding\":", (key.encoding != Encoding::Unknown).then(|| key.encoding.as_str()));
+        }));
+        write_number(out, b",\"expire_at_ms\":", key.expire_at_ms);
+        write_number(out, b",\"len\":", key.len);
+        write_number(out, b",\"memory\":", key.memory);
+        let family = |text: &mut Vec<u8>| write_string(text, b",\"family\":", family);
+        out.extend_from_slice(shared_text(&mut self.families, group_number, family));
+        if key.idle_seconds.is_some() {
+            write_number(out, b",\"idle_seconds\":", key.idle_seconds);
+        }
+        if key.frequency.is_some() {
+            write_number(out, b",\"frequency\":", key.frequency);
+        }
+        out.push(b'}');
+    }
+}
+
+/// The text with this number, which is written when it is first needed.
+#[inline(always)]
+fn shared_text(texts: &mut Vec<Vec<u8>>, number: usize, write: impl FnOnce(&mut Vec<u8>)) -> &[u8] {
+    if texts.get(number).is_none_or(Vec::is_empty) {
+        texts.resize(texts.len().max(number + 1), Vec::new());
+        write(&mut texts[number]);
+    }
+    &texts[number]
 }
 
 /// Written without an early exit, so that it compiles to vector instructions.
@@ -75,28 +125,6 @@ pub fn unquote(text: &[u8]) -> Option<Vec<u8>> {
     (printed == text).then_some(name)
 }
 
-fn write_json(out: &mut Vec<u8>, key: &Key<'_>, family: Option<&str>) {
-    write_number(out, b"{\"db\":", Some(key.db));
-    match (!is_plain(key.name)).then(|| str::from_utf8(key.name)) {
-        None => write_plain(out, b",\"key\":", Some(key.name)),
-        Some(Ok(name)) => write_string(out, b",\"key\":", Some(name)),
-        Some(Err(_)) => _ = write!(out, ",\"key_b64\":\"{}\"", base64::prelude::BASE64_STANDARD.encode(key.name)),
-    }
-    write_plain(out, b",\"type\":", (key.value_type != ValueType::Unknown).then(|| key.value_type.as_str().as_bytes()));
-    write_plain(out, b",\"encoding\":", (key.encoding != Encoding::Unknown).then(|| key.encoding.as_str().as_bytes()));
-    write_number(out, b",\"expire_at_ms\":", key.expire_at_ms);
-    write_number(out, b",\"len\":", key.len);
-    write_number(out, b",\"memory\":", key.memory);
-    write_string(out, b",\"family\":", family);
-    if key.idle_seconds.is_some() {
-        write_number(out, b",\"idle_seconds\":", key.idle_seconds);
-    }
-    if key.frequency.is_some() {
-        write_number(out, b",\"frequency\":", key.frequency);
-    }
-    out.push(b'}');
-}
-
 #[inline(always)]
 fn write_number(out: &mut Vec<u8>, label: &[u8], number: Option<impl itoa::Integer>) {
     out.extend_from_slice(label);
@@ -106,20 +134,15 @@ fn write_number(out: &mut Vec<u8>, label: &[u8], number: Option<impl itoa::Integ
     }
 }
 
-#[inline(always)]
 fn write_string(out: &mut Vec<u8>, label: &[u8], text: Option<&str>) {
-    if text.is_none_or(|text| is_plain(text.as_bytes())) {
-        return write_plain(out, label, text.map(str::as_bytes));
-    }
     out.extend_from_slice(label);
     serde_json::to_writer(out, &text).expect("writing to memory can't fail");
 }
 
 /// For text that needs no escaping.
 #[inline(always)]
-fn write_plain(out: &mut Vec<u8>, label: &[u8], text: Option<&[u8]>) {
+fn write_plain(out: &mut Vec<u8>, label: &[u8], text: &[u8]) {
     out.extend_from_slice(label);
-    let Some(text) = text else { return out.extend_from_slice(b"null") };
     out.push(b'"');
     out.extend_from_slice(text);
     out.push(b'"');

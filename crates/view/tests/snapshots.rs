@@ -9,7 +9,7 @@ use keyward_change::report::{Example, Group, Reason, Totals, Verb};
 use keyward_client::Value;
 use keyward_core::{Encoding, Key, ValueType};
 use keyward_schema::{Schema, Scope, load_text};
-use keyward_view::key_list::Form;
+use keyward_view::key_list::{Form, KeyList};
 use keyward_view::tree::Folder;
 use keyward_view::webhook::Service;
 use keyward_view::{diagnostics, html, junit, markdown, spreadsheet, text};
@@ -116,9 +116,9 @@ fn single_keys_and_rules() {
     assert_snapshot!("explain_rule", plain(text::rule(&rules::nonzero_db::RULE, WIDTH)));
 
     let mut list = Vec::new();
-    for form in [Form::Text, Form::JsonLines] {
-        assert!(form.write(&mut list, &cart, Some("cart")).is_ok());
-        assert!(form.write(&mut list, &key(b"a b\n\xff", Some(5)), None).is_ok());
+    for mut form in [Form::Text, Form::JsonLines].map(KeyList::new) {
+        assert!(form.write(&mut list, &cart, (1, Some("cart"))).is_ok());
+        assert!(form.write(&mut list, &key(b"a b\n\xff", Some(5)), (0, None)).is_ok());
     }
     assert_snapshot!("key_list", String::from_utf8(list).unwrap());
 }
