@@ -202,7 +202,7 @@ impl Dump {
             sink.push_sampled(key)
         };
         // With nothing to look out for, the loop is a good deal shorter.
-        let is_whole = match has_peers || replayed.is_some() || !importing.is_empty() {
+        let is_whole = match has_peers || replayed.is_some() || !importing.is_empty() || self.only_dbs.is_some() {
             true => reader.read_keys(push_wanted),
             false => reader.read_keys(
                 #[inline(always)]
