@@ -1,6 +1,6 @@
 //! The rule `secret-in-name`.
 
-use keyward_core::Level;
+use keyward_core::{Level, units};
 
 use super::{Context, Draft, Facts, Rule, Test};
 use crate::classify::KeyInContext;
@@ -35,7 +35,13 @@ fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> 
                 "Use an id, or declare the parameter as sensitive",
             )
         },
-        _ => Draft::new(group, hits, "a credential in the name", "Change the credential, and keep it out of the name"),
+        credentials => {
+            let message = match credentials < hits.keys {
+                true => format!("a credential in {}, a phone or email in the rest", units::counted(context.estimate(credentials), "name")),
+                false => "a credential in the name".into(),
+            };
+            Draft::new(group, hits, message, "Change the credential, and keep it out of the name")
+        }
     };
     Some(draft.then_run(context.list(group, RULE.name)))
 }
@@ -44,6 +50,13 @@ fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> 
 mod tests {
     use super::*;
     use crate::testing::*;
+
+    #[test]
+    fn emails_are_not_counted_as_credentials() {
+        let keys = ["a:x@example.com", "a:y@example.com", "a:AKIAIOSFODNN7EXAMPLE"];
+        let found = findings(&RULE, "keys.a.pattern = 'a:{who}'", keys.map(key));
+        assert_eq!(found[0].message, "a credential in 1 name, a phone or email in the rest");
+    }
 
     #[test]
     fn declared_parameters_never_fire() {
