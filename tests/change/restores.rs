@@ -174,6 +174,19 @@ fn a_cluster_takes_the_keys_and_names_the_databases_that_it_lacks() {
 }
 
 #[test]
+fn a_backup_of_one_shard_says_how_few_slots_it_covers() {
+    let cluster = Cluster::start(2);
+    cluster.run(&["SET", "item:1", "x"]);
+    let desk = desk_with_backup(cluster.owner("item:1"), cluster.url(), SCHEMA);
+    cluster.run(&["DEL", "item:1"]);
+    let names_slots = Binary::newest().has_redis(7, 4) || Binary::newest().has_valkey(8, 0);
+    for run in [desk.run(RESTORE), desk.run(&[RESTORE, &["--apply", "--journal", "j"]].concat())] {
+        let shown = Vec::from_iter(run.expect(0).stdout.split_whitespace()).join(" ");
+        assert_eq!(shown.contains("keys in 1 of the 16,384 slots"), names_slots, "{shown}");
+    }
+}
+
+#[test]
 fn a_damaged_backup_is_refused_before_the_first_write() {
     let (server, mut random) = (Server::start(), fastrand::Rng::with_seed(2));
     fill(&server, 1000);

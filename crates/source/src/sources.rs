@@ -190,18 +190,24 @@ impl Sources {
         self.dumps.len() > 1
     }
 
-    /// Hands each dump to `visit` in turn, with whether there are others. Gives the notes on how they were chosen.
+    /// Hands each dump to `visit` in turn, with whether there are others. Gives the notes on how they were chosen,
+    /// and on how much of a Cluster they cover.
     pub fn read_values(&self, mut visit: impl FnMut(&mut DumpValues<'_>, bool) -> Result<()>) -> Result<Vec<String>> {
         self.dumps.iter().try_for_each(|dump| dump.prepare(&self.options.interrupt))?;
         let progress = Progress::of_bytes(self.options.shows_progress, self.dumps.iter().map(Dump::size).sum());
+        let (mut notes, mut of_clusters) = (Vec::new(), Vec::new());
         for dump in &self.dumps {
-            dump.read_values(&progress, |values| visit(values, self.has_several_dumps()))?;
+            dump.read_values(&progress, |values| {
+                visit(values, self.has_several_dumps())?;
+                of_clusters.extend(Some(values.info()).filter(|info| info.cluster).cloned());
+                Ok(())
+            })?;
+            notes.extend(dump.notes.iter().map(|note| format!("{}: {note}.", dump.name())));
         }
-        Ok(self
-            .dumps
-            .iter()
-            .flat_map(|dump| dump.notes.iter().map(|note| format!("{}: {note}.", dump.name())))
-            .collect())
+        if !of_clusters.is_empty() {
+            notes.push(format!("Of the backup, {}.", slots::coverage_note(&Vec::from_iter(&of_clusters))));
+        }
+        Ok(notes)
     }
 
     fn read_with(
