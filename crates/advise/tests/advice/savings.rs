@@ -385,7 +385,8 @@ fn upgrade() {
     let mut misses = Vec::new();
     for old in Server::every() {
         old.load(|loader| {
-            for id in 0..20_000 {
+            // Enough that the smallest saving dwarfs a connection's buffers, which vary by some 15 KB.
+            for id in 0..50_000 {
                 loader.send("SET", format!("count:{id}"), &[&(id * 31).to_string(), "EX", "86400"]);
                 loader.send("SET", format!("name:{id}"), &[format!("customer number {id}")]);
             }
