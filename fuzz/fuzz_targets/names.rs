@@ -24,8 +24,9 @@ fn check(name: &[u8], [bare, declared]: &mut [Masker<'_>; 2]) {
     for (span, _) in &found {
         assert!(span.clone().all(|at| hidden.iter().any(|hidden| hidden.contains(&at))), "{span:?} is shown");
     }
-    let mut is_suspect = false;
-    PREFILTER.with_borrow_mut(|prefilter| prefilter.find_all(&[name], |_| is_suspect = true));
+    let mut keys = keyward_core::KeyBuffer::default();
+    keys.push(&keyward_fuzz::key(name));
+    let is_suspect = PREFILTER.with_borrow_mut(|prefilter| prefilter.find_all(&keys, |_, _| true)) == [0];
     assert!(is_suspect || found.is_empty(), "an audit would miss {found:?}");
     declared.show_beside(name, &name[name.len() / 2..]);
     java::simple_key(name);

@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert_eq!(Matcher::new([pattern]).find(key).is_some(), pattern.matches(key));
         let heads: Vec<&[u8]> = (0..20).map(|cut| &key[..key.len().saturating_sub(cut)]).collect();
         let mut is_found = [false; 20];
-        Matcher::new([pattern]).find_all(&heads, |index, _| is_found[index] = true);
+        Matcher::new([pattern]).find_all(heads.iter().copied().enumerate(), |index, _| is_found[index] = true);
         assert!(heads.iter().zip(is_found).all(|(head, is_found)| pattern.matches(head) == is_found));
         // Spelled out as hex, a long pattern can pass the limit.
         let printed = pattern.to_string();
