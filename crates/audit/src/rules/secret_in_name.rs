@@ -37,7 +37,10 @@ fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> 
         },
         credentials => {
             let message = match credentials < hits.keys {
-                true => format!("a credential in {}, a phone or email in the rest", units::counted(context.estimate(credentials), "name")),
+                true => format!(
+                    "a credential in {}, a phone or email in the rest",
+                    units::counted(context.estimate(credentials), "name")
+                ),
                 false => "a credential in the name".into(),
             };
             Draft::new(group, hits, message, "Change the credential, and keep it out of the name")
