@@ -26,8 +26,9 @@ fn check(name: &[u8], [bare, declared]: &mut [Masker<'_>; 2]) {
     }
     let mut keys = keyward_core::KeyBuffer::default();
     keys.push(&keyward_fuzz::key(name));
-    let is_suspect = PREFILTER.with_borrow_mut(|prefilter| prefilter.find_all(&keys, |_, _| true)) == [0];
-    assert!(is_suspect || found.is_empty(), "an audit would miss {found:?}");
+    let searches = PREFILTER.with_borrow_mut(|prefilter| prefilter.find_all(&keys, |_, _| true));
+    let by_audit = searches.first().and_then(|(_, search)| search.worst(name));
+    assert_eq!(by_audit, secrets::worst(name), "an audit would miss {found:?}");
     declared.show_beside(name, &name[name.len() / 2..]);
     java::simple_key(name);
 }

@@ -1,10 +1,12 @@
 //! Keys in bulk, as they pass from a source's thread to the one that counts them.
 
+use std::ops::Range;
+
 use crate::{Encoding, Key, ValueType};
 
 /// Small enough to stay in the processor's cache between the two threads.
 const FULL_KEYS: usize = 2048;
-const FULL_NAME_BYTES: usize = 128 << 10;
+const FULL_NAME_BYTES: usize = 256 << 10;
 
 /// A [`Key`] in few bytes, since moving them between cores costs more than counting them.
 /// The extreme of each number stands for `None`.
@@ -80,10 +82,16 @@ impl KeyBuffer {
         &self.names
     }
 
-    /// Where each key's name ends in [`Self::names`].
+    /// Where each key's name is in [`Self::names`].
     #[inline]
-    pub fn name_ends(&self) -> impl Iterator<Item = usize> {
-        self.records.iter().map(|record| record.name_end as usize)
+    pub fn name_spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.records.iter().map(|record| record.name_start as usize..record.name_end as usize)
+    }
+
+    /// The same for the key at this index.
+    #[inline(always)]
+    pub fn name_span(&self, index: usize) -> Range<usize> {
+        self.records[index].name_start as usize..self.records[index].name_end as usize
     }
 
     /// Whether any name has this byte.

@@ -3,6 +3,7 @@
 //! It depends on no other keyward crate, and does no I/O.
 
 mod address;
+mod bits;
 pub mod commands;
 mod facts;
 mod glob;
@@ -21,6 +22,7 @@ pub mod text;
 pub mod units;
 
 pub use address::{Address, AddressError, Endpoint};
+pub use bits::set_bits;
 pub use facts::{Facts, IDLE_DAYS, IDLE_SECONDS};
 pub use glob::Glob;
 pub use health::Health;

@@ -97,17 +97,17 @@ impl ShapeFinder {
     /// Calls `found` with each of these indexes whose key has a tally, and with that tally.
     pub fn find_all(&mut self, batch: &KeyBuffer, indexes: &[usize], mut found: impl FnMut(usize, usize)) {
         let (by_type, type_of) = (&mut self.own.by_type, |index: usize| batch.key(index).value_type.number());
-        let named = |index| (index, self.prefixes.strip(batch.key(index).name));
+        let (text, named) = (batch.names(), |index| (index, self.prefixes.strip_span(batch, index)));
         // Many keyspaces hold only strings, and sorting keys by type costs nearly as much as matching them.
         if let [OfType { value_type, matcher, tallies }] = &mut by_type[..] {
             let own = indexes.iter().copied().filter(|&index| type_of(index) == value_type.number());
-            return matcher.find_all(own.map(named), |index, pattern| found(index, tallies[pattern]));
+            return matcher.find_all(text, own.map(named), |index, pattern| found(index, tallies[pattern]));
         }
         let others = by_type.iter().map(|of_type| of_type.value_type.number() + 1).max().unwrap_or(0);
         let types = Buckets::new(others + 1, indexes.iter().map(|&index| type_of(index).min(others)));
         for OfType { value_type, matcher, tallies } in by_type {
             let own = types.indexes(value_type.number()).map(|at| indexes[at]);
-            matcher.find_all(own.map(named), |index, pattern| found(index, tallies[pattern]));
+            matcher.find_all(text, own.map(named), |index, pattern| found(index, tallies[pattern]));
         }
     }
 }

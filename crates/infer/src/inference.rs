@@ -17,7 +17,7 @@ use crate::{FamilyFinder, ShapeFinder, Tallied, families, merge, presets};
 const FIRST_BUFFER_KEYS: usize = 8192;
 const MAX_BUFFER_KEYS: usize = 32_768;
 /// Long names take long to work shapes out from, so fewer of them wait.
-const FIRST_BUFFER_BYTES: usize = 512 << 10;
+const FIRST_BUFFER_BYTES: usize = 256 << 10;
 const MAX_BUFFER_BYTES: usize = 4 << 20;
 /// A shape with this many keys is worth a tally. Rarer keys wait, since rare families are real too.
 const TALLY_WORTH: u64 = 8;

@@ -113,22 +113,22 @@ impl Classifier {
     pub fn classify_all(&mut self, keys: &KeyBuffer, verdicts: &mut Vec<Verdict>) {
         verdicts.clear();
         verdicts.resize(keys.len(), Verdict::Unknown);
-        let (names, verdicts) = (keys.keys().map(|key| key.name).enumerate(), &mut verdicts[..]);
+        let (text, spans, verdicts) = (keys.names(), keys.name_spans().enumerate(), &mut verdicts[..]);
         if self.prefixes.is_empty() {
-            return self.matcher.find_all(names, |index, route| verdicts[index] = claimed(route, 0));
+            return self.matcher.find_all(text, spans, |index, route| verdicts[index] = claimed(route, 0));
         }
         let (mut places, mut rests) = (Vec::new(), Vec::new());
-        for (index, name) in names {
-            match self.prefix_len(name) {
+        for (index, span) in spans {
+            match self.prefix_len(&text[span.clone()]) {
                 Err(verdict) => verdicts[index] = verdict,
                 Ok(prefix_len) => {
                     places.push((index, prefix_len));
-                    rests.push(&name[prefix_len..]);
+                    rests.push(span.start + prefix_len..span.end);
                 }
             }
         }
         let rests = rests.into_iter().enumerate();
-        self.matcher.find_all(rests, |at, route| verdicts[places[at].0] = claimed(route, places[at].1));
+        self.matcher.find_all(text, rests, |at, route| verdicts[places[at].0] = claimed(route, places[at].1));
         for (index, prefix_len) in places {
             if verdicts[index] == Verdict::Unknown {
                 verdicts[index] = self.despite_prefix(keys.key(index).name, prefix_len);

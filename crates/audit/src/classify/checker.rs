@@ -115,10 +115,10 @@ impl<'s> PolicyChecker<'s> {
         let group = self.group_of(key, verdict)?;
         let policy = &self.policies[group];
         let wanted = NameChecks {
-            secret: wanted.secret && policy.may_hold_secret,
+            secret: wanted.secret.filter(|_| policy.may_hold_secret),
             bad_byte: wanted.bad_byte && has_bad_byte(key.name),
         };
-        let needs_reading = wanted.secret || wanted.bad_byte || policy.restricts_values();
+        let needs_reading = wanted.secret.is_some() || wanted.bad_byte || policy.restricts_values();
         let in_name = if needs_reading {
             policy.read_name(key.name, verdict, wanted, &mut self.ranges)
         } else {

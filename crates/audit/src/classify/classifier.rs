@@ -1,9 +1,10 @@
 //! Works out which tally each key of a batch belongs in, and what is wrong with it. Any thread can do that.
 
+use fearless_simd::{Level, dispatch};
 use keyward_core::Key;
 use keyward_infer::ShapeFinder;
 use keyward_names::java;
-use keyward_names::secrets::Prefilter;
+use keyward_names::secrets::{Prefilter, Search};
 use keyward_schema::{Buckets, Classifier, Scope};
 
 use super::batch::Batch;
@@ -44,7 +45,7 @@ impl<'s> BatchClassifier<'s> {
         }
         // First, since reading the names in order also fetches them from the other core's cache at full speed.
         let may_have_tags = batch.has_byte(b'{');
-        let with_bad_byte = batch.keys_with(is_bad_byte);
+        let with_bad_byte = dispatch!(Level::new(), _simd => batch.keys_with(is_bad_byte));
         let has_serialised = with_bad_byte.iter().any(|&index| java::text(batch.key(index).name).is_some());
         batch.match_names(&mut self.classifier);
         self.checker.set_now(batch.now_ms);
@@ -57,16 +58,13 @@ impl<'s> BatchClassifier<'s> {
         let mut ranges = Vec::new();
         for index in with_bad_byte {
             let (policy, wanted) =
-                (self.policy(self.tally(numbers[index])), NameChecks { secret: false, bad_byte: true });
+                (self.policy(self.tally(numbers[index])), NameChecks { secret: None, bad_byte: true });
             let in_name = policy.read_name(batch.key(index).name, batch.verdict(index), wanted, &mut ranges);
             in_names[index].get_or_insert_default().has_bad_byte = in_name.has_bad_byte;
         }
         for number in tallies.filled() {
             let (tally, start) = (self.tally(number), grouped.keys.len());
-            let policy = self.policy(tally);
-            let unchecked = |index| CheckedKey { index: index as u32, faults: Faults::default() };
-            grouped.keys.extend(tallies.indexes(number).map(unchecked));
-            check_all(batch, policy, &in_names, &mut grouped.keys[start..]);
+            check_all(batch, self.policy(tally), &in_names, tallies.indexes(number), &mut grouped.keys);
             grouped.tallies.push((tally, start..grouped.keys.len()));
         }
         batch.grouped = GroupedKeys { generation, may_have_tags, has_serialised, ..grouped };
@@ -92,13 +90,10 @@ impl<'s> BatchClassifier<'s> {
             false => self.checker.group_of(&key, verdict).map_or(WAITING, |group| FIRST_DECLARED + group),
         };
         let mut numbers: Vec<usize> = batch.classified().map(number).collect();
-        let (mut undeclared, mut count) = (vec![0; numbers.len()], 0);
-        for (index, &number) in numbers.iter().enumerate() {
-            undeclared[count] = index;
-            count += usize::from(number == WAITING);
-        }
+        let mut undeclared = Vec::with_capacity(numbers.len());
+        undeclared.extend((0..numbers.len()).filter(|&index| numbers[index] == WAITING));
         let first_shape = self.first_shape();
-        self.shapes.find_all(batch, &undeclared[..count], |index, shape| numbers[index] = first_shape + shape);
+        self.shapes.find_all(batch, &undeclared, |index, shape| numbers[index] = first_shape + shape);
         numbers
     }
 
@@ -118,7 +113,7 @@ impl<'s> BatchClassifier<'s> {
 
     /// The keys whose names may hold a secret that their family doesn't allow.
     #[inline(never)]
-    fn suspects(&mut self, batch: &Batch, numbers: &[usize], tallies: &Buckets) -> Vec<usize> {
+    fn suspects(&mut self, batch: &Batch, numbers: &[usize], tallies: &Buckets) -> Vec<(usize, Search)> {
         let mut shortest = vec![usize::MAX; self.first_shape() + self.shapes.tally_count()];
         tallies.filled().for_each(|number| shortest[number] = self.shortest_exposing(self.tally(number)));
         if tallies.filled().all(|number| shortest[number] == usize::MAX) {
@@ -134,15 +129,15 @@ impl<'s> BatchClassifier<'s> {
         batch: &Batch,
         numbers: &[usize],
         tallies: &Buckets,
-        suspects: &[usize],
+        suspects: &[(usize, Search)],
     ) -> Vec<Option<InName>> {
         let restricted = tallies.filled().filter(|&number| self.policy(self.tally(number)).restricts_values());
-        let restricted = restricted.flat_map(|number| tallies.indexes(number)).map(|index| (index, false));
+        let restricted = restricted.flat_map(|number| tallies.indexes(number)).map(|index| (index, None));
         let (mut in_names, mut ranges) = (vec![None; batch.len()], Vec::new());
         // A suspect comes later, so that its reading stands.
-        for (index, is_suspect) in restricted.chain(suspects.iter().map(|&index| (index, true))) {
+        for (index, secret) in restricted.chain(suspects.iter().map(|&(index, search)| (index, Some(search)))) {
             let policy = self.policy(self.tally(numbers[index]));
-            let wanted = NameChecks { secret: is_suspect, bad_byte: false };
+            let wanted = NameChecks { secret, bad_byte: false };
             in_names[index] = Some(policy.read_name(batch.key(index).name, batch.verdict(index), wanted, &mut ranges));
         }
         in_names
@@ -151,14 +146,23 @@ impl<'s> BatchClassifier<'s> {
 
 /// A function of its own, so that all that depends only on the policy is worked out once.
 #[inline(never)]
-fn check_all(batch: &Batch, policy: &Policy<'_>, in_names: &[Option<InName>], keys: &mut [CheckedKey]) {
-    for CheckedKey { index, faults } in keys {
-        let index = *index as usize;
-        *faults = match in_names[index] {
-            None => policy.faults(&batch.key(index), batch.now_ms, InName::default()),
+fn check_all(
+    batch: &Batch,
+    policy: &Policy<'_>,
+    in_names: &[Option<InName>],
+    indexes: impl Iterator<Item = usize>,
+    checked: &mut Vec<CheckedKey>,
+) {
+    // Copies, so that the compiler knows that the loop's writes leave them alone.
+    let (now_ms, mut own) = (batch.now_ms, std::mem::take(checked));
+    for index in indexes {
+        let faults = match in_names[index] {
+            None => policy.faults(&batch.key(index), now_ms, InName::default()),
             Some(in_name) => check_one(batch, policy, in_name, index),
         };
+        own.push(CheckedKey { index: index as u32, faults });
     }
+    *checked = own;
 }
 
 /// For the few keys whose names were read closely. It spares the loop above the rules on names.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use keyward_core::{Key, ValueType};
 use keyward_names::java;
-use keyward_names::secrets::{self, Exposure};
+use keyward_names::secrets::{self, Exposure, Search};
 use keyward_schema::{BuiltIn, Family, KindDef, Limits, Param, Pattern, Route, Schema, Standing, Verdict};
 
 /// What the rules need to know of a family, worked out once.
@@ -38,12 +38,12 @@ pub struct InName {
 /// What a name is read for. Reading is slow, so the caller first rules out what it can.
 #[derive(Clone, Copy)]
 pub struct NameChecks {
-    pub secret: bool,
+    pub secret: Option<Search>,
     pub bad_byte: bool,
 }
 
 impl NameChecks {
-    pub const ALL: Self = Self { secret: true, bad_byte: true };
+    pub const ALL: Self = Self { secret: Some(Search::All), bad_byte: true };
 }
 
 /// One key, as a rule sees it.
@@ -67,7 +67,7 @@ impl Policy<'_> {
         wanted: NameChecks,
         ranges: &mut Vec<Range<usize>>,
     ) -> InName {
-        let wanted = NameChecks { secret: wanted.secret && self.may_hold_secret, ..wanted };
+        let wanted = NameChecks { secret: wanted.secret.filter(|_| self.may_hold_secret), ..wanted };
         let (Some((schema, route)), Verdict::Claimed { prefix_len, .. }) = (self.declared, verdict) else {
             return read_undeclared(name, wanted);
         };
@@ -80,7 +80,7 @@ impl Policy<'_> {
         let (family, pattern) = (&schema.families[route.family], schema.pattern_of(route));
         let is_segment = |param: &Param| param.kind.is(BuiltIn::Segment);
         let may_have_bad_byte = wanted.bad_byte && pattern.params().any(is_segment);
-        let secrets = if wanted.secret { secrets::find(name) } else { Vec::new() };
+        let secrets = wanted.secret.map_or(Vec::new(), |search| search.find(name));
         if secrets.is_empty() && !may_have_bad_byte {
             return InName { is_outside_only, ..InName::default() };
         }
@@ -105,7 +105,7 @@ impl Policy<'_> {
 #[inline(always)]
 pub(super) fn read_undeclared(name: &[u8], wanted: NameChecks) -> InName {
     InName {
-        exposure: if wanted.secret { secrets::worst(name) } else { None },
+        exposure: wanted.secret.and_then(|search| search.worst(name)),
         is_outside_only: false,
         has_bad_byte: wanted.bad_byte && has_own_bad_byte(name, 0..name.len()),
     }

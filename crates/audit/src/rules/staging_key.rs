@@ -22,7 +22,9 @@ pub const RULE: Rule = Rule::new(
 
 #[inline(always)]
 fn breaks(probe: &KeyInContext<'_>) -> bool {
-    probe.key.name.starts_with(STAGING_PREFIX.as_bytes())
+    let (name, prefix) = (probe.key.name, STAGING_PREFIX.as_bytes());
+    // The first byte settles most names, and unlike their length it is easy to predict.
+    name.first() == prefix.first() && name.starts_with(prefix)
 }
 
 fn describe<'a>(context: &Context<'a>, group: &'a Group<'a>, hits: &'a Hits) -> Option<Draft<'a>> {

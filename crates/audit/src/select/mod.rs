@@ -12,6 +12,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use keyward_core::{Facts, Glob, Key};
 use keyward_infer::FamilyFinder;
+use keyward_names::secrets::Prefilter;
 use keyward_schema::{
     Classifier, Family, Form, Pattern, Route, Schema, Scope, Verdict, escape_glob, route_name, without_prefix,
 };
@@ -77,6 +78,7 @@ pub struct Selector<'s> {
     prefix: &'s [u8],
     patterns: Vec<Pattern>,
     globs: Vec<Glob>,
+    secrets: Prefilter,
     ranges: Vec<Range<usize>>,
 }
 
@@ -151,6 +153,7 @@ impl<'s> Selector<'s> {
             patterns,
             globs: criteria.globs.iter().map(|glob| Glob::new(glob)).collect(),
             criteria,
+            secrets: Prefilter::default(),
             ranges: Vec::new(),
         })
     }
@@ -196,12 +199,15 @@ impl<'s> Selector<'s> {
     pub fn select<E>(&mut self, batch: &mut Batch, mut visit: impl FnMut(Match<'_>) -> Result<(), E>) -> Result<(), E> {
         let now_ms = batch.now_ms;
         self.checker.set_now(now_ms);
-        let wanted = NameChecks {
-            secret: self.needs.has(Facts::NAME_SEARCH),
-            bad_byte: self.criteria.rules.iter().any(|rule| rule == rules::bad_characters::RULE.name),
-        };
+        let bad_byte = self.criteria.rules.iter().any(|rule| rule == rules::bad_characters::RULE.name);
+        let mut searches = Vec::new();
+        if self.needs.has(Facts::NAME_SEARCH) {
+            searches.resize(batch.len(), None);
+            self.secrets.find_all(batch, |_, _| true).into_iter().for_each(|(at, search)| searches[at] = Some(search));
+        }
         batch.match_names(&mut self.classifier);
-        for (key, verdict) in batch.classified().filter(|(key, _)| !key.has_expired(now_ms)) {
+        for (index, (key, verdict)) in batch.classified().enumerate().filter(|(_, (key, _))| !key.has_expired(now_ms)) {
+            let wanted = NameChecks { secret: searches.get(index).copied().flatten(), bad_byte };
             let (group, verdict, matched, faults) = match self.checker.declared(&key, verdict, wanted) {
                 Some((group, faults)) => (group, verdict, verdict, faults),
                 None => {

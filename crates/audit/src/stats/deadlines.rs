@@ -1,5 +1,6 @@
 //! When a family's keys expire, finely enough to find bursts.
 
+use std::cell::Cell;
 use std::ops::RangeInclusive;
 
 use foldhash::{HashMap, HashSet};
@@ -41,19 +42,24 @@ pub struct Burst {
     pub width_ms: u64,
 }
 
-type Page = [u8; PAGE_BINS];
+type Page = [Cell<u8>; PAGE_BINS];
 
+fn blank_page() -> Box<Page> {
+    Box::new([const { Cell::new(0) }; PAGE_BINS])
+}
+
+/// Adds keys to a bin, whose low byte is `count`.
 #[inline(always)]
-fn add_count(page: &mut Page, carries: &mut HashMap<u32, u32>, bin: u32, keys: u8) {
-    let (count, has_wrapped) = page[place(bin).1].overflowing_add(keys);
-    page[place(bin).1] = count;
+fn add_count(count: &Cell<u8>, carries: &mut HashMap<u32, u32>, bin: u32, keys: u8) {
+    let (sum, has_wrapped) = count.get().overflowing_add(keys);
+    count.set(sum);
     if has_wrapped {
         *carries.entry(bin).or_default() += 1;
     }
 }
 
 fn highest(page: &Page) -> u8 {
-    page.iter().fold(0, |highest, &count| highest.max(count))
+    page.iter().fold(0, |highest, count| highest.max(count.get()))
 }
 
 fn bins_of(page: u32) -> RangeInclusive<u32> {
@@ -65,28 +71,31 @@ fn place(bin: u32) -> (u32, usize) {
 }
 
 impl Deadlines {
-    #[inline]
-    pub fn add(&mut self, expire_at_ms: i64) {
+    /// Takes keys by when they expire.
+    pub fn add_all(&mut self, expiries_ms: &[i64]) {
         // Beyond the year 2242 nobody minds a storm.
-        if let Ok(bin) = u32::try_from(expire_at_ms / BIN_MS) {
-            self.add_to_bin(bin);
-        }
+        self.add_bins(expiries_ms.iter().filter_map(|expire_at_ms| u32::try_from(expire_at_ms / BIN_MS).ok()));
     }
 
-    #[inline]
-    fn add_to_bin(&mut self, bin: u32) {
-        self.pending.push(bin);
-        if self.pending.len() == PENDING {
-            self.flush();
+    fn add_bins(&mut self, bins: impl Iterator<Item = u32>) {
+        let mut pending = std::mem::take(&mut self.pending);
+        for bin in bins {
+            pending.push(bin);
+            if pending.len() == PENDING {
+                self.count(&pending);
+                pending.clear();
+            }
         }
+        self.pending = pending;
     }
 
-    /// Pages are mostly out of the cache, and in a loop this tight the processor waits for many at once.
+    /// Pages are mostly out of the cache. With no store among the lookups, the processor waits for many at once.
     #[inline(never)]
-    fn flush(&mut self) {
-        for bin in self.pending.drain(..) {
-            match self.pages.get_mut(&place(bin).0) {
-                Some(page) => add_count(page, &mut self.carries, bin, 1),
+    fn count(&mut self, bins: &[u32]) {
+        let counts = Vec::from_iter(bins.iter().map(|&bin| Some(&self.pages.get(&place(bin).0)?[place(bin).1])));
+        for (&bin, count) in bins.iter().zip(counts) {
+            match count {
+                Some(count) => add_count(count, &mut self.carries, bin, 1),
                 None => self.scattered.push(bin),
             }
         }
@@ -103,8 +112,8 @@ impl Deadlines {
         for same_page in bins.chunk_by(|a, b| place(*a).0 == place(*b).0) {
             let (page, _) = place(same_page[0]);
             if same_page.len() >= PAGE_WORTH || self.pages.contains_key(&page) {
-                let page = self.pages.entry(page).or_insert_with(|| Box::new([0; PAGE_BINS]));
-                same_page.iter().for_each(|&bin| add_count(page, &mut self.carries, bin, 1));
+                let page = self.pages.entry(page).or_insert_with(blank_page);
+                same_page.iter().for_each(|&bin| add_count(&page[place(bin).1], &mut self.carries, bin, 1));
             } else {
                 self.scattered.extend(same_page);
             }
@@ -114,11 +123,13 @@ impl Deadlines {
 
     pub fn merge(&mut self, other: Self) {
         for (number, theirs) in other.pages {
-            let ours = self.pages.entry(number).or_insert_with(|| Box::new([0; PAGE_BINS]));
-            bins_of(number).zip(*theirs).for_each(|(bin, keys)| add_count(ours, &mut self.carries, bin, keys));
+            let ours = self.pages.entry(number).or_insert_with(blank_page);
+            for (bin, keys) in bins_of(number).zip(*theirs) {
+                add_count(&ours[place(bin).1], &mut self.carries, bin, keys.get());
+            }
         }
         other.carries.into_iter().for_each(|(bin, carry)| *self.carries.entry(bin).or_default() += carry);
-        other.scattered.into_iter().chain(other.pending).for_each(|bin| self.add_to_bin(bin));
+        self.add_bins(other.scattered.into_iter().chain(other.pending));
     }
 
     pub fn bytes(&self) -> usize {
@@ -137,9 +148,10 @@ impl Deadlines {
     /// The bins of the pages that have at least so many keys, in no particular order.
     fn paged_from(&self, least: u64) -> impl Iterator<Item = (u32, u64)> {
         let small = self.pages.iter().filter(move |(_, page)| u64::from(highest(page)) >= least);
-        let small = small.flat_map(|(&number, page)| bins_of(number).zip(page.map(u64::from)));
+        let small =
+            small.flat_map(|(&number, page)| bins_of(number).zip(page.iter().map(|count| u64::from(count.get()))));
         let large = self.carries.iter().map(|(&bin, &carry)| {
-            (bin, u64::from(carry) << u8::BITS | u64::from(self.pages[&place(bin).0][place(bin).1]))
+            (bin, u64::from(carry) << u8::BITS | u64::from(self.pages[&place(bin).0][place(bin).1].get()))
         });
         small.filter(|(bin, _)| !self.carries.contains_key(bin)).chain(large).filter(move |&(_, keys)| keys >= least)
     }
@@ -223,13 +235,14 @@ mod tests {
         for _ in 0..100_000 {
             let span = [1, 40, 3000, 10_000_000][random.usize(..4)];
             let bin = u32::MAX - random.u32(..span);
-            halves[random.usize(..2)].add(i64::from(bin) * BIN_MS);
+            halves[random.usize(..2)].add_all(&[i64::from(bin) * BIN_MS]);
             *expected.entry(bin).or_insert(0) += 1;
         }
         let [mut all, other] = halves;
         all.merge(other);
         assert_eq!(all.bins_near(1), Vec::from_iter(expected.clone()));
-        all.flush();
+        let pending = std::mem::take(&mut all.pending);
+        all.count(&pending);
         all.forget_quiet(1000);
         assert_eq!(all.bins_near(1), Vec::from_iter(expected.split_off(&(u32::MAX - 255))));
     }

@@ -166,10 +166,10 @@ impl Tally {
             _ => keys().for_each(|key| *entry(&mut self.types, key.value_type) += 1),
         }
         if no_ttl < totals.keys {
-            for expire_at_ms in keys().filter_map(|key| key.expire_at_ms) {
-                self.time_left.add(expire_at_ms.abs_diff(now_ms));
-                self.deadlines.add(expire_at_ms);
-            }
+            let mut expiries = Vec::with_capacity(totals.keys as usize);
+            expiries.extend(keys().filter_map(|key| key.expire_at_ms));
+            self.time_left.add_all(&expiries, now_ms);
+            self.deadlines.add_all(&expiries);
         }
         self.add_faults(checked.clone(), &totals, showing_biggest);
         if may_have_tags {

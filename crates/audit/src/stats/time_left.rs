@@ -30,15 +30,15 @@ fn start_of(bucket: usize) -> u64 {
 }
 
 impl TimeLeft {
-    #[inline]
-    pub fn add(&mut self, left_ms: u64) {
-        let bucket = bucket_of(left_ms / 1000);
-        if bucket >= self.counts.len() {
-            self.counts.resize(bucket + 1, 0);
-        }
-        self.counts[bucket] += 1;
-        self.min_ms = self.min_ms.min(left_ms);
-        self.max_ms = self.max_ms.max(left_ms);
+    /// Takes keys by when they expire.
+    pub fn add_all(&mut self, expiries_ms: &[i64], now_ms: i64) {
+        let times_left = || expiries_ms.iter().map(|expire_at_ms| expire_at_ms.abs_diff(now_ms));
+        (self.min_ms, self.max_ms) =
+            times_left().fold((self.min_ms, self.max_ms), |(min, max), left_ms| (min.min(left_ms), max.max(left_ms)));
+        self.counts.resize(bucket_of(self.max_ms / 1000) + 1, 0);
+        // In two loops, since a processor may hold back every load until it knows where the last store goes.
+        let buckets = Vec::from_iter(times_left().map(|left_ms| bucket_of(left_ms / 1000) as u16));
+        buckets.into_iter().for_each(|bucket| self.counts[usize::from(bucket)] += 1);
     }
 
     pub fn merge(&mut self, other: &Self) {

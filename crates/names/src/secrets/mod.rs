@@ -29,6 +29,33 @@ pub enum Exposure {
     Credential,
 }
 
+/// What a name is searched for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Search {
+    /// Every sort of secret.
+    All,
+    /// Only phone numbers, which is much quicker. It is for a name that [`Prefilter`] has shown to hold no other sort.
+    Phones,
+}
+
+impl Search {
+    /// The secrets that it finds in a name.
+    pub fn find(self, name: &[u8]) -> Vec<(Range<usize>, Exposure)> {
+        match self {
+            Self::All => find(name),
+            Self::Phones => phones(name).map(|span| (span, Exposure::Personal)).collect(),
+        }
+    }
+
+    /// The gravest of them.
+    pub fn worst(self, name: &[u8]) -> Option<Exposure> {
+        match self {
+            Self::All => worst(name),
+            Self::Phones => phones(name).next().map(|_| Exposure::Personal),
+        }
+    }
+}
+
 const CREDENTIAL_WORDS: &str = "pass(?:word|wd|phrase)?|pwd|secret|credentials?|(?:api|access|private|secret)[-_]?key";
 const PASSWORD_IN_CHINESE: &str = r"\xe5\xaf\x86\xe7\xa0\x81";
 
@@ -36,7 +63,8 @@ const PASSWORD_IN_CHINESE: &str = r"\xe5\xaf\x86\xe7\xa0\x81";
 const REACH: usize = 512;
 const UNBOUNDED_SEARCHES: usize = 32;
 
-/// Digits in a phone number that has no `+`.
+/// Digits in a phone number that has a `+`, and in one that has none.
+const MIN_MARKED_PHONE: usize = 7;
 const MIN_UNMARKED_PHONE: usize = 9;
 
 /// JSON web tokens, and the keys of AWS, Stripe, OpenAI and Anthropic, GitHub, GitLab, Slack and Google.
@@ -76,7 +104,7 @@ fn expressions() -> [String; 5] {
         WELL_KNOWN_FORMS.join("|"),
         r"://[^/:@]*:(?:[^0-9/]|[0-9]+[^0-9/:?])[^ ]*@|://[^/:@]*:[0-9]+@".into(),
         r"(?:@|%40)[A-Za-z0-9\x80-\xff-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z\x80-\xff]{2,}".into(),
-        format!(r"\+[0-9]{{7,}}|[0-9]{{{MIN_UNMARKED_PHONE},}}"),
+        format!(r"\+[0-9]{{{MIN_MARKED_PHONE},}}|[0-9]{{{MIN_UNMARKED_PHONE},}}"),
     ]
 }
 
@@ -118,6 +146,35 @@ fn matches(name: &[u8]) -> impl Iterator<Item = (Range<usize>, Exposure)> {
         let start = if span.start == 0 { 0 } else { near.start + span.start };
         let end = if span.end == near.len() { name.len() } else { near.start + span.end };
         Some((offset + start..offset + end, exposure))
+    })
+}
+
+/// What [`matches`] gives for a name in which only the last of the expressions matches.
+fn phones(name: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let offset = java::text_start(name);
+    let name = &name[offset..];
+    long_numbers(name).filter_map(move |digits| {
+        let is_marked = name[..digits.start].ends_with(b"+");
+        let span = (is_marked || digits.len() >= MIN_UNMARKED_PHONE)
+            .then(|| digits.start - usize::from(is_marked)..digits.end)?;
+        let near = span.start.saturating_sub(REACH)..name.len().min(span.end + REACH);
+        personal::is_phone(&name[near.clone()], span.start - near.start..span.end - near.start)
+            .then(|| offset + span.start..offset + span.end)
+    })
+}
+
+/// The runs of at least [`MIN_MARKED_PHONE`] digits.
+fn long_numbers(name: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let (mut at, mut digits) = (0, 0);
+    std::iter::from_fn(move || {
+        // With no branch on a single byte, which in a random name can't be predicted.
+        while digits < MIN_MARKED_PHONE {
+            digits = (digits + 1) * usize::from(name.get(at)?.is_ascii_digit());
+            at += 1;
+        }
+        let start = at - std::mem::take(&mut digits);
+        at += name[at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        Some(start..at)
     })
 }
 
@@ -187,8 +244,28 @@ mod tests {
             assert_eq!(found(name), [secret]);
             let mut keys = KeyBuffer::default();
             keys.push(&Key::named(name.as_bytes(), ValueType::String));
-            assert_eq!(Prefilter::default().find_all(&keys, |_, _| true), [0], "{name}");
+            let [(0, search)] = Prefilter::default().find_all(&keys, |_, _| true)[..] else { panic!("{name}") };
+            assert_eq!(search.find(name.as_bytes()), find(name.as_bytes()), "{name}");
         }
+    }
+
+    #[test]
+    fn the_search_that_the_prefilter_picks_finds_all_there_is() {
+        let pieces = ["138", "00138000", "1234567", "86", "+", ":", "-", "sms", "a", "x", "@b.cn", "pwd:", " "];
+        let (mut random, mut keys) = (fastrand::Rng::with_seed(1), KeyBuffer::default());
+        for _ in 0..20_000 {
+            let name: String = (0..random.u8(..9)).map(|_| random.choice(pieces).unwrap()).collect();
+            keys.push(&Key::named(name.as_bytes(), ValueType::String));
+        }
+        let mut found = vec![Vec::new(); keys.len()];
+        let searches = Prefilter::default().find_all(&keys, |_, _| true);
+        searches.iter().for_each(|&(index, search)| found[index] = search.find(keys.key(index).name));
+        for (key, found) in keys.keys().zip(&found) {
+            assert_eq!(*found, find(key.name), "{}", key.name.escape_ascii());
+        }
+        assert!(
+            searches.iter().filter(|(at, search)| *search == Search::Phones && !found[*at].is_empty()).count() > 100
+        );
     }
 
     #[test]

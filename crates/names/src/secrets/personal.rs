@@ -38,7 +38,7 @@ pub fn is_phone(name: &[u8], span: Range<usize>) -> bool {
         let is_time = matches!((digits, digits.len()), ([b'1', b'5'..=b'9', ..], 10 | 13));
         !is_time && mentions_phone(&name[..span.start])
     };
-    digits.len() <= 15 && (digits.len() < span.len() || is_chinese_mobile || is_announced()) && !in_longer_id()
+    digits.len() <= 15 && !in_longer_id() && (digits.len() < span.len() || is_chinese_mobile || is_announced())
 }
 
 pub fn mentions_phone(text: &[u8]) -> bool {

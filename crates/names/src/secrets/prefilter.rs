@@ -5,35 +5,41 @@ use keyward_core::KeyBuffer;
 use keyward_schema::{BuiltIn, DateSpelling, Matcher, Param, Pattern};
 use regex_automata::util::syntax;
 
-use super::{MIN_UNMARKED_PHONE, expressions, mentions_credential, over_bytes, sieve, worst};
+use super::{MIN_UNMARKED_PHONE, Search, expressions, mentions_credential, over_bytes, sieve, worst};
 
 /// Passes every name that [`find`](super::find) finds something in, and few others. It takes many names much faster.
 #[derive(Clone, Default)]
 pub struct Prefilter(Option<Matcher>);
 
 impl Prefilter {
-    /// The indexes of the keys that need a closer look, of those that `is_wanted` by their index and name.
+    /// The indexes of the keys that need a search, each with that search, of those that `is_wanted` by their index and name.
     #[inline]
-    pub fn find_all(&mut self, keys: &KeyBuffer, is_wanted: impl Fn(usize, &[u8]) -> bool) -> Vec<usize> {
-        let is_wanted = |&index: &usize| is_wanted(index, keys.key(index).name);
+    pub fn find_all(&mut self, keys: &KeyBuffer, is_wanted: impl Fn(usize, &[u8]) -> bool) -> Vec<(usize, Search)> {
+        let is_wanted = |index: usize| is_wanted(index, keys.key(index).name);
         // The sieve reads every name, which pays only if a good share of them is wanted.
-        let has_many = (0..keys.len()).step_by(32).filter(is_wanted).count() * 32 > keys.len() / 5;
-        let indexes: Vec<usize> = match has_many {
-            true => sieve::keys_with_clues(keys).into_iter().filter(is_wanted).collect(),
-            false => (0..keys.len()).filter(is_wanted).collect(),
+        let has_many = (0..keys.len()).step_by(32).filter(|&index| is_wanted(index)).count() * 32 > keys.len() / 5;
+        let (unsure, mut found): (Vec<_>, Vec<_>) = match has_many {
+            true => (sieve::keys_with_clues(keys).into_iter().filter(|&(index, _)| is_wanted(index)))
+                .partition(|&(_, search)| search == Search::All),
+            false => (
+                (0..keys.len()).filter(|&index| is_wanted(index)).map(|index| (index, Search::All)).collect(),
+                Vec::new(),
+            ),
         };
-        let mut found = Vec::new();
-        if !indexes.is_empty() {
-            let names = indexes.into_iter().map(|index| (index, keys.key(index).name));
-            self.0.get_or_insert_with(Self::compile).find_all(names, |index, _| found.push(index));
+        if !unsure.is_empty() {
+            let names = unsure.into_iter().map(|(index, _)| (index, keys.name_span(index)));
+            self.0.get_or_insert_with(Self::compile).find_all(keys.names(), names, |index, expression| {
+                found.push((index, [Search::All, Search::Phones][expression]))
+            });
         }
         found
     }
 
     fn compile() -> Matcher {
         let [others @ .., digits] = expressions();
-        let whole = format!("(?s).*(?:(?:{}).*|(?:{digits})(?:[^0-9A-Za-z].*)?)", others.join("|"));
-        Matcher::of_expressions([syntax::parse_with(&whole, &over_bytes()).expect("the expression is valid")])
+        let wholes = [format!("(?s).*(?:{}).*", others.join("|")), format!("(?s).*(?:{digits})(?:[^0-9A-Za-z].*)?")];
+        let parse = |whole: String| syntax::parse_with(&whole, &over_bytes()).expect("the expression is valid");
+        Matcher::of_expressions(wholes.map(parse))
     }
 }
 

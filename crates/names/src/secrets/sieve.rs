@@ -3,11 +3,13 @@
 //! Every secret leaves a clue that a few neighbouring bytes show: a rare byte such as `@`, the end of a word such as
 //! `password` before a mark, or a long number. A test holds these clues against the expressions that find secrets.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16, u8x64};
-use keyward_core::KeyBuffer;
+use keyward_core::{KeyBuffer, set_bits};
 
-use super::MIN_UNMARKED_PHONE;
+use super::{MIN_UNMARKED_PHONE, Search};
 
 /// The bytes that are judged together, and the bits in a word of [`Clues`].
 const BLOCK: usize = 64;
@@ -16,7 +18,7 @@ const LOOKBACK: usize = 4;
 
 /// The last letters of the words that can start a secret, with the marks that may follow them. `?` is any byte.
 ///
-/// There is one bit for each row. Letters are told apart only by their low four bits, so case makes no difference.
+/// The vectors have one bit for each row, and tell bytes apart only by their low four bits.
 const ENDINGS: [(&[&[u8; LOOKBACK]], &[u8]); 8] = [
     (&[b"pass", b"word", b"sswd"], b":-_."),
     (&[b"rase", b"cret", b"arer"], b":-_."),
@@ -51,47 +53,65 @@ const ROWS: [[u8; 16]; LOOKBACK + 1] = {
     rows
 };
 
-/// One bit for each byte of a block.
-#[derive(Clone, Copy)]
+/// Each has a word for each block, and a bit for each byte.
 struct Clues {
-    /// The bytes at which a clue ends.
-    found: u64,
+    /// The bytes at which a clue other than a number ends.
+    words: Vec<u64>,
     /// The digits that make a number long. That is a clue only if the name ends there, or a mark follows.
-    long_numbers: u64,
+    long_numbers: Vec<u64>,
+    /// The marks that follow one.
+    numbers: Vec<u64>,
 }
 
-/// The indexes of the keys whose names have a clue.
-pub fn keys_with_clues(keys: &KeyBuffer) -> Vec<usize> {
-    let blocks = dispatch!(Level::new(), simd => read_blocks(simd, keys.names()));
-    let first_from = |at: usize| {
-        let rest = blocks.iter().enumerate().skip(at / BLOCK);
-        let mut rest = rest.map(|(number, block)| match number == at / BLOCK {
-            true => (number, block.found & u64::MAX << (at % BLOCK)),
-            false => (number, block.found),
-        });
-        rest.find(|(_, found)| *found != 0)
-            .map_or(usize::MAX, |(number, found)| number * BLOCK + found.trailing_zeros() as usize)
-    };
-    let (mut next_clue, mut indexes) = (first_from(0), Vec::new());
-    for (index, end) in keys.name_ends().enumerate() {
+/// The indexes of the keys whose names have a clue, each with the search that its clues call for.
+pub fn keys_with_clues(keys: &KeyBuffer) -> Vec<(usize, Search)> {
+    let Clues { words, long_numbers, numbers } = dispatch!(Level::new(), simd => read_blocks(simd, keys.names()));
+    let (mut next_word, mut next_number, mut found) = (first_from(&words, 0), first_from(&numbers, 0), Vec::new());
+    for (index, Range { end, .. }) in keys.name_spans().enumerate() {
         let last = end.saturating_sub(1);
-        if next_clue < end || blocks[last / BLOCK].long_numbers >> (last % BLOCK) & 1 == 1 {
-            indexes.push(index);
-            if next_clue < end {
-                next_clue = first_from(end);
+        if next_word.min(next_number) < end || long_numbers[last / BLOCK] >> (last % BLOCK) & 1 == 1 {
+            found.push((index, if next_word < end { Search::All } else { Search::Phones }));
+            for (next, bits) in [(&mut next_word, &words), (&mut next_number, &numbers)] {
+                if *next < end {
+                    *next = first_from(bits, end);
+                }
             }
         }
     }
-    indexes
+    found
+}
+
+/// The place of the first set bit from `at` on, or one past every place.
+fn first_from(bits: &[u64], at: usize) -> usize {
+    let (mut number, mut wanted) = (at / BLOCK, u64::MAX << (at % BLOCK));
+    while let Some(word) = bits.get(number) {
+        if word & wanted != 0 {
+            return number * BLOCK + (word & wanted).trailing_zeros() as usize;
+        }
+        (number, wanted) = (number + 1, u64::MAX);
+    }
+    usize::MAX
+}
+
+/// Whether the text ends in one of the [`ENDINGS`], in any case, and its mark.
+fn has_ending(text: &[u8]) -> bool {
+    let Some((mark, before)) = text.split_last() else { return false };
+    // Near the start of the text, the vectors have the last word.
+    let Some(letters) = before.last_chunk::<LOOKBACK>() else { return true };
+    let letters = letters.map(|byte| byte.to_ascii_lowercase());
+    let is_there = |word: &&[u8; LOOKBACK]| {
+        word.iter().zip(letters).fold(true, |fits, (&wanted, byte)| fits & ((wanted == b'?') | (wanted == byte)))
+    };
+    ENDINGS.iter().any(|(words, marks)| words.iter().any(is_there) && marks.contains(mark))
 }
 
 /// Gives at least one block.
 #[inline(always)]
-fn read_blocks<S: Simd>(simd: S, text: &[u8]) -> Vec<Clues> {
-    let mut blocks = vec![Clues { found: 0, long_numbers: 0 }; text.len() / BLOCK + 1];
-    let (mut last_digits, mut last_long_numbers) = (0, 0);
+fn read_blocks<S: Simd>(simd: S, text: &[u8]) -> Clues {
+    let count = text.len() / BLOCK + 1;
+    let [mut words, mut endings, mut digits, mut marks] = [(); 4].map(|()| vec![0; count]);
     let mut padded;
-    for (number, block) in blocks.iter_mut().enumerate() {
+    for number in 0..count {
         let window = match text.get((number * BLOCK).wrapping_sub(LOOKBACK)..).and_then(<[u8]>::first_chunk) {
             Some(window) => window,
             None => {
@@ -100,18 +120,28 @@ fn read_blocks<S: Simd>(simd: S, text: &[u8]) -> Vec<Clues> {
                 &padded
             }
         };
-        let [found, digits, marks] = read_block(simd, window);
-        let long_numbers = ends_of_runs(digits, last_digits);
-        *block = Clues { found: found | marks & (long_numbers << 1 | last_long_numbers >> 63), long_numbers };
-        (last_digits, last_long_numbers) = (digits, long_numbers);
+        [words[number], endings[number], digits[number], marks[number]] = read_block(simd, window);
     }
-    blocks
+    for (number, &bits) in endings.iter().enumerate().filter(|(_, bits)| **bits != 0) {
+        let confirmed = set_bits(bits).filter(|bit| has_ending(&text[..=number * BLOCK + bit]));
+        confirmed.for_each(|bit| words[number] |= 1 << bit);
+    }
+    // These loops are apart so that they too become vector instructions.
+    let mut long_numbers = vec![ends_of_runs(digits[0], 0); count];
+    for number in 1..count {
+        long_numbers[number] = ends_of_runs(digits[number], digits[number - 1]);
+    }
+    marks[0] &= long_numbers[0] << 1;
+    for number in 1..count {
+        marks[number] &= long_numbers[number] << 1 | long_numbers[number - 1] >> 63;
+    }
+    Clues { words, long_numbers, numbers: marks }
 }
 
-/// The bytes of a block that end a clue other than a number; its digits; and its marks, which are all other bytes but
-/// letters.
+/// The bytes of a block that are a clue by themselves or with the one before; the marks that may follow one of the
+/// [`ENDINGS`]; its digits; and all its marks, which are all other bytes but letters.
 #[inline(always)]
-fn read_block<S: Simd>(simd: S, window: &[u8; LOOKBACK + BLOCK]) -> [u64; 3] {
+fn read_block<S: Simd>(simd: S, window: &[u8; LOOKBACK + BLOCK]) -> [u64; 4] {
     let mut rows = u8x64::splat(simd, u8::MAX);
     for (place, allowed) in ROWS.iter().enumerate() {
         let low_bits = u8x64::from_slice(simd, &window[place..place + BLOCK]) & 15;
@@ -125,7 +155,8 @@ fn read_block<S: Simd>(simd: S, window: &[u8; LOOKBACK + BLOCK]) -> [u64; 3] {
     let rare = (bytes - b',').simd_gt(b'z' - b',') | bytes.simd_eq(b'=') | bytes.simd_eq(b'@');
     // As in `eyJ`, and in `AKIA`, `ASIA` and `AIza`.
     let capitals = (before.simd_eq(b'y') & bytes.simd_eq(b'J')) | (before.simd_le(b'Z') & bytes.simd_eq(b'I'));
-    [(rare | capitals | (marks & !rows.simd_eq(0))).to_bitmask(), digits.to_bitmask(), marks.to_bitmask()]
+    let endings = marks & !rows.simd_eq(0);
+    [(rare | capitals).to_bitmask(), endings.to_bitmask(), digits.to_bitmask(), marks.to_bitmask()]
 }
 
 /// The bits that end a run of [`MIN_UNMARKED_PHONE`] set bits. The run may start in the word `before`.
@@ -168,7 +199,7 @@ mod tests {
         }
     }
 
-    fn sieved(names: &[Vec<u8>]) -> Vec<usize> {
+    fn sieved(names: &[Vec<u8>]) -> Vec<(usize, Search)> {
         let mut keys = KeyBuffer::default();
         names.iter().for_each(|name| keys.push(&Key::named(name, ValueType::String)));
         keys_with_clues(&keys)
@@ -179,21 +210,25 @@ mod tests {
         let expressions = expressions().map(|text| syntax::parse_with(&text, &over_bytes()).unwrap());
         let mut random = Rng::with_seed(1);
         for _ in 0..4000 {
-            let mut name = |_| {
+            let chosen = [(); 5].map(|()| random.usize(..expressions.len()));
+            let names = chosen.map(|expression| {
                 let mut name = vec![b'm'; random.usize(..70)];
-                write_match(random.choice(&expressions).unwrap(), &mut random, &mut name);
+                write_match(&expressions[expression], &mut random, &mut name);
                 name.extend(&b":m"[..random.usize(..=2)]);
                 name
-            };
-            let names: Vec<_> = (0..5).map(&mut name).collect();
-            assert_eq!(sieved(&names), [0, 1, 2, 3, 4], "{:?}", names.iter().map(bstr::BStr::new).collect::<Vec<_>>());
+            });
+            let (found, shown) = (sieved(&names), names.each_ref().map(bstr::BStr::new));
+            assert_eq!(found.len(), 5, "{shown:?}");
+            for ((_, search), expression) in found.into_iter().zip(chosen) {
+                assert!(search == Search::All || expression == expressions.len() - 1, "{shown:?}");
+            }
         }
     }
 
     #[test]
     fn ordinary_names_have_none() {
-        let names = ["", "user:1001:userId", "order-item_7.v2", "page:0123456789abcdef", "a:12345678", "pwd:", ""];
-        assert_eq!(sieved(&names.map(Vec::from)), [5]);
-        assert_eq!(sieved(&[]), [0; 0]);
+        let names = ["", "user:1001:userId", "order-item_7.v2", "page:0123456789abcdef", "a:12345678", "pwd:", "074:"];
+        assert_eq!(sieved(&names.map(Vec::from)), [(5, Search::All)]);
+        assert_eq!(sieved(&[]), []);
     }
 }

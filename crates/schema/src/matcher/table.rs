@@ -12,19 +12,23 @@ use regex_automata::util::start;
 pub type State = usize;
 
 /// Where every step leads until it is learned. It leads only to itself.
-const UNLEARNED: State = 0;
+pub const UNLEARNED: State = 0;
 
-/// A row starts with these two columns, and goes on with one for each class of bytes.
+/// A row starts with these four columns, and goes on with one for each class of bytes.
 const OUTCOME: usize = 0;
 const IS_SETTLED: usize = 1;
-const FIRST_CLASS: usize = 2;
+/// The number of the state's leap plus one, or 0.
+const LEAP: usize = 2;
+/// The state itself, so that taking no step needs no branch.
+const STAY: usize = 3;
+const FIRST_CLASS: usize = 4;
 
 /// The outcome of a key that ends in a state is [`UNLEARNED`], this, or a pattern's index plus [`FIRST_PATTERN`].
 const NO_PATTERN: usize = 1;
 const FIRST_PATTERN: usize = 2;
 
 /// The steps between two looks at whether the rest of a key can be skipped.
-pub const STRETCH: usize = 48;
+const STRETCH: usize = 48;
 
 const NEVER_GIVES_UP: &str = "the cache is never given up on";
 
@@ -38,6 +42,8 @@ pub struct Table {
     ids: Vec<LazyStateID>,
     rows: HashMap<LazyStateID, State>,
     start: State,
+    /// The states that have a leap.
+    leaping: Vec<State>,
 }
 
 impl Table {
@@ -52,6 +58,7 @@ impl Table {
             ids: Vec::new(),
             rows: HashMap::default(),
             start: UNLEARNED,
+            leaping: Vec::new(),
         };
         table.forget();
         table
@@ -105,6 +112,21 @@ impl Table {
         self.cells[state + usize::from(self.columns[usize::from(byte)])] as State
     }
 
+    /// A step, or none unless it `is_due`.
+    #[inline(always)]
+    pub fn step_if(&self, is_due: bool, state: State, byte: u8) -> State {
+        let beyond_stay = usize::from(self.columns[usize::from(byte)]) - STAY;
+        self.cells[state + STAY + beyond_stay * usize::from(is_due)] as State
+    }
+
+    /// Whether no other byte is known to lead where this one does.
+    pub fn is_only_way(&self, state: State, byte: u8) -> bool {
+        let (next, column) = (self.step(state, byte) as u32, self.columns[usize::from(byte)]);
+        let steps = &self.cells[state + FIRST_CLASS..state + self.row_length()];
+        steps.iter().filter(|&&other| other == next).count() == 1
+            && self.columns.iter().filter(|&&other| other == column).count() == 1
+    }
+
     /// Whether no further byte can change the state: nothing matches any more, or the rest is an `any`.
     #[inline(always)]
     pub fn is_settled(&self, state: State) -> bool {
@@ -116,6 +138,26 @@ impl Table {
     pub fn outcome(&self, state: State) -> Option<Option<usize>> {
         let outcome = self.cells[state + OUTCOME] as usize;
         (outcome != UNLEARNED).then(|| outcome.checked_sub(FIRST_PATTERN))
+    }
+
+    /// The number that [`Self::set_leap`] gave this state, or else one past every number.
+    #[inline(always)]
+    pub fn leap_of(&self, state: State) -> usize {
+        (self.cells[state + LEAP] as usize).wrapping_sub(1)
+    }
+
+    pub fn set_leap(&mut self, state: State, number: usize) {
+        self.cells[state + LEAP] = number as u32 + 1;
+        self.leaping.push(state);
+    }
+
+    /// False once a full cache has voided the states.
+    pub fn has_leaps(&self) -> bool {
+        !self.leaping.is_empty()
+    }
+
+    pub fn forget_leaps(&mut self) {
+        self.leaping.drain(..).for_each(|state| self.cells[state + LEAP] = 0);
     }
 
     fn row_length(&self) -> usize {
@@ -130,8 +172,10 @@ impl Table {
         let length = self.row_length();
         *self.rows.entry(id).or_insert_with(|| {
             self.ids.push(id);
-            self.cells.resize(self.cells.len() + length, UNLEARNED as u32);
-            self.cells.len() - length
+            let state = self.cells.len();
+            self.cells.resize(state + length, UNLEARNED as u32);
+            self.cells[state + STAY] = state as u32;
+            state
         })
     }
 
@@ -141,6 +185,7 @@ impl Table {
         self.cells[IS_SETTLED] = 1;
         self.ids.clear();
         self.rows.clear();
+        self.leaping.clear();
         self.start = UNLEARNED;
     }
 
