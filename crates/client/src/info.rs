@@ -188,7 +188,8 @@ impl Info {
             used_memory: self.number("used_memory"),
             max_memory: self.number("maxmemory"),
             eviction_policy: self.get("maxmemory_policy").map(str::to_owned),
-            keys_with_ttl: (!databases.is_empty()).then(|| databases.iter().map(|database| database.with_ttl).sum()),
+            keys_with_ttl: (!databases.is_empty())
+                .then(|| databases.iter().map(|database| database.with_ttl).fold(0, u64::saturating_add)),
             evicted_keys: self.number("evicted_keys"),
             expired_keys: self.number("expired_keys"),
             expired_stale_percent: self.number("expired_stale_perc"),
@@ -196,7 +197,8 @@ impl Info {
             dangerous_calls: (DANGEROUS.into_iter())
                 .map(|command| Some((command.into(), self.calls(&command.to_lowercase())?)))
                 .collect(),
-            keys: (!databases.is_empty()).then(|| databases.iter().map(|database| database.keys).sum()),
+            keys: (!databases.is_empty())
+                .then(|| databases.iter().map(|database| database.keys).fold(0, u64::saturating_add)),
             fragmentation: self.number::<i64>("mem_fragmentation_bytes").map(|bytes| bytes.max(0).unsigned_abs()),
             overhead: self.overhead(),
             heavy_clients: Vec::new(),

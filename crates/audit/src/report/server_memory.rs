@@ -164,7 +164,7 @@ fn overstated_keys(report: &Report, excess: u64) -> String {
     let fact = format!("the keys add up to {keys}, which is {excess_text} more than used_memory has room for");
     let streams = report.families.iter().filter(|family| family.types.contains_key("stream"));
     let heaviest = streams.clone().max_by_key(|family| family.memory);
-    let in_streams: u64 = streams.filter_map(|family| family.memory).sum();
+    let in_streams = streams.filter_map(|family| family.memory).fold(0, u64::saturating_add);
     match heaviest {
         Some(family) if in_streams > excess && report.sources.iter().any(|source| !source.model.measures_trees()) => {
             format!(

@@ -54,7 +54,7 @@ pub(super) fn write(page: &mut Page, report: &Report, show_all: bool) {
         }
         if !rest.is_empty() {
             let noun = if first.instance.is_some() { "more finding" } else { "more family" };
-            let keys = units::counted(rest.iter().map(|finding| finding.count).sum(), "key");
+            let keys = units::counted(rest.iter().map(|finding| finding.count).fold(0, u64::saturating_add), "key");
             page.line(2, &styled(DIM, &format!("and {keys} in {}", units::counted(rest.len() as u64, noun))));
             is_cut = true;
         }

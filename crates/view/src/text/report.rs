@@ -111,8 +111,8 @@ fn families(page: &mut Page, report: &Report, limit: usize) {
 
 fn more(page: &mut Page, noun: &str, rest: Vec<(u64, Option<u64>)>) {
     if !rest.is_empty() {
-        let keys = units::counted(rest.iter().map(|(keys, _)| keys).sum(), "key");
-        let bytes = memory(rest.iter().map(|(_, memory)| *memory).sum());
+        let keys = units::counted(rest.iter().map(|(keys, _)| *keys).fold(0, u64::saturating_add), "key");
+        let bytes = memory(rest.iter().try_fold(0, |sum: u64, (_, memory)| Some(sum.saturating_add((*memory)?))));
         page.line(0, &styled(DIM, &format!("and {}: {keys}, {bytes}", units::counted(rest.len() as u64, noun))));
     }
 }
