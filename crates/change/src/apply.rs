@@ -29,9 +29,7 @@ pub fn apply<'s>(
         let mut worker = Worker { instance, journal, is_undo: false, values: values.as_ref(), slice_batches };
         let samples = Vec::from_iter(samples.iter().flatten().flatten());
         worker.instance.ready_connections(samples.iter().flat_map(|sample| sample.places()))?;
-        for sample in samples {
-            worker.instance.rehearse(&planner.policy.job, sample)?;
-        }
+        worker.instance.rehearse(&planner.policy.job, &samples)?;
         let room = worker.instance.headroom()?;
         if adds_ttls {
             room.check_for_new_ttls()?;

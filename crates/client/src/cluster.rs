@@ -5,7 +5,7 @@ use std::time::Duration;
 use keyward_core::{Endpoint, at_once};
 
 use crate::shard::{Expected, Role};
-use crate::slot_table::{ListedNode, ListedShard, listed_shards};
+use crate::slot_table::{ListedNode, ListedShard, shards_in};
 use crate::{Command, Connection, Dialer, Result, Shard};
 
 /// How long to wait on an address when there is another to try. Behind a tunnel, a private one may never answer.
@@ -13,7 +13,9 @@ const TRIAL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The shards of the Cluster that `seed` belongs to. `connection` is one to the seed.
 pub(crate) fn discover(dialer: &Dialer, mut connection: Connection, seed: &Endpoint) -> Result<Vec<Shard>> {
-    let listed = listed_shards(&mut connection)?;
+    connection.send(Command::ClusterSlots, &[]);
+    connection.send(Command::ClusterMyId, &[]);
+    let listed = shards_in(&connection.value()?)?;
     let seed_id = own_id(&mut connection, &listed)?;
     // A second connection would count against the seed's `maxmemory` too.
     drop(connection);
@@ -39,9 +41,9 @@ pub(crate) fn discover(dialer: &Dialer, mut connection: Connection, seed: &Endpo
     }))
 }
 
-/// The id of the node that answers. Where CLUSTER MYID is not allowed, a primary is known by the slots that it serves.
+/// The id of the node that answers, from its reply to CLUSTER MYID. Where that is not allowed, a primary is known by the
+/// slots that it serves.
 fn own_id(connection: &mut Connection, shards: &[ListedShard]) -> Result<Option<String>> {
-    connection.send(Command::ClusterMyId, &[]);
     if let Some(id) = connection.value()?.text() {
         return Ok(Some(id.into()));
     }

@@ -1,12 +1,6 @@
 //! A connection that can only read.
 
-use std::time::{Duration, Instant};
-
 use crate::{Command, Info, Result, Token, Value, Wire};
-
-/// A command that does next to nothing. Unlike PING, it costs a full server no further histogram: see
-/// [`Headroom`](crate::headroom::Headroom).
-pub(crate) const NO_OP: &[&str] = &["INFO", "cluster"];
 
 pub(crate) struct Connection {
     pub wire: Wire,
@@ -76,13 +70,6 @@ impl Connection {
             }
         }
         Ok(info)
-    }
-
-    pub fn round_trip(&mut self) -> Result<Duration> {
-        let start = Instant::now();
-        self.wire.push(NO_OP, &[]);
-        self.sent += 1;
-        self.value().map(|_| start.elapsed())
     }
 }
 

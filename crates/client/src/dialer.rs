@@ -4,11 +4,13 @@ use std::time::{Duration, Instant};
 
 use keyward_core::{Endpoint, Interrupt};
 
-use crate::connection::NO_OP;
 use crate::socket::Socket;
 use crate::{AddressMap, Connection, Error, Result, Tls, Value, Wire};
 
 const PING: &[&str] = &["PING"];
+/// A command that does next to nothing. Unlike PING, it costs a full server no further histogram: see
+/// [`Headroom`](crate::headroom::Headroom).
+const NO_OP: &[&str] = &["INFO", "cluster"];
 
 /// It has no `Debug`, so that it can't end up in a message.
 #[derive(Clone, Default)]

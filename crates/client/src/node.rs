@@ -10,6 +10,9 @@ use crate::headroom::Headroom;
 use crate::shard::Role;
 use crate::{Command, Connection, Dialer, Error, Info, Probes, Result, Shard};
 
+/// The sections of INFO that show a restart, a failover or a SWAPDB.
+pub(crate) const IDENTITY_SECTIONS: &[&str] = &["server", "replication", "commandstats"];
+
 /// An open connection to one server, with what it is and what it allows.
 pub struct Node {
     /// Where the server is.
@@ -72,17 +75,18 @@ impl Node {
         if info.get("master_link_status") == Some("down") {
             return Err(Error::Unavailable("the replica is not linked to its primary, so its keys may be stale"));
         }
-        let no_op = connection.round_trip()?;
         let start = Instant::now();
         info.extend(connection.info(&["commandstats"])?);
-        // One measure may be slow by chance.
-        let round_trip = no_op.min(start.elapsed());
+        let first_trip = start.elapsed();
         let mut headroom = Headroom::of(&info);
         if headroom.is_full() && info.get("maxmemory_policy") != Some("noeviction") {
             headroom.histograms = connection.info(&["latencystats"])?;
         }
         let untried = probes.map(|probes| abilities::not_worth_trying(probes, &info, &headroom)).unwrap_or_default();
+        let start = Instant::now();
         let (abilities, time_ms) = abilities::find(&mut connection, &untried)?;
+        // One measure may be slow by chance.
+        let round_trip = first_trip.min(start.elapsed());
         let by_info = info.number::<i64>("server_time_usec").filter(|_| abilities.clock);
         let by_info = by_info.map(|microseconds| microseconds / 1000 + our_clock_ms() - info_time_ms);
         if shard.slots.is_some() && (role == Role::Replica || info.identity().is_replica) {
@@ -161,13 +165,12 @@ impl Node {
 
     /// Fails if another process answers now, as behind a proxy, or if its role has changed.
     pub fn check_identity(&mut self) -> Result<()> {
-        let sections: &[_] =
-            if self.info.is_kvrocks() { &["default"] } else { &["server", "replication", "commandstats"] };
+        let sections = if self.info.is_kvrocks() { &["default"] } else { IDENTITY_SECTIONS };
         let now = self.current_info(sections)?;
         self.expect_same(&now)
     }
 
-    fn expect_same(&self, now: &Info) -> Result<()> {
+    pub(crate) fn expect_same(&self, now: &Info) -> Result<()> {
         let has_swapped = self.info.calls("swapdb").zip(now.calls("swapdb")).is_some_and(|(before, now)| now > before);
         let (before, now) = (self.info.identity(), now.identity());
         if before.run_id != now.run_id {

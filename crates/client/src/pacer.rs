@@ -163,6 +163,11 @@ impl Pacer {
         self.burst_start = Instant::now();
     }
 
+    /// Tells of round trips in which the server had next to nothing to do, so that they don't count as work.
+    pub fn waited_on_link(&mut self, round_trips: f64) {
+        self.burst_start = Instant::now().min(self.burst_start + self.round_trip.mul_f64(round_trips));
+    }
+
     fn try_rest(&mut self, node: &mut Node) -> Result<()> {
         // Time on the wire costs the server nothing.
         let worked = self.burst_start.elapsed().saturating_sub(self.round_trip * 2);

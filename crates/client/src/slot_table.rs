@@ -24,7 +24,15 @@ pub(crate) struct ListedShard {
 
 /// The shards as this node sees them, in the order of their first slots.
 pub(crate) fn listed_shards(connection: &mut Connection) -> Result<Vec<ListedShard>> {
-    let table = connection.query(Command::ClusterSlots, &[])?;
+    connection.send(Command::ClusterSlots, &[]);
+    shards_in(&connection.value()?)
+}
+
+/// The same from the reply, which may be a refusal.
+pub(crate) fn shards_in(table: &Value) -> Result<Vec<ListedShard>> {
+    if let Value::Error(reply) = table {
+        return Err(Command::ClusterSlots.refused(reply));
+    }
     let rows = table.items().iter().map(|row| {
         let [first, last, primary, replicas @ ..] = row.items() else { return None };
         Some((first.number()?..=last.number()?, ListedNode::read(primary)?, replicas))

@@ -24,8 +24,14 @@ impl Shard {
     /// A connection to a node of this shard that has this role, and the default sections of its INFO.
     pub(crate) fn connect(&self, dialer: &Dialer, endpoint: &Endpoint, role: Role) -> Result<(Connection, Info)> {
         let mut connection = dialer.connect(endpoint)?;
-        let info = connection.info(&["default"])?;
-        if self.is_meant(&mut connection, &info, role)? {
+        connection.ask_info(&["default"]);
+        let asks_id = self.slots.is_some() && !self.ids(role).is_empty();
+        if asks_id {
+            connection.send(Command::ClusterMyId, &[]);
+        }
+        let info = connection.read_info(&["default"])?;
+        let own_id = asks_id.then(|| connection.value()).transpose()?;
+        if self.is_meant(&mut connection, &info, own_id, role)? {
             return Ok((connection, info));
         }
         let (meant, or_else) = match (role, &self.slots) {
@@ -50,14 +56,15 @@ impl Shard {
         if role == Role::Primary { &self.expected.primary } else { &self.expected.replicas }
     }
 
-    fn is_meant(&self, connection: &mut Connection, info: &Info, role: Role) -> Result<bool> {
+    /// `own_id` is the node's reply to CLUSTER MYID, in a Cluster.
+    fn is_meant(&self, connection: &mut Connection, info: &Info, own_id: Option<Value>, role: Role) -> Result<bool> {
         let (ids, identity) = (self.ids(role), info.identity());
         if role == Role::Replica && info.get("role").is_some() && !identity.is_replica {
             Ok(false)
         } else if ids.is_empty() {
             Ok(true)
-        } else if self.slots.is_some() {
-            self.is_meant_in_cluster(connection, role)
+        } else if let Some(own_id) = own_id {
+            self.is_meant_in_cluster(connection, &own_id, role)
         } else {
             // A user who may not run INFO can learn no id.
             let shown = Vec::from_iter([identity.run_id, identity.replication_id].into_iter().flatten());
@@ -67,9 +74,7 @@ impl Shard {
 
     /// Where CLUSTER MYID is not allowed, or a service makes its ids up, the node must know this shard and serve
     /// one of its slots.
-    fn is_meant_in_cluster(&self, connection: &mut Connection, role: Role) -> Result<bool> {
-        connection.send(Command::ClusterMyId, &[]);
-        let own_id = connection.value()?;
+    fn is_meant_in_cluster(&self, connection: &mut Connection, own_id: &Value, role: Role) -> Result<bool> {
         if self.ids(role).iter().any(|id| own_id.text() == Some(id)) {
             return Ok(true);
         }

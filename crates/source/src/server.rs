@@ -1,6 +1,7 @@
 //! Running servers as a source of keys: every shard of every address, all at once.
 
 use std::num::NonZeroU64;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use keyward_audit::Batch;
@@ -35,6 +36,8 @@ pub struct Servers {
     places: Vec<(Address, Dialer)>,
     interrupt: Interrupt,
     pub samplers: Option<Samplers>,
+    /// The shards of the only address, where they are not to be looked up for each reading.
+    pub fixed_topology: OnceLock<Topology>,
 }
 
 /// One shard of an address.
@@ -81,6 +84,7 @@ impl Servers {
             places: addresses.into_iter().zip(dialers).collect(),
             interrupt: interrupt.clone(),
             samplers: None,
+            fixed_topology: OnceLock::new(),
         })
     }
 
@@ -153,7 +157,9 @@ impl Servers {
         let mut shards: Vec<(usize, Shard)> = Vec::new();
         let mut gaps = Vec::new();
         for (place, (address, dialer)) in self.places.iter().enumerate() {
-            let topology = Topology::discover(dialer, address).with_context(|| address.to_string())?;
+            let fixed = self.fixed_topology.get().filter(|_| self.only().is_some()).cloned();
+            let topology =
+                fixed.map_or_else(|| Topology::discover(dialer, address), Ok).with_context(|| address.to_string())?;
             let lost = topology.gap().map(|gap| Err(Error::Changed(gap)));
             gaps.extend(lost.map(|opened| Job { place, label: String::new(), opened, address }));
             shards.extend(topology.shards.into_iter().map(|shard| (place, shard)));
@@ -177,8 +183,8 @@ impl Servers {
     }
 
     fn open_shard(&self, address: &Address, dialer: &Dialer, shard: &Shard, probes: Probes) -> Result<Opened, Error> {
-        let resharding = Resharding::watch(dialer, shard)?;
         let mut node = Node::open_to_scan(dialer, shard, self.options.replica, probes)?;
+        let resharding = Resharding::watch(&mut node)?;
         let databases = node.databases(address.db)?;
         Ok(Opened { node, databases, resharding })
     }

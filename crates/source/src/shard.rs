@@ -99,7 +99,7 @@ impl Opened {
             Forwarder { sink, progress, borderline: Borderline::new(scope), wants_all_lengths, reading };
         let scanned = keyward_client::scan(&mut self.node, &self.databases, plan, &mut forwarder);
         let mut reading = forwarder.reading;
-        reading.failure = scanned.failure.or_else(|| self.check_slots().err());
+        reading.failure = scanned.failure.or_else(|| self.resharding.check_on(&mut self.node).err());
         reading.source.sample = matches!(plan.wanted, Wanted::Sample(_)).then(|| Sample {
             keys: scanned.drawn,
             of_keys: self.databases.iter().map(|database| database.keys).sum(),
@@ -112,14 +112,6 @@ impl Opened {
             reading.source.notes.push(note.into());
         }
         reading
-    }
-
-    /// Fails if keys have left the shard. It opens no second connection to a primary, which may be full.
-    fn check_slots(&mut self) -> Result<(), Error> {
-        match self.node.endpoint == self.node.shard.primary {
-            true => self.resharding.check_on(&mut self.node),
-            false => self.resharding.check(&self.node.dialer),
-        }
     }
 
     pub fn snapshot(mut self, only_db: Option<u32>, sink: &mut Sink<Reading>, progress: &Progress) -> Reading {

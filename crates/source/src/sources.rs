@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use keyward_audit::{Audit, Auditor, Batch, Commands, Estimator, Options, report};
-use keyward_client::{Dialer, Probes};
+use keyward_client::{Dialer, Probes, Topology};
 use keyward_core::{Address, Interrupt};
 use keyward_s3::Location;
 use keyward_schema::Scope;
@@ -134,6 +134,12 @@ impl Sources {
     /// `None` unless the one source is an address.
     pub fn only_server(&self) -> Option<(&Address, &Dialer)> {
         self.servers.only().filter(|_| self.dumps.is_empty())
+    }
+
+    /// From now on, the [only server](Self::only_server) is read at these shards. So a change scans the very servers
+    /// that it will write to, and need not look for them again. The first call holds.
+    pub fn keep_to_shards(&self, topology: &Topology) {
+        self.servers.fixed_topology.get_or_init(|| topology.clone());
     }
 
     /// How the commands that a report suggests reach the same keys.

@@ -63,6 +63,7 @@ impl Target {
         if let Some(env) = sources.scope().env {
             check_not_anothers(sources.scope(), env, &instance.all_endpoints())?;
         }
+        sources.keep_to_shards(instance.topology());
         Ok(instance)
     }
 }

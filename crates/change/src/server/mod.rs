@@ -23,7 +23,6 @@ mod swap;
 mod write;
 
 use std::collections::VecDeque;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
@@ -65,13 +64,8 @@ struct Primary {
 
 impl Primary {
     fn open(dialer: &Dialer, shard: &Shard) -> Result<Self> {
-        // Each takes several round trips, on a connection of its own.
-        let (resharding, node) = thread::scope(|scope| {
-            let watch = scope.spawn(|| Resharding::watch(dialer, shard));
-            let node = Node::open(dialer, shard, false);
-            (watch.join().expect("watching does not panic"), node)
-        });
-        let (resharding, node) = (resharding?, node?);
+        let mut node = Node::open(dialer, shard, false)?;
+        let resharding = Resharding::watch(&mut node)?;
         if node.info.identity().is_replica {
             return refuse(format!("{} is a replica; changes go to its primary", node.endpoint));
         }
@@ -82,8 +76,7 @@ impl Primary {
     }
 
     fn check(&mut self) -> Result<()> {
-        self.node.check_identity()?;
-        Ok(self.resharding.check_on(&mut self.node)?)
+        Ok(self.resharding.check_with_identity(&mut self.node)?)
     }
 }
 
@@ -180,6 +173,10 @@ impl Instance {
 
     pub(crate) fn limits(&self) -> Limits {
         self.limits
+    }
+
+    pub(crate) fn topology(&self) -> &Topology {
+        &self.topology
     }
 
     pub(crate) fn shards(&self) -> usize {

@@ -4,7 +4,7 @@
 //! exist, and RESTORE has a deadline that has passed, so the server reads the payload and creates no key.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use keyward_client::{Error as Fault, Value};
 use keyward_schema::STAGING_PREFIX;
@@ -30,99 +30,109 @@ const FUTURE: &[u8] = b"4000000000000";
 /// The version that ends the payloads of Redis 8.8.
 const REDIS_8_8_PAYLOADS: u16 = 14;
 
-/// What one shard has been shown to allow.
+/// The values that one shard has been shown to take.
 #[derive(Default)]
 pub struct Rehearsed {
-    job: bool,
-    moves: bool,
-    restore: bool,
     /// The longest value that RESTORE has taken, by the first byte of its payload, which is its encoding.
     accepted: BTreeMap<u8, u64>,
     /// The shortest that was too long.
     too_long: Option<u64>,
 }
 
+/// A place where a change is rehearsed: one name of a planned change.
+struct Stage<'r> {
+    record: &'r Record,
+    place: &'r DbKey,
+    /// A name in the same slot that no key has.
+    absent: Vec<u8>,
+    is_move: bool,
+    /// Whether the change saves values, which its undo restores.
+    saves: bool,
+}
+
 /// A command and its arguments, of which the first is a key.
 type Trial<'t> = (&'static str, Vec<&'t [u8]>);
 
 impl Instance {
-    /// Tries the commands for this record on the shards of both its names, unless they have been tried there.
-    pub(crate) fn rehearse(&mut self, job: &Job, record: &Record) -> Result<()> {
-        let is_move = self.is_move(record);
-        for place in record.places() {
-            let shard = self.shard_of(&place.name)?;
-            let done = &self.primaries[shard].rehearsed;
-            if if is_move { done.moves } else { done.job } {
-                continue;
+    /// Tries the commands for these records on the shards of both their names. All shards share their round trips.
+    pub(crate) fn rehearse(&mut self, job: &Job, records: &[&Record]) -> Result<()> {
+        let deletes = job.overwrites() || job.winner().is_some();
+        let always_saves = deletes
+            || (job.can_be_undone() && matches!(job, Job::Purge { .. } | Job::FixTtl) && !self.limits.no_values);
+        let (mut stages, mut met) = (Vec::new(), BTreeSet::new());
+        for (record, place) in records.iter().flat_map(|&record| record.places().map(move |place| (record, place))) {
+            let is_move = self.is_move(record);
+            if met.insert((self.shard_of(&place.name)?, is_move)) {
+                let absent = staging_name::trial(place).name;
+                stages.push(Stage { record, place, absent, is_move, saves: is_move || always_saves });
             }
-            let absent = &staging_name::trial(place).name[..];
-            let mut trials: Vec<Trial<'_>> = match job {
-                Job::Purge { .. } => vec![("UNLINK", vec![absent])],
-                Job::FixTtl => vec![("PEXPIREAT", vec![absent, FUTURE]), ("PERSIST", vec![absent])],
-                Job::Restore { .. } => ["UNLINK", "EXISTS", "DUMP", "MGET"].map(|it| (it, vec![absent])).into(),
-                // To rename a key to its own name changes nothing, and needs the rights of both directions.
-                Job::Rename { .. } => (record.places().filter(|other| self.are_together(place, other)))
-                    .flat_map(|it| [("RENAMENX", vec![&it.name[..], &it.name]), ("PTTL", vec![&it.name[..]])])
-                    .collect(),
-            };
-            let deletes = job.overwrites() || job.winner().is_some();
-            let saves = is_move
-                || deletes
-                || (job.can_be_undone() && matches!(job, Job::Purge { .. } | Job::FixTtl) && !self.limits.no_values);
-            if saves {
-                trials.extend([("DUMP", vec![absent]), ("MGET", vec![absent])]);
+        }
+        let trials = Vec::from_iter(stages.iter().map(|stage| (stage, self.trials(job, stage, deletes))));
+        self.try_commands(&trials, |stage| stage.is_move || job.overwrites())?;
+        if job.is_restore() && !stages.is_empty() {
+            // Its undo deletes by script.
+            self.load_script()?;
+        }
+        match self.rehearse_restore(stages.iter().filter(|stage| stage.saves || job.is_restore())) {
+            // Where RESTORE is refused, a restore makes do with plain commands.
+            Err(Error::Server(Fault::Refused(_))) if job.is_restore() && !always_saves => self.refuses_restore = true,
+            Err(Error::Server(Fault::Refused(why)) | Error::Refused(why)) if stages.iter().any(|stage| stage.saves) => {
+                return Err(Error::Refused(format!("{why}, so the change could not be undone")));
             }
-            if is_move || deletes {
-                trials.extend([("UNLINK", vec![absent]), ("EXISTS", vec![absent])]);
-            }
-            trials.extend(job.overwrites().then(|| ("RENAMENX", vec![absent, absent])));
-            self.try_commands(place, &trials, is_move || job.overwrites())?;
-            if job.is_restore() {
-                // Its undo deletes by script. Where RESTORE is refused, plain commands do.
-                self.load_script()?;
-                match self.rehearse_restore(place) {
-                    Err(Error::Server(Fault::Refused(_))) => self.refuses_restore = true,
-                    other => other?,
-                }
-            }
-            if saves {
-                self.rehearse_restore(place).map_err(|error| match error {
-                    Error::Server(Fault::Refused(why)) | Error::Refused(why) => {
-                        Error::Refused(format!("{why}, so the change could not be undone"))
-                    }
-                    other => other,
-                })?;
-            }
-            if job.can_be_undone() {
-                // Every undo starts with this question, which takes a script on Redis 6.2.
-                self.deadlines(&mut [&mut Task::new(Record { key: place.clone(), ..record.without_facts() })])?;
-            }
-            let done = &mut self.primaries[shard].rehearsed;
-            *(if is_move { &mut done.moves } else { &mut done.job }) = true;
+            other => other?,
+        }
+        if job.can_be_undone() && !stages.is_empty() {
+            // Every undo starts with this question, which takes a script on Redis 6.2.
+            let task =
+                |stage: &Stage<'_>| Task::new(Record { key: stage.place.clone(), ..stage.record.without_facts() });
+            self.deadlines(&mut Vec::from_iter(&mut Vec::from_iter(stages.iter().map(task))))?;
         }
         Ok(())
+    }
+
+    /// The commands of the job, but for RESTORE. One that `deletes` removes keys that are in its way.
+    fn trials<'s>(&self, job: &Job, stage: &'s Stage<'_>, deletes: bool) -> Vec<Trial<'s>> {
+        let absent = &stage.absent[..];
+        let mut trials: Vec<Trial<'_>> = match job {
+            Job::Purge { .. } => vec![("UNLINK", vec![absent])],
+            Job::FixTtl => vec![("PEXPIREAT", vec![absent, FUTURE]), ("PERSIST", vec![absent])],
+            Job::Restore { .. } => ["UNLINK", "EXISTS", "DUMP", "MGET"].map(|it| (it, vec![absent])).into(),
+            // To rename a key to its own name changes nothing, and needs the rights of both directions.
+            Job::Rename { .. } => (stage.record.places().filter(|other| self.are_together(stage.place, other)))
+                .flat_map(|it| [("RENAMENX", vec![&it.name[..], &it.name]), ("PTTL", vec![&it.name[..]])])
+                .collect(),
+        };
+        if stage.saves {
+            trials.extend([("DUMP", vec![absent]), ("MGET", vec![absent])]);
+        }
+        if stage.is_move || deletes {
+            trials.extend([("UNLINK", vec![absent]), ("EXISTS", vec![absent])]);
+        }
+        trials.extend(job.overwrites().then(|| ("RENAMENX", vec![absent, absent])));
+        trials
     }
 
     /// Under the key's own name, RESTORE shows the right to it, but stops at BUSYKEY before it reads the payload.
-    fn rehearse_restore(&mut self, key: &DbKey) -> Result<()> {
-        let shard = self.shard_of(&key.name)?;
-        if !self.primaries[shard].rehearsed.restore {
-            let (absent, payload) = (staging_name::trial(key), string_payload(b""));
-            let trials = [key, &absent].map(|it| ("RESTORE", vec![&it.name[..], PAST, &payload, b"ABSTTL"]));
-            self.try_commands(key, &trials, false)?;
-            self.primaries[shard].rehearsed.restore = true;
-        }
-        Ok(())
+    fn rehearse_restore<'s>(&mut self, stages: impl Iterator<Item = &'s Stage<'s>>) -> Result<()> {
+        let payload = string_payload(b"");
+        let restore = |name: &'s Vec<u8>| ("RESTORE", vec![&name[..], PAST, &payload, b"ABSTTL"]);
+        let trials = stages.map(|stage| (stage, vec![restore(&stage.place.name), restore(&stage.absent)]));
+        self.try_commands(&Vec::from_iter(trials), |_| false)
     }
 
     /// Any error fails the rehearsal, but for the few that are known to come from the trial itself or to pass.
-    fn try_commands(&mut self, beside: &DbKey, trials: &[Trial<'_>], needs_staging: bool) -> Result<()> {
-        trials.iter().try_for_each(|(command, arguments)| self.send(beside, &[command], arguments))?;
-        let replies = trials.iter().map(|_| self.any_reply()).collect::<Result<Vec<_>>>()?;
-        for ((command, arguments), reply) in trials.iter().zip(replies) {
+    fn try_commands(
+        &mut self,
+        trials: &[(&Stage<'_>, Vec<Trial<'_>>)],
+        needs_staging: impl Fn(&Stage<'_>) -> bool,
+    ) -> Result<()> {
+        let trials = || trials.iter().flat_map(|(stage, trials)| trials.iter().map(move |trial| (stage, trial)));
+        trials().try_for_each(|(stage, (command, arguments))| self.send(stage.place, &[command], arguments))?;
+        let replies = trials().map(|_| self.any_reply()).collect::<Result<Vec<_>>>()?;
+        for ((stage, (command, arguments)), reply) in trials().zip(replies) {
             let Value::Error(reply) = reply else { continue };
             if is_key_forbidden(&reply) && arguments[0].starts_with(STAGING_PREFIX.as_bytes()) {
-                if needs_staging {
+                if needs_staging(stage) {
                     return Err(staging_name::forbidden());
                 }
             } else if !is_name_taken(&reply)
@@ -144,6 +154,11 @@ impl Instance {
         }
         let mut longest_first: Vec<_> = tasks.iter_mut().filter(|task| !self.is_accepted(&task.record)).collect();
         longest_first.sort_by_key(|task| Reverse(value_bytes(&task.record)));
+        if self.fills_long_link() {
+            self.try_values_together(
+                longest_first.iter().filter(|task| task.unsaved.is_none()).map(|task| &task.record),
+            )?;
+        }
         for task in longest_first {
             let Task { record, unsaved, .. } = &mut **task;
             for place in record.places() {
@@ -153,6 +168,36 @@ impl Instance {
             }
         }
         Ok(())
+    }
+
+    /// Tries the first short value of each shard and encoding, all in one round trip. Only a success counts: whatever
+    /// else happens is left for [`Self::try_value`] to look into.
+    fn try_values_together<'r>(&mut self, records: impl Iterator<Item = &'r Record>) -> Result<()> {
+        let mut firsts = BTreeMap::new();
+        for record in records.filter(|record| value_bytes(record) <= BATCH_BYTES) {
+            for place in record.places().filter(|place| !self.is_accepted_at(place, record)) {
+                firsts.entry((self.shard_of(&place.name)?, encoding(record))).or_insert((place, record));
+            }
+        }
+        firsts.values().try_for_each(|(place, record)| self.send_trial_value(place, record))?;
+        for ((shard, encoding), (_, record)) in firsts {
+            match self.any_reply() {
+                Ok(Value::Error(reply)) if !reply.starts_with(b"ERR Protocol error") => {}
+                // A server hangs up after such an error.
+                Ok(Value::Error(_)) => {
+                    self.close_connections();
+                    break;
+                }
+                Ok(_) => _ = self.primaries[shard].rehearsed.accepted.insert(encoding, value_bytes(record)),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn send_trial_value(&mut self, place: &DbKey, record: &Record) -> Result<()> {
+        let (absent, payload) = (staging_name::trial(place), payload(&Side::Saved.of(record)));
+        self.send(place, &["RESTORE"], &[&absent.name, PAST, &payload, b"ABSTTL"])
     }
 
     /// Whether a RESTORE of the saved value could crash the server of `place`: it is Redis 8.8, and the payload is
@@ -185,9 +230,8 @@ impl Instance {
             // The trial itself would evict keys, so the server's settings have to do.
             return Ok(limit.is_none().then_some(Reason::NoRoom));
         }
-        let (absent, payload) = (staging_name::trial(place), payload(&Side::Saved.of(record)));
         let ask = |instance: &mut Self| {
-            instance.send(place, &["RESTORE"], &[&absent.name, PAST, &payload, b"ABSTTL"])?;
+            instance.send_trial_value(place, record)?;
             match instance.any_reply() {
                 Ok(Value::Error(reply)) if reply.starts_with(b"ERR Protocol error") => Ok(None),
                 Err(Error::Server(Fault::Lost(_))) if length > BATCH_BYTES => Ok(None),

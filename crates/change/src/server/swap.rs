@@ -66,6 +66,9 @@ impl Instance {
             let next = match step {
                 Step::Hold => {
                     self.receive_guarded(&mut wave)?;
+                    // Only so many keys go in a round trip, which leaves a distant server idle for most of it.
+                    let round_trips = wave.len() as f64 / MAX_NAMELESS as f64;
+                    self.pacers_mut().for_each(|pacer| pacer.waited_on_link(round_trips));
                     wave.extract_if(.., |task| task.state != TaskState::Done).for_each(|_| places.release());
                     self.send_publish(&wave, moves)?;
                     wave.iter().try_for_each(|task| self.link(task.target()).map(|link| places.naming_sent(link)))?;
