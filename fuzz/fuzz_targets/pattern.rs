@@ -11,10 +11,14 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for pattern in &patterns {
         assert!(pattern.matches(&pattern.example()));
         assert_eq!(Matcher::new([pattern]).find(key).is_some(), pattern.matches(key));
-        let heads: Vec<&[u8]> = (0..20).map(|cut| &key[..key.len().saturating_sub(cut)]).collect();
-        let mut is_found = [false; 20];
-        Matcher::new([pattern]).find_all(heads.iter().copied().enumerate(), |index, _| is_found[index] = true);
-        assert!(heads.iter().zip(is_found).all(|(head, is_found)| pattern.matches(head) == is_found));
+        // The second time, the matcher knows the steps and takes leaps, for which it reads on past a key's end.
+        let (mut matcher, text) = (Matcher::new([pattern]), [key, key, &[b'0'; 64]].concat());
+        let heads = || (0..20).map(|cut| 0..key.len().saturating_sub(cut));
+        for _ in 0..2 {
+            let mut is_found = [false; 20];
+            matcher.find_all(&text, heads().enumerate(), |index, _| is_found[index] = true);
+            assert!(heads().zip(is_found).all(|(head, is_found)| pattern.matches(&key[head]) == is_found));
+        }
         // Spelled out as hex, a long pattern can pass the limit.
         let printed = pattern.to_string();
         assert!(printed.len() > 4096 || Pattern::parse(&printed, &kinds).unwrap().to_string() == printed);

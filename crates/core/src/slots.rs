@@ -1,5 +1,10 @@
 //! Cluster slots and hash tags.
 
+use crc::{CRC_16_XMODEM, Crc, Table};
+
+/// By tables, which for text as short as a name are quicker than vector instructions.
+static CRC: Crc<u16, Table<16>> = Crc::<u16, Table<16>>::new(&CRC_16_XMODEM);
+
 /// How many slots a Cluster has.
 pub const SLOTS: u16 = 16384;
 
@@ -16,7 +21,7 @@ pub fn slot(name: &[u8]) -> u16 {
 }
 
 fn slot_of_tag(tag: &[u8]) -> u16 {
-    crc_fast::checksum(crc_fast::CrcAlgorithm::Crc16Xmodem, tag) as u16 % SLOTS
+    CRC.checksum(tag) % SLOTS
 }
 
 /// The slot of a name that has a hash tag.

@@ -97,6 +97,11 @@ impl ObjectStore {
         };
         let create = store.bucket.create_bucket(&Self::credentials()).sign(PATIENCE);
         assert!(holds_in_time(|| store.agent.put(create.as_str()).send_empty().is_ok()), "no bucket could be made");
+        // The gateway answers before the volume server has joined.
+        let put = store.bucket.put_object(Some(&Self::credentials()), "ready").sign(2 * PATIENCE);
+        assert!(holds_in_time(|| store.agent.put(put.as_str()).send("ready").is_ok()), "no object could be stored");
+        let delete = store.bucket.delete_object(Some(&Self::credentials()), "ready").sign(PATIENCE);
+        store.agent.delete(delete.as_str()).call().expect("emptying the bucket");
         store
     }
 
