@@ -26,15 +26,28 @@ impl Sums {
         Self { keys: 1, memory: key.memory, no_ttl: u64::from(key.expire_at_ms.is_none()) }
     }
 
+    /// A damaged saved report may hold any number, so the sums stop at the largest.
     #[inline]
     pub fn add(&mut self, other: Self) {
-        self.keys += other.keys;
-        self.memory = self.memory.zip(other.memory).map(|(ours, theirs)| ours + theirs);
-        self.no_ttl += other.no_ttl;
+        self.keys = self.keys.saturating_add(other.keys);
+        self.memory = self.memory.zip(other.memory).map(|(ours, theirs)| ours.saturating_add(theirs));
+        self.no_ttl = self.no_ttl.saturating_add(other.no_ttl);
     }
 
     /// The same figures as a row of a report.
     pub fn row(self, value: String) -> BreakdownRow {
         BreakdownRow { value, keys: self.keys, memory: self.memory, no_ttl: self.no_ttl, growth: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_do_not_wrap_around() {
+        let mut sums = Sums { keys: u64::MAX, memory: Some(u64::MAX), no_ttl: u64::MAX };
+        sums.add(sums);
+        assert_eq!((sums.keys, sums.memory, sums.no_ttl), (u64::MAX, Some(u64::MAX), u64::MAX));
     }
 }
