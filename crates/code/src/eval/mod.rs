@@ -7,6 +7,7 @@
 mod calls;
 mod clients;
 mod collections;
+mod command_keys;
 mod dispatch;
 mod django;
 mod expiry;
