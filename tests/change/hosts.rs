@@ -34,13 +34,7 @@ fn behind_a_proxy_that_hides_shards_each_command_keeps_to_one_slot() {
     });
     let desk = Desk::new(url, SCHEMA);
     fill(&server, 24);
-    let before = keys(&server);
-    for command in COMMANDS {
-        desk.apply(command, command[0]).expect(0);
-        assert_done(command, &before, &keys(&server));
-        desk.undo(command[0]).expect(0);
-        assert_same(&keys(&server), &before);
-    }
+    apply_and_undo_each(&desk, &server);
 }
 
 #[test]

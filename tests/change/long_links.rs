@@ -44,13 +44,8 @@ fn each_change_and_its_undo() {
     proxy.delay(DELAY);
     let desk = Desk::new(proxy.url(), SCHEMA);
     fill(&server, 1000);
+    apply_and_undo_each(&desk, &server);
     let before = keys(&server);
-    for command in COMMANDS {
-        desk.apply(command, command[0]).expect(0);
-        assert_done(command, &before, &keys(&server));
-        desk.undo(command[0]).expect(0);
-        assert_same(&keys(&server), &before);
-    }
     assert_eq!(desk.apply(&["rename", "--to-db", "1"], "move").expect(0).changed(), 3000);
     desk.undo("move").expect(0);
     assert_same(&keys(&server), &before);

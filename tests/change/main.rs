@@ -178,6 +178,17 @@ fn assert_same(ours: &Keys, expected: &Keys) {
     assert_eq!(Vec::from_iter(shown), []);
 }
 
+/// Runs each of [`COMMANDS`] on what [`fill`] wrote, and then its undo.
+fn apply_and_undo_each(desk: &Desk, server: &Server) {
+    let before = keys(server);
+    for command in COMMANDS {
+        desk.apply(command, command[0]).expect(0);
+        assert_done(command, &before, &keys(server));
+        desk.undo(command[0]).expect(0);
+        assert_same(&keys(server), &before);
+    }
+}
+
 /// What one of [`COMMANDS`] must leave of what [`fill`] wrote.
 #[track_caller]
 fn assert_done(command: &[&str], before: &Keys, after: &Keys) {

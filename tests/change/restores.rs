@@ -4,6 +4,7 @@ use keyward_testkit::{Binary, Cluster};
 
 use super::crashes::{finish, kill_at};
 use super::faults::leave_room;
+use super::relay::relay;
 use super::*;
 
 const RESTORE: &[&str] = &["restore", "backup.rdb"];
@@ -171,6 +172,33 @@ fn a_cluster_takes_the_keys_and_names_the_databases_that_it_lacks() {
     assert_eq!(desk.apply(&[RESTORE, &["--name", "item:other", "--to-db", "0"]].concat(), "db").expect(0).changed(), 1);
     let elsewhere = Desk { url: format!("{}/5", source.url()), ..desk };
     elsewhere.run(RESTORE).assert_failed_with("--to-db 5");
+}
+
+/// A relay makes the second shard answer as Redis 6.2 does, whichever releases are installed.
+#[test]
+fn each_shard_gets_the_stream_commands_of_its_own_release() {
+    let (source, cluster) = (Server::start(), Cluster::start(2));
+    let names = Vec::from_iter((0..20).map(|id| format!("item:{id}")));
+    for name in &names {
+        (1..=5).for_each(|id| source.run(&["XADD", name, &id.to_string(), "f", "v"]));
+        give_groups(&source, name);
+    }
+    cluster.nodes().for_each(|node| node.run(&["ACL", "SETUSER", "default", "-restore"]));
+    let old = relay(&cluster.primaries[1], |words| match &words[0][..] {
+        b"PEXPIRETIME" => Some("ERR unknown command"),
+        _ => words.iter().any(|word| word.starts_with(b"ENTRIES")).then_some("ERR syntax error"),
+    });
+    let mut desk = desk_with_backup(&source, cluster.url(), SCHEMA);
+    desk.options.push(format!("--address-map={}={}", cluster.primaries[1].address(), &old["redis://".len()..]));
+    assert_eq!(desk.apply(RESTORE, "j").expect(0).changed(), 20);
+    let added = |server: &Server, name: &str| {
+        server.query::<BTreeMap<String, redis::Value>>(&["XINFO", "STREAM", name]).remove("entries-added")
+    };
+    for name in &names {
+        let shard = cluster.owner(name);
+        assert_eq!(pending(shard, name), pending(&source, name));
+        assert!(shard.port() == cluster.primaries[1].port() || added(shard, name) == added(&source, name));
+    }
 }
 
 #[test]
