@@ -1,6 +1,8 @@
 //! Servers that are full, restart, fail over or reshard.
 
-use keyward_testkit::{Cluster, Sentinel, slot};
+use std::time::Duration;
+
+use keyward_testkit::{Cluster, Proxy, Sentinel, slot};
 
 use super::*;
 
@@ -118,6 +120,42 @@ fn a_resharding_stops_the_run() {
     desk.apply(&rename, "j").expect(0);
     assert_eq!(keys(&cluster).keys().filter(|name| name.starts_with(b"item:")).count(), 800);
     desk.undo("j").expect(0);
+    assert_same(&keys(&cluster), &before);
+}
+
+/// Moves the slot of each key to the other of two shards, by a link on which its deadline drifts.
+fn migrate_each(cluster: &Cluster, names: &[String]) {
+    let links = Vec::from_iter(cluster.nodes().map(Proxy::to));
+    links.iter().for_each(|link| link.delay(Duration::from_millis(5)));
+    let id = |node: &Server| node.query::<String>(&["CLUSTER", "MYID"]);
+    for (name, from) in Vec::from_iter(names.iter().map(|name| (name, cluster.owner(name)))) {
+        let (to, link) = cluster.nodes().zip(&links).find(|(node, _)| node.port() != from.port()).unwrap();
+        let slot = slot(name).to_string();
+        to.run(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &id(from)]);
+        from.run(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &id(to)]);
+        from.run(&["MIGRATE", "127.0.0.1", &link.port().to_string(), name, "0", "5000"]);
+        [to, from].iter().for_each(|node| node.run(&["CLUSTER", "SETSLOT", &slot, "NODE", &id(to)]));
+    }
+}
+
+#[test]
+fn undo_knows_its_deadlines_after_the_keys_have_migrated() {
+    let (source, cluster) = (Server::start(), Cluster::start(2));
+    let desk = Desk::new(cluster.url(), SCHEMA);
+    // These are all on the first shard, so that slots move one way only.
+    let names = (0..).map(|id| format!("item:{id}")).filter(|name| slot(name) < 8000);
+    let names = Vec::from_iter(names.take(8));
+    names[..3].iter().for_each(|name| source.run(&["SET", name, "1", "EX", "600"]));
+    names[3..].iter().for_each(|name| cluster.run(&["SET", name, "1"]));
+    let before = keys(&cluster);
+    std::fs::copy(source.save(), desk.path("backup.rdb")).unwrap();
+    assert_eq!(desk.apply(&["fix-ttl"], "ttls").expect(0).changed(), 5);
+    assert_eq!(desk.apply(&["restore", "backup.rdb"], "restored").expect(0).changed(), 3);
+    migrate_each(&cluster, &names);
+    cluster.run(&["EXPIRE", &names[7], "90"]);
+    desk.undo("restored").expect(0);
+    assert_eq!(desk.undo("ttls").expect(1).left("written-since"), 1);
+    cluster.run(&["PERSIST", &names[7]]);
     assert_same(&keys(&cluster), &before);
 }
 

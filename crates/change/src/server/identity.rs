@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use keyward_client::Info;
 use serde::{Deserialize, Serialize};
 
 use super::Instance;
@@ -31,6 +32,9 @@ pub struct ServerIdentity {
     /// Whether they were shown to hold no key.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_empty: bool,
+    /// How many keys MIGRATE had brought to each process of a Cluster, by its `run_id`, unless that was none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub imports: BTreeMap<String, u64>,
     /// How far each primary had followed an earlier one, by the earlier one's replication id.
     #[serde(skip)]
     followed: BTreeMap<String, u64>,
@@ -72,6 +76,7 @@ impl Instance {
             all.now_ms = all.now_ms.max(node.now_ms);
             all.started_ms = all.started_ms.max(uptime.map(|seconds| node.now_ms - seconds * 1000));
             all.is_empty &= identity.run_id.is_some() && node.info.databases().iter().all(|db| db.keys == 0);
+            all.imports.extend(imports_of(&node.info));
             all.run_ids.extend(identity.run_id);
             all.offsets.extend(identity.replication_id.zip(node.info.number("master_repl_offset")));
             // This offset is that of the first byte of the new history.
@@ -95,6 +100,17 @@ impl Instance {
         }
         Ok(false)
     }
+
+    /// For each shard, whether a resharding has brought it keys since `then`.
+    pub(crate) fn have_imported(&self, then: &ServerIdentity) -> Vec<bool> {
+        let is_new = |(id, count): (String, u64)| then.imports.get(&id) != Some(&count);
+        self.primaries.iter().map(|primary| imports_of(&primary.node.info).is_some_and(is_new)).collect()
+    }
+}
+
+/// A process's entry in [`ServerIdentity::imports`].
+fn imports_of(info: &Info) -> Option<(String, u64)> {
+    info.identity().run_id.zip(info.calls("restore-asking").filter(|&calls| calls > 0))
 }
 
 #[cfg(test)]

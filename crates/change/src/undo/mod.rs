@@ -19,7 +19,7 @@ use crate::task::{Task, TaskState, Tasks, pick};
 use crate::worker::Worker;
 use crate::{Action, ChangeCounts, DbKey, Instance, Job, Journal, Record, Result, ServerIdentity};
 use restored::TakeBack;
-use step::{Found, Step, reverse, step};
+use step::{Found, Step, allow_for_drift, reverse, step};
 
 /// What the user has asked of an undo.
 pub struct UndoOptions {
@@ -219,7 +219,11 @@ impl Undoer<'_, '_> {
         instance.ready_for(&tasks)?;
         instance.check_targets(&mut tasks)?;
         let (deadlines, clocks) = (instance.deadlines(&mut tasks)?, instance.clocks(&tasks)?);
+        let have_imported = instance.have_imported(&self.then);
         let steps = tasks.iter_mut().zip(deadlines).zip(&clocks).map(|((task, deadline), &now_ms)| {
+            if have_imported.contains(&true) && have_imported[instance.shard_of(&task.record.key.name)?] {
+                allow_for_drift(&mut task.record, deadline);
+            }
             let is_there = deadline != NO_KEY;
             let has_target = !task.is_pending() || (!is_there && self.half_moved.contains(&task.record.key));
             let may_be_lost = !is_there && !has_target && instance.may_have_lost(&task.record, &self.then)?;

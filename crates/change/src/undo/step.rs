@@ -5,6 +5,9 @@ use crate::report::Reason;
 use crate::server::{NO_KEY, NO_TTL};
 use crate::{Action, Record};
 
+/// MIGRATE sends the time left, so a deadline moves by the time in transit and by the gap between the two clocks.
+const MAX_DRIFT_MS: u64 = 1000;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     Restore,
@@ -59,6 +62,20 @@ pub fn step(record: &Record, outcome: Outcome, found: Found, revive: bool) -> St
         // Putting that deadline back would delete the key.
         Action::Expire(_) if has_passed(record.deadline()) => Step::Leave(Reason::Expired),
         Action::Expire(_) => Step::ResetTtl,
+    }
+}
+
+/// For a key that may have migrated: the nearer of the record's deadlines becomes the one `found`, if it has only drifted.
+pub fn allow_for_drift(record: &mut Record, found: i64) {
+    let ours = match &mut record.action {
+        Action::Expire(new) => new.as_mut(),
+        Action::Create(new) => new.deadline.as_mut(),
+        Action::Delete | Action::Rename(_) => None,
+    };
+    let deadlines = ours.into_iter().chain(record.seen.as_mut().and_then(|seen| seen.deadline.as_mut()));
+    let drifted = deadlines.filter(|deadline| found > 0 && deadline.abs_diff(found) <= MAX_DRIFT_MS);
+    if let Some(deadline) = drifted.min_by_key(|deadline| deadline.abs_diff(found)) {
+        *deadline = found;
     }
 }
 
