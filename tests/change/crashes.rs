@@ -5,6 +5,7 @@ use std::time::Duration;
 use keyward_testkit::{Cluster, Proxy, slot};
 
 use super::faults::while_stopped;
+use super::relay::{is_publish, relay};
 use super::*;
 
 /// `KEYWARD_TEST_KILLS` sets how many moments there are in all.
@@ -165,6 +166,20 @@ fn the_disk_full() {
         desk.undo(command[0]).expect(0);
         assert_same(&keys(&server), &before);
     }
+}
+
+#[test]
+fn a_run_whose_undo_was_stopped_says_to_finish_the_undo() {
+    let (server, moves) = (Server::start(), ["rename", "--to-db", "1"]);
+    let mut desk = Desk::new(server.url(), SCHEMA);
+    fill(&server, 24);
+    desk.apply(&moves, "j").expect(0);
+    desk.url = relay(&server, |words| is_publish(words).then_some("ERR not now"));
+    desk.undo("j").expect(2);
+    desk.url = server.url();
+    desk.apply(&moves, "j").assert_failed_with("run `keyward undo` again");
+    desk.undo("j").expect(0);
+    desk.apply(&moves, "j").assert_failed_with("has been undone");
 }
 
 #[test]

@@ -6,6 +6,15 @@ use super::relay::relay;
 use super::*;
 
 #[test]
+fn the_shard_that_refuses_is_named() {
+    let cluster = keyward_testkit::Cluster::start(2);
+    fill(&cluster, 24);
+    cluster.primaries[1].run(&["ACL", "SETUSER", "default", "-restore"]);
+    let run = Desk::new(cluster.url(), SCHEMA).apply(COMMANDS[0], "j");
+    run.assert_failed_with(&format!("{}: this user may not run RESTORE", cluster.primaries[1].address()));
+}
+
+#[test]
 fn nothing_is_deleted_where_restore_is_refused_in_any_words() {
     let server = Server::start();
     fill(&server, 8);

@@ -75,7 +75,7 @@ fn migrations_if_unchanged(shard: &Shard, table: &Value, info: &Info) -> Result<
     let is_unchanged =
         |now: &slot_table::ListedShard| now.primary.id == shard.id && Some(&now.slots) == shard.slots.as_ref();
     if !shards.iter().any(is_unchanged) {
-        return Err(Error::Changed("its slots changed hands, by a resharding or a failover".into()));
+        return Err(Error::Changed("slots changed hands, by a resharding or a failover".into()));
     }
     Ok(info.calls("migrate"))
 }

@@ -105,6 +105,8 @@ pub struct Index {
     pub inferred: String,
     /// Whether an undo of it has run to its end.
     pub was_undone: bool,
+    /// Whether an undo of it has taken anything back, and was then stopped.
+    pub is_half_undone: bool,
     /// Where the last whole frame ends.
     pub end: u64,
     /// Unreadable bytes after that: a write that was cut short, whose changes were therefore never sent.
@@ -160,7 +162,7 @@ impl Index {
 
     pub(super) fn new(header: Header, end: u64) -> Self {
         let (storms, chunks, databases, move_databases, inferred) = Default::default();
-        let (is_finished, was_undone, torn_bytes, damaged_bytes) = Default::default();
+        let (is_finished, was_undone, is_half_undone, torn_bytes, damaged_bytes) = Default::default();
         Self {
             header,
             storms,
@@ -170,6 +172,7 @@ impl Index {
             is_finished,
             inferred,
             was_undone,
+            is_half_undone,
             end,
             torn_bytes,
             damaged_bytes,
@@ -189,13 +192,13 @@ impl Index {
                     is_undo,
                     outcomes: vec![Outcome::Doubt; records.len()],
                 });
-                self.was_undone |= is_undo;
+                self.is_half_undone |= is_undo;
             }
             OUTCOMES => {
                 let (offset, bytes) = frame.body.split_first_chunk()?;
                 let at = self.chunks.binary_search_by_key(&u64::from_le_bytes(*offset), |chunk| chunk.offset).ok()?;
                 let outcomes: Vec<_> = bytes.iter().map(|&byte| Outcome::of(byte)).collect::<Option<_>>()?;
-                self.was_undone |= outcomes.contains(&Outcome::Reverted);
+                self.is_half_undone |= outcomes.contains(&Outcome::Reverted);
                 self.chunks[at].outcomes = Some(outcomes).filter(|new| new.len() == self.chunks[at].outcomes.len())?;
             }
             FINISHED => (self.is_finished, self.inferred) = (true, String::from_utf8_lossy(&frame.body).into()),
@@ -204,7 +207,7 @@ impl Index {
                 outcomes
                     .filter(|outcome| **outcome == Outcome::Reverted)
                     .for_each(|outcome| *outcome = Outcome::Undone);
-                self.was_undone = true;
+                (self.was_undone, self.is_half_undone) = (true, false);
             }
             _ => return None,
         }

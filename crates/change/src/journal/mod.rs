@@ -92,6 +92,9 @@ impl Journal {
         }
         let journal = Self::open(path)?;
         let why_not = match &journal.index {
+            Index { is_half_undone: true, .. } => {
+                return refuse("an undo of this journal was stopped half way; run `keyward undo` again to finish it");
+            }
             Index { was_undone: true, .. } => "its run has been undone",
             Index { is_finished: true, .. } => "its run has finished",
             Index { damaged_bytes: 1.., .. } => "it is damaged",

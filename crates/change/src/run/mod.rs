@@ -143,7 +143,7 @@ impl Run<'_> {
         });
         let outcome = match outcome {
             Err(refusal) if journal.is_blank() => {
-                return Err(anyhow::Error::new(refusal).context("nothing was changed"));
+                return Err(anyhow::Error::new(refusal).context("nothing was changed, so no journal is kept"));
             }
             other => other,
         };

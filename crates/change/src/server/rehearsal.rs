@@ -138,7 +138,13 @@ impl Instance {
             } else if !is_name_taken(&reply)
                 && !["ERR no such key", "OOM"].iter().any(|it| reply.starts_with(it.as_bytes()))
             {
-                return Err(explain(command, &reply));
+                let shard = &self.primaries[self.shard_of(&stage.place.name)?].node.endpoint;
+                return Err(match explain(command, &reply) {
+                    Error::Server(Fault::Refused(why)) if self.topology.is_cluster() => {
+                        Fault::Refused(format!("{shard}: {why}")).into()
+                    }
+                    other => other,
+                });
             }
         }
         Ok(())
