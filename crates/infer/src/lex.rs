@@ -154,10 +154,11 @@ impl Lexer {
     }
 }
 
-/// Whether it is text with enough digits, or enough letters in a row, to hold a number or a token.
+/// Whether it is text with enough digits, or enough letters in a row, to hold a number or a token. Full-width text may.
 fn may_hide_id(atom: &Atom) -> bool {
     let Atom::Text(text) = atom else { return false };
     text.iter().filter(|byte| byte.is_ascii_digit()).count() > 2
+        || secrets::has_full_width(text)
         || text.split(|byte| !byte.is_ascii_alphanumeric()).any(|run| run.len() >= 16)
 }
 

@@ -18,7 +18,7 @@ use regex_automata::{Input, Match};
 use crate::java;
 pub use context::{grants_access, suspects as suspect_words};
 pub use prefilter::{Prefilter, shortest_exposing};
-pub use suspects::suspects;
+pub use suspects::{has_full_width, suspects};
 
 /// What sort of secret a name holds. The graver sorts later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use regex_automata::meta::Regex;
 
 use super::personal::mentions_phone;
@@ -29,7 +30,38 @@ static FORMS: LazyLock<Regex> = LazyLock::new(|| {
 /// What to hide in a name, whatever a schema says of it. It errs on the side of hiding.
 pub fn suspects(name: &[u8]) -> Vec<Range<usize>> {
     let offset = java::text_start(name);
-    let name = &name[offset..];
+    let text = &name[offset..];
+    let mut spans = suspects_in(text);
+    if has_full_width(text) {
+        let (narrow, places) = narrowed(text);
+        spans.extend(suspects_in(&narrow).into_iter().map(|span| places[span.start]..places[span.end]));
+    }
+    spans.into_iter().map(|span| span.start + offset..span.end + offset).collect()
+}
+
+/// Whether the text has a full-width digit, letter or mark, as Chinese input methods type them.
+pub fn has_full_width(text: &[u8]) -> bool {
+    !text.is_ascii() && text.chars().any(|character| narrow_form(character).is_some())
+}
+
+fn narrow_form(character: char) -> Option<u8> {
+    ('！'..='～').contains(&character).then(|| (character as u32 - '！' as u32) as u8 + b'!')
+}
+
+/// The text with ASCII in place of its full-width forms, and where each of its bytes and its end were before.
+fn narrowed(text: &[u8]) -> (Vec<u8>, Vec<usize>) {
+    let (mut narrow, mut places) = (Vec::new(), Vec::new());
+    for (start, end, character) in text.char_indices() {
+        let ascii = narrow_form(character);
+        let bytes = if ascii.is_some() { ascii.as_slice() } else { &text[start..end] };
+        narrow.extend(bytes);
+        places.extend(start..start + bytes.len());
+    }
+    places.push(text.len());
+    (narrow, places)
+}
+
+fn suspects_in(name: &[u8]) -> Vec<Range<usize>> {
     let mut spans: Vec<_> = matches(name).map(|(span, _)| span).collect();
     spans.extend(FORMS.find_iter(name).map(|found| found.range()));
     spans.extend(context::suspects(name));
@@ -45,7 +77,7 @@ pub fn suspects(name: &[u8]) -> Vec<Range<usize>> {
         }
         start += run.len() + 1;
     }
-    spans.into_iter().map(|span| span.start + offset..span.end + offset).collect()
+    spans
 }
 
 /// Long runs of letters and digits that are not mostly words, however well they happen to read.
