@@ -28,6 +28,8 @@ pub enum Style {
     Tight,
     /// As tight, and no shorter than what was seen, for a pattern that would otherwise match nearly any name.
     Narrow,
+    /// As tight, and with no plain word unless one was seen, so that the tally of `job:a7` doesn't swallow `job:meta`.
+    Counting,
 }
 
 pub struct KindMaker<'s> {
@@ -138,7 +140,7 @@ impl<'s> KindMaker<'s> {
                 }
                 let lead = lead_length(values, shape.keys);
                 values.prefix.truncate(lead);
-                let kind = self.tight(&values.without_lead(lead), shape.keys);
+                let kind = self.tight(&values.without_lead(lead), shape.keys, Style::Counting);
                 let lengths = kind.hir().properties();
                 values.min_len = lead + lengths.minimum_len().unwrap_or(1);
                 values.max_len = lengths
@@ -184,11 +186,11 @@ impl<'s> KindMaker<'s> {
                 let shortest = values.min_len.clamp(1, MAX_SHORTEST);
                 self.custom("word", KindDef::Regex(format!("[{}]{{{shortest},}}", byte_class(values))))
             }
-            _ => self.tight(values, keys),
+            _ => self.tight(values, keys, style),
         }
     }
 
-    fn tight(&mut self, values: &Values, keys: u64) -> Arc<Kind> {
+    fn tight(&mut self, values: &Values, keys: u64, style: Style) -> Arc<Kind> {
         // For the kind `date`, builders would write no dashes.
         if values.built_in() == Some(BuiltIn::Date) && !values.classes.has(Class::PlainDate) {
             return DateSpelling::Dashed.kind().clone();
@@ -206,6 +208,9 @@ impl<'s> KindMaker<'s> {
         match fixed_length(values, keys) {
             _ if values.classes.is_only(&[Class::Time]) => self.custom("time", KindDef::Regex(format!("[{class}]+"))),
             Some(length) => self.custom(&format!("token{length}"), KindDef::Regex(format!("[{class}]{{{length}}}"))),
+            None if style == Style::Counting && !values.has_plain_word => {
+                self.custom("id", KindDef::Regex(format!("[{class}]*[[{class}]--[a-z_\\-]][{class}]*")))
+            }
             None => self.custom("word", KindDef::Regex(format!("[{class}]+"))),
         }
     }

@@ -68,6 +68,8 @@ pub struct Values {
     pub exposure: Option<Exposure>,
     /// Whether the masker hides any of them, so that they must not be written into the schema.
     pub is_hidden: bool,
+    /// Whether any of them has only lower-case letters, `-` and `_`, as the names that programmers choose have.
+    pub has_plain_word: bool,
 }
 
 impl Values {
@@ -81,6 +83,7 @@ impl Values {
             few: (value.len() <= MAX_REMEMBERED_LENGTH).then(|| vec![value.to_vec()]),
             exposure: None,
             is_hidden: false,
+            has_plain_word: value.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'-' | b'_')),
         };
         value.iter().for_each(|&byte| values.allow(byte));
         values
@@ -103,6 +106,7 @@ impl Values {
 
     pub fn merge(&mut self, other: &Self) {
         self.take_traits_of(other);
+        self.has_plain_word |= other.has_plain_word;
         self.min_len = self.min_len.min(other.min_len);
         self.max_len = self.max_len.max(other.max_len);
         self.prefix.truncate(self.prefix.iter().zip(&other.prefix).take_while(|(a, b)| a == b).count());
@@ -122,6 +126,7 @@ impl Values {
         if !self.classes.is_only(&[Class::Word, Class::Rest]) {
             self.classes.0 = self.classes.0 & !Classes::of(&[Class::Word]).0 | Classes::of(&[Class::Mixed]).0;
         }
+        self.has_plain_word &= other.has_plain_word;
         self.min_len += other.min_len;
         self.max_len = self.max_len.saturating_add(other.max_len);
         let whole =

@@ -96,6 +96,12 @@ fn no_secret_ends_up_in_the_schema() {
 }
 
 #[test]
+fn nor_does_a_number_in_full_width_digits() {
+    let keys = Vec::from_iter((0..30).map(|id| key(format!("u:１３８１２３４５６７８:{id}"))));
+    assert!(!infer(&keys).inferred_text.contains("１３８"));
+}
+
+#[test]
 fn adopting_the_schema_unmasks_nothing() {
     let mut random = Rng::with_seed(4);
     let standard_base64 = BASE64.replace('-', "+").replace('_', "/");
@@ -167,6 +173,21 @@ fn a_preset_claims_keys_that_were_tallied_on_the_way() {
         names.collect::<std::collections::BTreeSet<_>>()
     };
     assert_eq!(families(&keys), families(&keys[..400]));
+}
+
+#[test]
+fn a_tally_of_ids_leaves_the_words_beside_them_alone() {
+    let mut random = Rng::with_seed(1);
+    let id = |number: u32| match number % 20 {
+        0 => uuid(&mut random),
+        1 | 2 => format!("order-{number}"),
+        _ => number.to_string(),
+    };
+    let mut keys = Vec::from_iter((0..20_000).map(id).map(|id| key(format!("bull:mail:{id}")).of(ValueType::Hash)));
+    keys.extend([key("bull:mail:meta").of(ValueType::Hash), key("bull:mail:stalled-check")]);
+    let families = infer(&keys).report.families;
+    let keys_in = |name: &str| families.iter().find(|family| family.name == name).map(|family| family.keys);
+    assert_eq!([keys_in("bullmq.job"), keys_in("bullmq.meta")], [Some(20_000), Some(1)]);
 }
 
 #[test]
