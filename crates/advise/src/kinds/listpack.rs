@@ -1,6 +1,5 @@
-//! `listpack`: raise a limit, so that a family's collections are packed.
+//! `listpack`: raise a limit, so that collections are packed.
 
-use foldhash::HashMap;
 use keyward_core::{Encoding, ValueType, units};
 
 use super::{Context, Proposal};
@@ -14,28 +13,37 @@ use crate::server::{Limit, Limits, Settings};
 const HASH_ENTRIES: [u64; 4] = [128, 256, 512, 1024];
 const MEMBERS: [u64; 3] = [128, 256, 512];
 const VALUE_BYTES: [u64; 4] = [64, 128, 256, 512];
-const INTSET_ENTRIES: [u64; 3] = [512, 1024, 2048];
+const INTSET_ENTRIES: [u64; 4] = [0, 512, 1024, 2048];
 /// A write may move the whole listpack, so no limit may make one of any family larger than this.
 const MAX_PACKED_BYTES: u64 = 64 << 10;
 /// The lowest limits are taken that free this share of what the highest would.
 const ENOUGH: f64 = 0.9;
 
+/// A limit holds for the whole server, so there is one proposal for each type, under the family that gains most.
 pub fn propose(context: &Context<'_>) -> Vec<Proposal> {
-    let mut largest_under = HashMap::default();
-    context.each_family(|index, family| {
-        let value_type =
-            family.samples.iter().filter(|sample| is_table(sample)).max_by_key(|each| each.memory())?.key.value_type;
-        let mut largest = |limits| *largest_under.entry(limits).or_insert_with(|| largest_packed(context, limits));
-        let change = |limits| Change { limits: Some(limits), ..Change::default() };
-        let harmless = candidates(context.server.settings.limits, value_type).into_iter();
-        let savings: Vec<_> = (harmless.filter(|&limits| largest(limits) <= MAX_PACKED_BYTES))
-            .map(|limits| (limits, context.forecast.family_saving(index, &change(limits)) as f64))
-            .collect();
-        let best = savings.iter().map(|(_, saving)| *saving).reduce(f64::max)?;
-        let (limits, _) = savings.into_iter().find(|(_, saving)| *saving >= ENOUGH * best)?;
-        (family.is_current() && context.is_worthwhile(index, &change(limits)))
-            .then(|| describe(context, index, limits, largest(limits)))
-    })
+    [ValueType::Hash, ValueType::ZSet, ValueType::Set].into_iter().filter_map(|each| for_type(context, each)).collect()
+}
+
+fn for_type(context: &Context<'_>, value_type: ValueType) -> Option<Proposal> {
+    let has_table =
+        |family: &Family<'_>| family.samples.iter().any(|each| is_table(each) && each.key.value_type == value_type);
+    let families = Vec::from_iter((0..context.families.len()).filter(|&index| has_table(&context.families[index])));
+    if families.is_empty() {
+        return None;
+    }
+    let change = |limits| Change { limits: Some(limits), ..Change::default() };
+    let saving = |family: usize, limits| context.forecast.family_saving(family, &change(limits));
+    let savings: Vec<_> = (candidates(context.server.settings.limits, value_type).into_iter())
+        .filter(|&limits| largest_packed(context, limits) <= MAX_PACKED_BYTES)
+        .map(|limits| (limits, families.iter().map(|&family| saving(family, limits)).sum::<u64>() as f64))
+        .collect();
+    let best = savings.iter().map(|(_, saving)| *saving).reduce(f64::max)?;
+    let (limits, _) = savings.into_iter().find(|(_, saving)| *saving >= ENOUGH * best)?;
+    let gains_most = *families.iter().max_by_key(|&&family| saving(family, limits))?;
+    (families
+        .iter()
+        .any(|&index| context.families[index].is_current() && context.is_worthwhile(index, &change(limits))))
+    .then(|| describe(context, gains_most, limits))
 }
 
 fn is_table(sample: &Sample) -> bool {
@@ -47,10 +55,12 @@ fn candidates(now: Limits, value_type: ValueType) -> Vec<Limits> {
     let Some((entries, value)) = Limit::of_listpack(value_type) else { return Vec::new() };
     let counts = if value_type == ValueType::Hash { &HASH_ENTRIES[..] } else { &MEMBERS };
     let pairs = counts.iter().flat_map(|&count| VALUE_BYTES.map(|len| now.raised(entries, count).raised(value, len)));
-    let intsets = INTSET_ENTRIES.map(|count| now.raised(Limit::IntsetEntries, count));
-    let intsets = intsets.into_iter().filter(|_| value_type == ValueType::Set);
-    let mut all: Vec<_> = intsets.chain(pairs).filter(|&limits| limits != now).collect();
-    all.sort_by_key(|limits| limits.get(entries).saturating_mul(limits.get(value)));
+    let intsets = if value_type == ValueType::Set { &INTSET_ENTRIES[..] } else { &[0] };
+    let all = pairs
+        .chain([now])
+        .flat_map(|limits| intsets.iter().map(move |&count| limits.raised(Limit::IntsetEntries, count)));
+    let mut all: Vec<_> = all.filter(|&limits| limits != now).collect();
+    all.sort_by_key(|limits| (limits.get(entries).saturating_mul(limits.get(value)), limits.get(Limit::IntsetEntries)));
     all.dedup();
     all
 }
@@ -66,7 +76,7 @@ fn largest_packed(context: &Context<'_>, limits: Limits) -> u64 {
     sizes.max().unwrap_or(0)
 }
 
-fn describe(context: &Context<'_>, family: usize, limits: Limits, largest: u64) -> Proposal {
+fn describe(context: &Context<'_>, family: usize, limits: Limits) -> Proposal {
     let now = context.server.settings;
     let raised = Limit::ALL.into_iter().filter(|&limit| limits.get(limit) != now.limits.get(limit));
     let lines: Vec<_> = raised.map(|limit| (limit.name(now.model), limits.get(limit))).collect();
@@ -79,7 +89,7 @@ fn describe(context: &Context<'_>, family: usize, limits: Limits, largest: u64) 
     let cost = format!(
         "A command on a packed key goes through all of it, here up to {}. The limit holds for every family, and the \
          saving includes theirs.",
-        units::size(largest)
+        units::size(largest_packed(context, limits))
     );
     let change = Change { limits: Some(limits), ..Change::default() };
     let proposal = Proposal::new(Kind::Listpack, Some(family), change, how, cost);

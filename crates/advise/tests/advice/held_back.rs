@@ -40,6 +40,19 @@ fn no_limit_is_raised_to_pack_a_large_key() {
 }
 
 #[test]
+fn a_limit_is_advised_once_under_the_family_that_gains_most() {
+    let server = Server::start();
+    let fields = |len: usize| Vec::from_iter((0..10).flat_map(|n| [n.to_string(), "x".repeat(len)]));
+    server.load(|loader| {
+        for (family, keys, len) in [("cart", 3, 70), ("user", 500, 70), ("zone", 3, 200)] {
+            (0..keys).for_each(|id| loader.send("HSET", format!("{family}:{id}"), &fields(len)));
+        }
+    });
+    let families = ["cart", "user", "zone"].map(|name| format!("{name} = {{ pattern = '{name}:{{id:int}}' }}"));
+    assert_eq!(given(&server, &families.join("\n")), ["listpack user"]);
+}
+
+#[test]
 fn sparse_ids_and_locks_are_not_bucketed_nor_ttls_that_the_server_cannot_pack() {
     for server in Server::every() {
         server.load(|loader| {
