@@ -120,7 +120,7 @@ impl Announcement<'_> {
 }
 
 /// Whether a word in lower case says what the key is about, as in `password:history` or `password:changed`.
-fn is_harmless(word: &[u8]) -> bool {
+pub fn is_harmless(word: &[u8]) -> bool {
     names_attribute(word) || ["ed", "ing", "ion", "ength"].iter().any(|ending| word.ends_with_str(ending))
 }
 

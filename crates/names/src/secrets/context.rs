@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::announced::names_attribute;
+use super::announced::{is_harmless, names_attribute};
 use crate::tokens::{is_token_byte, looks_random};
 use crate::words;
 
@@ -28,12 +28,18 @@ enum Topic {
     Password,
 }
 
-const CHINESE_TOPICS: [(&str, Topic); 12] = [
+const CHINESE_TOPICS: [(&str, Topic); 18] = [
     ("密码", Topic::Password),
     ("密碼", Topic::Password),
     ("口令", Topic::Password),
     ("密钥", Topic::Password),
+    ("秘钥", Topic::Password),
+    ("私钥", Topic::Password),
     ("验证", Topic::Code),
+    ("驗證", Topic::Code),
+    ("校验码", Topic::Code),
+    ("动态码", Topic::Code),
+    ("实名", Topic::Code),
     ("短信", Topic::Code),
     ("身份证", Topic::Code),
     ("证件", Topic::Code),
@@ -186,20 +192,37 @@ fn after_password(name: &[u8], word_end: usize, spans: &mut Vec<Range<usize>>) {
         let is_value = !rest.is_empty() && !matches!(name[rest.clone()], [b'v', b'0'..=b'9']);
         let is_weak_password = index > 0 && may_be_word && has_owner && rest.is_empty() && !text.is_empty();
         if is_value || (is_weak_password && !names_attribute(&text.to_ascii_lowercase())) {
-            spans.push(if index == 0 { rest } else { segment });
+            spans.push(match index {
+                0 if may_be_word => without_attribute(name, segment, rest),
+                0 => rest,
+                _ => segment,
+            });
             has_owner = true;
         }
     }
+}
+
+/// What to hide of the text that is joined to `password`, where `rest` is what follows its common words. Those are
+/// spared in `_reset_a1b2`, but not in ` Summer2024`, where they are part of the password.
+fn without_attribute(name: &[u8], text: Range<usize>, rest: Range<usize>) -> Range<usize> {
+    let lead = &name[text.start..rest.start];
+    let Some(first) = words::spans(lead).next() else { return rest };
+    let word = lead[first.clone()].to_ascii_lowercase();
+    let is_attribute = names_attribute(&word) || (first.end < lead.len() && is_harmless(&word));
+    if is_attribute { rest } else { text.start + first.start..text.end }
+}
+
+/// Whether it has the form of `2024-11-03`.
+pub fn is_date(text: &[u8]) -> bool {
+    matches!(text, [b'2', b'0', _, _, b'-', _, _, b'-', _, _])
 }
 
 /// The pieces that could be a code or a token, for a word of this topic.
 fn around_word(name: &[u8], word_end: usize, topic: Topic, spans: &mut Vec<Range<usize>>) {
     let is_mark = |byte: u8| byte.is_ascii() && !is_token_byte(byte) && byte != b' ';
     let digits = |text: &[u8]| text.iter().filter(|byte| byte.is_ascii_digit()).count();
-    let is_numbered = |text: &[u8]| {
-        let is_date = matches!(text, [b'2', b'0', _, _, b'-', _, _, b'-', _, _]);
-        !is_date && (digits(text) >= MIN_CODE || (digits(text) > 0 && !words::are_common(text)))
-    };
+    let is_numbered =
+        |text: &[u8]| !is_date(text) && (digits(text) >= MIN_CODE || (digits(text) > 0 && !words::are_common(text)));
     let before = pieces(&name[..word_end], 0, is_mark).filter(|piece| piece.end < word_end);
     let before = before.map(|piece| without_lead(name, piece)).filter(|piece| piece.len() >= MIN_VALUE_BEFORE);
     spans.extend(before.filter(|piece| digits(&name[piece.clone()]) > 1 && is_numbered(&name[piece.clone()])));

@@ -2,6 +2,7 @@
 
 mod announced;
 mod context;
+mod full_width;
 mod personal;
 mod prefilter;
 mod sieve;
@@ -17,8 +18,10 @@ use regex_automata::{Input, Match};
 
 use crate::java;
 pub use context::{grants_access, suspects as suspect_words};
+use full_width::Narrowed;
+pub use full_width::has_full_width;
 pub use prefilter::{Prefilter, shortest_exposing};
-pub use suspects::{has_full_width, suspects};
+pub use suspects::suspects;
 
 /// What sort of secret a name holds. The graver sorts later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -126,12 +129,16 @@ pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 
 /// The gravest secret in a name, if it has any.
 pub fn worst(name: &[u8]) -> Option<Exposure> {
-    matches(name).map(|(_, exposure)| exposure).max()
+    let narrowed = Narrowed::of(name);
+    matches(narrowed.as_ref().map_or(name, |narrowed| &narrowed.text)).map(|(_, exposure)| exposure).max()
 }
 
 /// What `secret-in-name` reports.
 pub fn find(name: &[u8]) -> Vec<(Range<usize>, Exposure)> {
-    matches(name).collect()
+    match Narrowed::of(name) {
+        Some(narrowed) => matches(&narrowed.text).map(|(span, exposure)| (narrowed.in_name(span), exposure)).collect(),
+        None => matches(name).collect(),
+    }
 }
 
 fn matches(name: &[u8]) -> impl Iterator<Item = (Range<usize>, Exposure)> {
@@ -230,6 +237,11 @@ mod tests {
             (r#"q:{"password":"hunter3"}"#, "hunter3"),
             ("q:password%3Dhunter4", "hunter4"),
             ("用户:密码:mima1234", "mima1234"),
+            ("登录：密码：Woaini1314：x", "Woaini1314"),
+            ("login:password＝hunter", "hunter"),
+            ("用户:１３８１２３４５６７８", "１３８１２３４５６７８"),
+            ("邮箱:wangwu＠126。com", "wangwu＠126。com"),
+            ("电话:075582345678", "075582345678"),
             ("mail:erin@例子.中国", "erin@例子.中国"),
             ("mysql://root:p@ss/w0rd@db/x", "root:p@ss/w0rd"),
             ("q?api_key=abc&x=1", "abc"),
@@ -251,10 +263,11 @@ mod tests {
 
     #[test]
     fn the_search_that_the_prefilter_picks_finds_all_there_is() {
-        let pieces = ["138", "00138000", "1234567", "86", "+", ":", "-", "sms", "a", "x", "@b.cn", "pwd:", " "];
+        let pieces = ["138", "00138000", "1234567", "86", "+", ":", "-", "sms", "a", "x", "@b", ".cn", "pwd:", " "];
+        let pieces = [&pieces[..], &["pwd", "：", "１", "ｘ", "。cn", "—", "\u{3000}"]].concat();
         let (mut random, mut keys) = (fastrand::Rng::with_seed(1), KeyBuffer::default());
-        for _ in 0..20_000 {
-            let name: String = (0..random.u8(..9)).map(|_| random.choice(pieces).unwrap()).collect();
+        for _ in 0..100_000 {
+            let name: String = (0..random.u8(..9)).map(|_| *random.choice(&pieces).unwrap()).collect();
             keys.push(&Key::named(name.as_bytes(), ValueType::String));
         }
         let mut found = vec![Vec::new(); keys.len()];
@@ -294,6 +307,7 @@ mod tests {
             "user:42:password",
             "user:password:1001",
             "password_strength:42",
+            "用户：42：密码：history",
             "user:password:1001:history",
             "password:reset:42:1700000000",
             "api_key:42:2024-11-03",

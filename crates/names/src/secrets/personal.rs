@@ -5,6 +5,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 
 const PHONE_WORDS: [&str; 7] = ["otp", "phone", "mobile", "sms", "tel", "msisdn", "whatsapp"];
+const CHINESE_PHONE_WORDS: [&str; 4] = ["电话", "電話", "手机", "手機"];
 
 /// The whole address, given the span from its `@` on.
 pub fn email(name: &[u8], domain: Range<usize>) -> Option<Range<usize>> {
@@ -44,9 +45,10 @@ pub fn is_phone(name: &[u8], span: Range<usize>) -> bool {
 pub fn mentions_phone(text: &[u8]) -> bool {
     let text = text.to_ascii_lowercase();
     let mut words = text.split(|byte| !byte.is_ascii_alphabetic());
-    words.any(|word| {
-        PHONE_WORDS
-            .iter()
-            .any(|known| word.starts_with_str(known) && (known.len() > 3 || word.len() == 3 || *known == "sms"))
-    })
+    CHINESE_PHONE_WORDS.iter().any(|word| text.contains_str(word))
+        || words.any(|word| {
+            PHONE_WORDS
+                .iter()
+                .any(|known| word.starts_with_str(known) && (known.len() > 3 || word.len() == 3 || *known == "sms"))
+        })
 }

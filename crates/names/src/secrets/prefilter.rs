@@ -5,6 +5,7 @@ use keyward_core::KeyBuffer;
 use keyward_schema::{BuiltIn, DateSpelling, Matcher, Param, Pattern};
 use regex_automata::util::syntax;
 
+use super::full_width::{FULL_WIDTH, has_full_width};
 use super::{MIN_UNMARKED_PHONE, Search, expressions, mentions_credential, over_bytes, sieve, worst};
 
 /// Passes every name that [`find`](super::find) finds something in, and few others. It takes many names much faster.
@@ -37,7 +38,10 @@ impl Prefilter {
 
     fn compile() -> Matcher {
         let [others @ .., digits] = expressions();
-        let wholes = [format!("(?s).*(?:{}).*", others.join("|")), format!("(?s).*(?:{digits})(?:[^0-9A-Za-z].*)?")];
+        let wholes = [
+            format!("(?s).*(?:{}|{FULL_WIDTH}).*", others.join("|")),
+            format!("(?s).*(?:{digits})(?:[^0-9A-Za-z].*)?"),
+        ];
         let parse = |whole: String| syntax::parse_with(&whole, &over_bytes()).expect("the expression is valid");
         Matcher::of_expressions(wholes.map(parse))
     }
@@ -51,7 +55,11 @@ pub fn shortest_exposing(pattern: &Pattern) -> Option<usize> {
     };
     let open = || pattern.params().filter(|param| !is_closed(param));
     let outline = pattern.build(|_| b"0");
-    if mentions_credential(&outline) || outline.find_byteset(b"+@%").is_some() || worst(&outline).is_some() {
+    if mentions_credential(&outline)
+        || outline.find_byteset(b"+@%").is_some()
+        || has_full_width(&outline)
+        || worst(&outline).is_some()
+    {
         Some(0)
     } else if open().next().is_none() {
         None
