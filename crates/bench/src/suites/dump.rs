@@ -38,7 +38,10 @@ const CASES: &[Case<Prepare>] = &[
     ("commands", "The shop, through the other commands and formats", commands),
     ("gzip", "The shop, compressed; the peer reads from gzip -dc", gzip),
     ("zstd", "The shop, compressed; the peer reads from zstd -dc", zstd),
-    ("shards", "The shop in 100 dumps", shards),
+    ("shards", "The shop in a folder of 100 dumps", shards),
+    ("instances", "Those dumps named one by one, as a fleet of 100 instances", |bench| {
+        shop(bench, &shard_dumps(bench)?.1)
+    }),
     ("giant-string", "One string of 1 GiB", |bench| shape(bench, "giant-string", shapes::giant_string)),
     ("giant-hash", "One hash of 1 GiB", |bench| shape(bench, "giant-hash", shapes::giant_hash)),
     ("tiny", "100 keys, for start-up time", tiny),
@@ -144,6 +147,13 @@ impl Target for Shards {
 }
 
 fn shards(bench: &Bench) -> Result<Trial> {
+    let (folder, dumps) = shard_dumps(bench)?;
+    let trial = trial(bench, &[folder], &bench.inputs.shop_schema()?, peers(bench, &dumps))?;
+    Ok(Trial { input: size(&dumps)?, ..trial })
+}
+
+/// The folder of the shop's shards, and the dumps in it.
+fn shard_dumps(bench: &Bench) -> Result<(PathBuf, Vec<PathBuf>)> {
     let files = |dir: &Path| (0..100).map(|index| dir.join(format!("shard-{index:02}.rdb"))).collect::<Vec<_>>();
     let dir = bench.inputs.cached("shards", |dir| {
         fs::create_dir(dir)?;
@@ -154,7 +164,8 @@ fn shards(bench: &Bench) -> Result<Trial> {
         }
         Ok(())
     })?;
-    shop(bench, &files(&dir))
+    let dumps = files(&dir);
+    Ok((dir, dumps))
 }
 
 fn trial(bench: &Bench, dumps: &[PathBuf], schema: &Path, mut entrants: Vec<Entrant>) -> Result<Trial> {

@@ -1,5 +1,7 @@
 //! Rules out most names quickly, so that few have to be searched.
 
+use std::sync::LazyLock;
+
 use bstr::ByteSlice;
 use keyward_core::KeyBuffer;
 use keyward_schema::{BuiltIn, DateSpelling, Matcher, Param, Pattern};
@@ -7,6 +9,9 @@ use regex_automata::util::syntax;
 
 use super::full_width::{FULL_WIDTH, has_full_width};
 use super::{MIN_UNMARKED_PHONE, Search, expressions, mentions_credential, over_bytes, sieve, worst};
+
+/// Compiled once, since each instance of a fleet has prefilters of its own.
+static COMPILED: LazyLock<Matcher> = LazyLock::new(Prefilter::compile);
 
 /// Passes every name that [`find`](super::find) finds something in, and few others. It takes many names much faster.
 #[derive(Clone, Default)]
@@ -29,7 +34,7 @@ impl Prefilter {
         };
         if !unsure.is_empty() {
             let names = unsure.into_iter().map(|(index, _)| (index, keys.name_span(index)));
-            self.0.get_or_insert_with(Self::compile).find_all(keys.names(), names, |index, expression| {
+            self.0.get_or_insert_with(|| COMPILED.clone()).find_all(keys.names(), names, |index, expression| {
                 found.push((index, [Search::All, Search::Phones][expression]))
             });
         }
