@@ -91,7 +91,7 @@ impl Limit {
 }
 
 /// A value for each [`Limit`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits([u64; 7]);
 
 impl Default for Limits {

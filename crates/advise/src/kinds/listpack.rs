@@ -13,6 +13,7 @@ use crate::server::{Limit, Limits, Settings};
 const HASH_ENTRIES: [u64; 4] = [128, 256, 512, 1024];
 const MEMBERS: [u64; 3] = [128, 256, 512];
 const VALUE_BYTES: [u64; 4] = [64, 128, 256, 512];
+/// Raising a limit to 0 leaves it as it is.
 const INTSET_ENTRIES: [u64; 4] = [0, 512, 1024, 2048];
 /// A write may move the whole listpack, so no limit may make one of any family larger than this.
 const MAX_PACKED_BYTES: u64 = 64 << 10;
@@ -40,10 +41,9 @@ fn for_type(context: &Context<'_>, value_type: ValueType) -> Option<Proposal> {
     let best = savings.iter().map(|(_, saving)| *saving).reduce(f64::max)?;
     let (limits, _) = savings.into_iter().find(|(_, saving)| *saving >= ENOUGH * best)?;
     let gains_most = *families.iter().max_by_key(|&&family| saving(family, limits))?;
-    (families
-        .iter()
-        .any(|&index| context.families[index].is_current() && context.is_worthwhile(index, &change(limits))))
-    .then(|| describe(context, gains_most, limits))
+    let is_worthwhile =
+        |&family: &usize| context.families[family].is_current() && context.is_worthwhile(family, &change(limits));
+    families.iter().any(is_worthwhile).then(|| describe(context, gains_most, limits))
 }
 
 fn is_table(sample: &Sample) -> bool {

@@ -129,8 +129,7 @@ pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 
 /// The gravest secret in a name, if it has any.
 pub fn worst(name: &[u8]) -> Option<Exposure> {
-    let narrowed = Narrowed::of(name);
-    matches(narrowed.as_ref().map_or(name, |narrowed| &narrowed.text)).map(|(_, exposure)| exposure).max()
+    find(name).into_iter().map(|(_, exposure)| exposure).max()
 }
 
 /// What `secret-in-name` reports.

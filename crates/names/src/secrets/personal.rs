@@ -45,7 +45,7 @@ pub fn is_phone(name: &[u8], span: Range<usize>) -> bool {
 pub fn mentions_phone(text: &[u8]) -> bool {
     let text = text.to_ascii_lowercase();
     let mut words = text.split(|byte| !byte.is_ascii_alphabetic());
-    CHINESE_PHONE_WORDS.iter().any(|word| text.contains_str(word))
+    (!text.is_ascii() && CHINESE_PHONE_WORDS.iter().any(|word| text.contains_str(word)))
         || words.any(|word| {
             PHONE_WORDS
                 .iter()
