@@ -1,5 +1,8 @@
 //! Logging in, TLS, and servers that allow little.
 
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+
 use keyward_testkit::{Binary, Tls};
 
 use crate::*;
@@ -117,6 +120,40 @@ fn tls_with_a_private_authority_and_a_client_certificate() {
     desk.audit(&[&words[..], &["--sni", "other.test"]].concat()).fails_in_one_line("other.test");
     desk.audit(&[words[0], "--cacert", "keyward.toml"]).fails_in_one_line("no certificate");
     desk.audit(&[&format!("redis://{}", server.address())]).fails_in_one_line("rediss://");
+}
+
+/// Gives a port that forwards to the server, and holds replies back so that those which are sent apart arrive together.
+fn bunching_relay(server: &Server) -> u16 {
+    let (listener, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.address());
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let mut server = TcpStream::connect(&address).unwrap();
+            let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            std::thread::spawn(move || {
+                let mut bunch = vec![0; 1 << 16];
+                while server.peek(&mut bunch)? > 0 {
+                    std::thread::sleep(std::time::Duration::from_millis(300));
+                    let length = server.read(&mut bunch)?;
+                    client.write_all(&bunch[..length])?;
+                }
+                client.shutdown(std::net::Shutdown::Both)
+            });
+        }
+    });
+    port
+}
+
+#[test]
+fn a_snapshot_over_tls_is_whole_when_the_servers_goodbye_comes_with_its_last_bytes() {
+    let (desk, tls) = (Desk::shop(), Tls::generate());
+    let server = Server::builder().binary(Binary::newest()).tls(&tls).start();
+    server.run(&["MSET", "a:1", "x", "a:2", "x", "a:3", "x"]);
+    let [ca, cert, key] = [tls.ca_cert(), tls.client_cert(), tls.client_key()].map(|path| path.display().to_string());
+    let url = format!("rediss://127.0.0.1:{}", bunching_relay(&server));
+    let run = desk.run(&["keys", &url, "--snapshot", "--cacert", &ca, "--cert", &cert, "--key", &key]);
+    assert_eq!((run.code, run.stdout.lines().count()), (0, 3), "{}", run.stderr);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! TLS: whom to trust, the client's certificate, and the handshake.
 
 mod errors;
+mod stream;
 mod verifier;
 
 use std::io::{Read, Write};
@@ -12,12 +13,13 @@ use keyward_core::{Endpoint, Interrupt};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, ClientConnection, StreamOwned};
+use rustls::{ClientConfig, ClientConnection};
 
 use crate::socket::{Socket, Stream};
 use crate::{Error, Result};
 pub(crate) use errors::describe;
 pub use errors::tls_failure;
+use stream::TlsStream;
 use verifier::{Certificate, Verifier};
 
 /// A plain server waits in silence for the rest of what it takes for a command.
@@ -85,7 +87,7 @@ impl Tls {
             shaken = session.complete_io(&mut socket).map_err(Error::from);
         }
         shaken?;
-        Ok(Box::new(StreamOwned::new(session, socket)))
+        Ok(Box::new(TlsStream::new(session, socket)))
     }
 }
 
